@@ -1,0 +1,3 @@
+//! The `clprof` command.
+
+fn main() {}

@@ -1,0 +1,9 @@
+//! What the layer and `clprof` share: the API table, the options and the trace format.
+
+#![forbid(unsafe_code)]
+
+pub mod api;
+pub mod options;
+pub mod schema;
+pub mod stats;
+pub mod text;
