@@ -1,3 +1,5 @@
 //! The `clprof` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    clprof::main()
+}

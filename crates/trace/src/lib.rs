@@ -4,6 +4,7 @@
 
 pub mod api;
 pub mod options;
+pub mod read;
 pub mod schema;
 pub mod stats;
 pub mod text;

@@ -1,0 +1,27 @@
+//! One module for each command, with its `Args` and a `run`.
+
+use std::process::ExitCode;
+
+/// A row is `Variant = module,`. A command's help is the doc comment of its `Args`.
+macro_rules! commands {
+    ($($variant:ident = $module:ident,)*) => {
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($variant(Box<$module::Args>),)*
+        }
+
+        impl Command {
+            pub fn run(self) -> anyhow::Result<ExitCode> {
+                match self {
+                    $(Self::$variant(args) => $module::run(*args),)*
+                }
+            }
+        }
+    };
+}
+
+pub mod report;
+
+commands! {
+    Report = report,
+}

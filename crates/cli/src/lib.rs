@@ -1,0 +1,60 @@
+//! The `clprof` command: starts programs under the layer, and reads their traces.
+
+mod commands;
+pub mod input;
+pub mod output;
+pub mod terminal;
+
+use clap::Parser;
+use std::io::{self, ErrorKind};
+use std::process::ExitCode;
+
+const ABOUT: &str = "\
+A profiler for OpenCL programs on any vendor's device
+
+Examples:
+  clprof run -- ./app                    Record a program and print where its time went
+  clprof run --leaks -- ./app            Also find the lines that leak OpenCL objects
+  clprof report app.pftrace              Summarise a trace again
+  clprof report -o app.html app.pftrace  The same with pictures, in one file
+  clprof open app.pftrace                See the timeline in Perfetto";
+
+const EXIT_STATUS: &str =
+    "Exit status: 0 fine, 1 a requested check failed, 2 bad usage or unreadable input.";
+
+#[derive(Parser)]
+#[command(name = "clprof", version, about = ABOUT, after_help = EXIT_STATUS, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    match Cli::parse().command.run() {
+        Ok(status) => status,
+        Err(error) if error.chain().any(is_closed_pipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::say(format_args!("{error:#}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+/// A reader such as `head` has seen enough, which is no fault.
+fn is_closed_pipe(error: &(dyn std::error::Error + 'static)) -> bool {
+    let kind = match error.downcast_ref::<csv::Error>().map(csv::Error::kind) {
+        Some(csv::ErrorKind::Io(error)) => Some(error.kind()),
+        _ => (error.downcast_ref().map(io::Error::kind))
+            .or_else(|| error.downcast_ref::<serde_json::Error>()?.io_error_kind()),
+    };
+    kind == Some(ErrorKind::BrokenPipe)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_flags_are_consistent() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
+}

@@ -1,0 +1,100 @@
+//! The fields of a protobuf message.
+
+/// The bytes are not the message that they should be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Malformed;
+
+/// A field's value as it is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wire<'a> {
+    /// An integer, enum or boolean.
+    Varint(u64),
+    /// A `fixed64` or the bits of a `double`.
+    Fixed64(u64),
+    /// A string, bytes or a message.
+    Bytes(&'a [u8]),
+    /// A `fixed32` or the bits of a `float`.
+    Fixed32(u32),
+}
+
+/// One field of a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Field<'a> {
+    /// Its number.
+    pub number: u32,
+    /// Its value.
+    pub value: Wire<'a>,
+}
+
+/// Iterates over a message's fields. It ends after the first error.
+#[derive(Clone, Debug)]
+pub struct Fields<'a>(&'a [u8]);
+
+impl<'a> Fields<'a> {
+    /// Starts at the first field of `message`.
+    pub fn new(message: &'a [u8]) -> Self {
+        Self(message)
+    }
+
+    /// The bytes that have not been read. What a call of `next` takes from them is the whole field.
+    pub fn rest(&self) -> &'a [u8] {
+        self.0
+    }
+
+    #[inline(always)]
+    fn field(&mut self) -> Option<Field<'a>> {
+        let key = varint(&mut self.0)?;
+        let value = match key & 7 {
+            0 => Wire::Varint(varint(&mut self.0)?),
+            1 => Wire::Fixed64(u64::from_le_bytes(self.take()?)),
+            2 => {
+                let length = usize::try_from(varint(&mut self.0)?).ok()?;
+                Wire::Bytes(self.0.split_off(..length)?)
+            }
+            5 => Wire::Fixed32(u32::from_le_bytes(self.take()?)),
+            _ => return None,
+        };
+        Some(Field { number: u32::try_from(key >> 3).ok().filter(|&number| number > 0)?, value })
+    }
+
+    fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
+        self.0.split_off(..N)?.try_into().ok()
+    }
+}
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = Result<Field<'a>, Malformed>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.0.is_empty() {
+            return None;
+        }
+        let field = self.field();
+        if field.is_none() {
+            self.0 = &[];
+        }
+        Some(field.ok_or(Malformed))
+    }
+}
+
+/// The most bytes that a varint takes.
+pub(super) const MAX_VARINT: usize = 10;
+
+/// Takes a varint off the front of `bytes`.
+#[inline(always)]
+pub(super) fn varint(bytes: &mut &[u8]) -> Option<u64> {
+    if let [byte @ ..0x80, rest @ ..] = *bytes {
+        *bytes = rest;
+        return Some(u64::from(*byte));
+    }
+    let mut value = 0;
+    for (index, &byte) in bytes.iter().take(MAX_VARINT).enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            *bytes = &bytes[index + 1..];
+            return Some(value);
+        }
+    }
+    None
+}
