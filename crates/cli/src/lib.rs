@@ -1,7 +1,9 @@
 //! The `clprof` command: starts programs under the layer, and reads their traces.
 
+pub mod attach;
 mod commands;
 pub mod input;
+pub mod opencl;
 pub mod output;
 pub mod terminal;
 

@@ -6,7 +6,7 @@ mod values;
 
 pub use settings::{OTHER_VARIABLES, Settings};
 pub use table::{OPTIONS, Options, Spec};
-pub use values::{Dispatches, OutputName, OutputPattern, Sample, duration, size};
+pub use values::{Dispatches, OutputName, OutputPattern, Sample, duration, size, switch};
 
 use crate::api::Function;
 use crate::schema::named;

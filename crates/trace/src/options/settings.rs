@@ -12,7 +12,7 @@ pub const OTHER_VARIABLES: &[&str] = &[
     CONFIG,
     "CLPROF_SPOOL",
     "CLPROF_LAYER",
-    "CLPROF_LOADER",
+    "CLPROF_FORWARD",
     "CLPROF_CACHE_DIR",
     "CLPROF_CLOCK",
     "CLPROF_TEST_",

@@ -38,7 +38,8 @@ pub(super) fn keyword<T: Copy>(
     })
 }
 
-pub(super) fn switch(value: &OsStr) -> Parsed<bool> {
+/// A switch, in any of the ways that people write one.
+pub fn switch(value: &OsStr) -> Parsed<bool> {
     match value.to_string_lossy().trim().to_lowercase().as_str() {
         "1" | "true" | "on" | "yes" => Ok(true),
         "" | "0" | "false" | "off" | "no" => Ok(false),

@@ -1,0 +1,56 @@
+//! Builds the libraries that `clprof` carries, since `cargo install` copies only executables.
+//!
+//! Stable Cargo cannot depend on a shared library, so this runs Cargo again, in a folder of its own.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+fn main() {
+    println!("cargo::rustc-check-cfg=cfg(embedded_layer)");
+    embed("FORWARDER", "clprof-forward", "libclprof_forward", "forward", &[]);
+    // Other builds use the layer beside the executable, and so do not compile it twice.
+    if variable("PROFILE") == "release" {
+        let system = env::var_os("CARGO_FEATURE_SYSTEM").map(|_| "--features=system");
+        embed("LAYER", "cl-profiler-layer", "libcl_profiler_layer", "release", system.as_slice());
+        println!("cargo::rustc-cfg=embedded_layer");
+    }
+}
+
+/// Builds a library and leaves its path in the variable `EMBEDDED_name`.
+fn embed(name: &str, package: &str, library: &str, profile: &str, flags: &[&str]) {
+    let workspace = Path::new(&variable("CARGO_MANIFEST_DIR")).join("../..");
+    let (folder, target) = (PathBuf::from(variable("OUT_DIR")).join("nested"), variable("TARGET"));
+    let mut cargo = Command::new(variable("CARGO"));
+    cargo
+        .current_dir(&workspace)
+        .args(["build", "--package", package, "--profile", profile, "--target", &target])
+        .args(flags)
+        .env("CARGO_TARGET_DIR", &folder)
+        .env("CARGO_BUILD_BUILD_DIR", &folder)
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .stdout(std::io::stderr());
+    if let Some(linker) = env::var_os("RUSTC_LINKER") {
+        let triple = target.to_uppercase().replace(['-', '.'], "_");
+        cargo.env(format!("CARGO_TARGET_{triple}_LINKER"), linker);
+    }
+    assert!(cargo.status().expect("cargo runs").success(), "cannot build {package}");
+
+    let built = folder.join(target).join(profile).join(library);
+    println!("cargo::rustc-env=EMBEDDED_{name}={}.so", built.display());
+    // Cargo lists the sources as a Make rule, with spaces escaped.
+    let rule = fs::read_to_string(built.with_extension("d")).expect("cargo lists the sources");
+    for source in rule.replace("\\ ", "\0").split_whitespace().skip(1) {
+        let source = workspace.join(source.replace('\0', " "));
+        if !source.starts_with(&folder) {
+            println!("cargo::rerun-if-changed={}", source.display());
+        }
+    }
+    for manifest in ["Cargo.toml", "Cargo.lock"] {
+        println!("cargo::rerun-if-changed={}", workspace.join(manifest).display());
+    }
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
+}

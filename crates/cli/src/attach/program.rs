@@ -1,0 +1,106 @@
+//! What can be learnt about a program without running it.
+
+use anyhow::{Context, Result};
+use std::ffi::OsStr;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+/// An executable file.
+pub struct Program {
+    path: PathBuf,
+    header: Vec<u8>,
+}
+
+/// Something about a program that keeps the layer out.
+pub struct Obstacle {
+    /// Completes a sentence that starts with the program's name.
+    pub what: &'static str,
+    /// What the user can do.
+    pub fix: &'static str,
+}
+
+impl Program {
+    /// Finds `name` as a shell would.
+    pub fn find(name: &OsStr) -> Result<Self> {
+        let path = if name.as_bytes().contains(&b'/') {
+            name.into()
+        } else {
+            let folders = env::var_os("PATH").unwrap_or_default();
+            let mut paths = env::split_paths(&folders).map(|folder| folder.join(name));
+            let runs = |about: fs::Metadata| about.is_file() && about.mode() & 0o111 != 0;
+            let found = paths.find(|path| fs::metadata(path).is_ok_and(runs));
+            found.with_context(|| format!("no program {name:?} on PATH"))?
+        };
+        let header = header(&path).with_context(|| format!("cannot read {path:?}"))?;
+        Ok(Self { path, header })
+    }
+
+    /// What keeps the layer out of it, if anything.
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        let class = self.header.strip_prefix(b"\x7fELF")?.first()?;
+        let (what, fix) = if self.is_privileged() {
+            ("is setuid or setgid, where the layer stays off", "profile a copy without that bit")
+        } else if *class == 1 {
+            ("is a 32-bit program, and the layer is 64-bit", "profile a 64-bit build")
+        } else if self.libraries()?.is_empty() {
+            ("is statically linked", "link it to libOpenCL.so.1")
+        } else if self.libraries()?.iter().any(|(name, path)| is_loader(name) && path.is_none()) {
+            (
+                "needs an OpenCL loader that is not installed",
+                "install one, such as the package ocl-icd-libopencl1",
+            )
+        } else {
+            return None;
+        };
+        Some(Obstacle { what, fix })
+    }
+
+    /// The OpenCL loader that the dynamic linker gives it at start-up.
+    pub fn linked_loader(&self) -> Option<PathBuf> {
+        self.libraries()?.into_iter().find(|(name, _)| is_loader(name))?.1
+    }
+
+    fn is_privileged(&self) -> bool {
+        let (user, group) = super::cache::identity();
+        fs::metadata(&self.path).is_ok_and(|about| {
+            about.mode() & libc::S_ISUID != 0 && about.uid() != user
+                || about.mode() & libc::S_ISGID != 0 && about.gid() != group
+        })
+    }
+
+    /// Each library that it needs, and where that was found. `None` if `ldd` cannot be run.
+    fn libraries(&self) -> Option<Vec<(String, Option<PathBuf>)>> {
+        // $ORIGIN is the folder of the file itself, not of a link to it.
+        let output = Command::new("ldd").arg(self.path.canonicalize().ok()?).output().ok()?;
+        let listing = String::from_utf8_lossy(&output.stdout);
+        let libraries = listing.lines().filter_map(|line| line.trim().split_once(" => "));
+        let place = |rest: &str| rest.rsplit_once(" (0x").map(|(path, _)| path.into());
+        Some(libraries.map(|(name, rest)| (name.into(), place(rest))).collect())
+    }
+}
+
+fn is_loader(name: &str) -> bool {
+    name.starts_with("libOpenCL")
+}
+
+/// Whether the loader at `path` reads `OPENCL_LAYERS`.
+pub fn has_layers(path: &Path) -> bool {
+    mentions(path, "OPENCL_LAYERS")
+}
+
+/// Loaders do not say what they support, but hold the name of each variable that they read.
+pub fn mentions(loader: &Path, variable: &str) -> bool {
+    let holds = |bytes: Vec<u8>| bytes.windows(variable.len()).any(|it| it == variable.as_bytes());
+    fs::read(loader).is_ok_and(holds)
+}
+
+/// The first bytes of a file.
+pub(super) fn header(path: &Path) -> io::Result<Vec<u8>> {
+    let mut header = Vec::new();
+    fs::File::open(path)?.take(16).read_to_end(&mut header)?;
+    Ok(header)
+}
