@@ -1,0 +1,18 @@
+//! Builds and runs programs on a chosen driver, and reads the traces that they leave.
+
+#![allow(dead_code, unused_imports)]
+
+mod build;
+mod driver;
+mod outcome;
+mod run;
+mod suite;
+mod trace;
+
+pub use build::{clprof_path, compile, layer_path, library, program_path, repository};
+pub use driver::Driver;
+pub use outcome::{Outcome, Running};
+pub use run::{Mode, Run};
+pub use serde_json::{Value, json};
+pub use suite::{Suite, main, need_python, need_tool, scratch, skip};
+pub use trace::{Trace, row_named};

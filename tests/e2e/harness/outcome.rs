@@ -1,0 +1,207 @@
+//! A running program, and what it left behind.
+
+use super::{Trace, Value};
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// A started program. Dropping it kills its whole process group.
+pub struct Running {
+    /// Its working folder.
+    pub folder: PathBuf,
+    child: Child,
+    logs: PathBuf,
+    deadline: Instant,
+    peak_kib: u64,
+}
+
+fn read(path: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap()).into()
+}
+
+impl Running {
+    pub(super) fn spawn(
+        mut command: Command,
+        folder: PathBuf,
+        logs: PathBuf,
+        timeout: Duration,
+    ) -> Self {
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(logs.join("command"), format!("{command:?}\n")).unwrap();
+        let log = |name| File::create(logs.join(name)).unwrap();
+        command
+            .current_dir(&folder)
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(log("stdout"))
+            .stderr(log("stderr"));
+        let child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        Self { folder, child, logs, deadline: Instant::now() + timeout, peak_kib: 0 }
+    }
+
+    /// The process id: under `clprof run`, that of `clprof`.
+    pub fn pid(&self) -> i32 {
+        self.child.id() as i32
+    }
+
+    /// Sends it a signal.
+    pub fn signal(&self, signal: i32) {
+        // SAFETY: `kill` takes no pointer, and the child has not been reaped.
+        assert_eq!(unsafe { libc::kill(self.pid(), signal) }, 0);
+    }
+
+    /// Polls until `found` gives something. Fails if the program ends or its time runs out first.
+    #[track_caller]
+    pub fn until<T>(&mut self, what: &str, mut found: impl FnMut(&Self) -> Option<T>) -> T {
+        loop {
+            let ended = self.child.try_wait().unwrap();
+            if let Some(value) = found(self) {
+                return value;
+            }
+            assert!(
+                ended.is_none(),
+                "it ended ({ended:?}) before {what}:\n{}",
+                read(&self.logs.join("stderr"))
+            );
+            self.pause(what);
+        }
+    }
+
+    /// Waits until it has printed `text`, and returns all that it has printed.
+    #[track_caller]
+    pub fn wait_for(&mut self, text: &str) -> String {
+        self.until(text, |running| {
+            Some(read(&running.logs.join("stdout"))).filter(|output| output.contains(text))
+        })
+    }
+
+    #[track_caller]
+    fn pause(&mut self, what: &str) {
+        assert!(
+            Instant::now() < self.deadline,
+            "timed out before {what}:\n{}",
+            read(&self.logs.join("stderr"))
+        );
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap_or_default();
+        let peak = status.lines().find_map(|line| {
+            line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok()
+        });
+        self.peak_kib = peak.unwrap_or(self.peak_kib);
+        thread::sleep(Duration::from_millis(4));
+    }
+
+    /// Closes its standard input and waits for its end.
+    #[track_caller]
+    pub fn finish(mut self) -> Outcome {
+        drop(self.child.stdin.take());
+        loop {
+            if let Some(status) = self.child.try_wait().unwrap() {
+                let [stdout, stderr] = ["stdout", "stderr"].map(|name| read(&self.logs.join(name)));
+                let (folder, logs) = (self.folder.clone(), self.logs.clone());
+                return Outcome { status, stdout, stderr, folder, logs, peak_kib: self.peak_kib };
+            }
+            self.pause("its end");
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // SAFETY: `kill` takes no pointer, and the group is the one made for this child.
+        unsafe { libc::kill(-self.pid(), libc::SIGKILL) };
+        let _ = self.child.wait();
+    }
+}
+
+/// A program that has ended.
+#[derive(Debug)]
+pub struct Outcome {
+    /// How it ended.
+    pub status: ExitStatus,
+    /// What it printed.
+    pub stdout: String,
+    /// What it, the layer and `clprof` had to say.
+    pub stderr: String,
+    /// Its working folder.
+    pub folder: PathBuf,
+    /// The most memory that the started process held: under `clprof run`, that is `clprof`.
+    pub peak_kib: u64,
+    logs: PathBuf,
+}
+
+/// The status with which a test program says that the driver lacks what it needs.
+const UNSUPPORTED: i32 = 77;
+
+impl Outcome {
+    /// Fails unless it succeeded. Skips the test if the program found the driver lacking.
+    #[track_caller]
+    pub fn success(self) -> Self {
+        if self.status.code() == Some(UNSUPPORTED) {
+            super::skip(self.stdout.lines().last().unwrap_or_default());
+        }
+        assert!(self.status.success(), "{}\n{}{}", self.status, self.stdout, self.stderr);
+        self
+    }
+
+    /// Fails unless it printed the same as `bare` and ended in the same way.
+    #[track_caller]
+    pub fn assert_like(&self, bare: &Self) {
+        use std::os::unix::process::ExitStatusExt;
+        let ending = |status: ExitStatus| (status.code(), status.signal());
+        assert_eq!(
+            ending(self.status),
+            ending(bare.status),
+            "(code, signal) traced and bare\n{}",
+            self.stderr
+        );
+        for (traced, bare) in self.stdout.lines().zip(bare.stdout.lines()) {
+            assert_eq!(traced, bare, "a line printed traced and bare");
+        }
+        assert_eq!(self.stdout, bare.stdout, "printed traced and bare");
+    }
+
+    /// What it printed, as JSON.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error} in:\n{}", self.stdout))
+    }
+
+    /// The traces in its working folder, by name.
+    pub fn trace_paths(&self) -> Vec<PathBuf> {
+        let files = fs::read_dir(&self.folder).unwrap().map(|file| file.unwrap().path());
+        let mut traces: Vec<_> =
+            files.filter(|path| path.extension().is_some_and(|end| end == "pftrace")).collect();
+        traces.sort();
+        traces
+    }
+
+    /// The one trace in its working folder.
+    #[track_caller]
+    pub fn trace_path(&self) -> PathBuf {
+        let mut traces = self.trace_paths();
+        assert!(traces.len() == 1, "expected one trace, found {traces:?}\n{}", self.stderr);
+        traces.remove(0)
+    }
+
+    /// That trace, loaded by trace_processor.
+    #[track_caller]
+    pub fn trace(&self) -> Trace {
+        Trace::open(self.trace_path())
+    }
+
+    /// The JSON report of that trace. It needs no trace_processor.
+    #[track_caller]
+    pub fn report(&self) -> Value {
+        super::trace::report(&self.trace_path())
+    }
+
+    /// The mock driver's record of the process that exited last.
+    #[track_caller]
+    pub fn mock(&self) -> Value {
+        serde_json::from_str(read(&self.logs.join("mock.jsonl")).lines().last().unwrap()).unwrap()
+    }
+}

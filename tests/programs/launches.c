@@ -1,0 +1,9 @@
+// launches [N]: the simplest program. Launches "inc" N times, reads the result and cleans up.
+#include "common.h"
+
+int main(int argc, char **argv) {
+    struct cl cl = open_cl();
+    launch(&cl, argc > 1 ? atol(argv[1]) : 10);
+    print_result(&cl);
+    close_cl(&cl);
+}
