@@ -1,0 +1,27 @@
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+LINTERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/clprof-tests/lint/bin
+PYTHON_FILES = $(shell find . \( -name '.?*' -o -name target -o -name shared \) -prune -o -name '*.py' -print)
+
+.PHONY: build demo lint test
+
+build:
+	cargo build --release
+
+# Profiles a small image pipeline and leaves demo.pftrace.
+demo:
+	@tools/install_dependencies demo
+	cargo build --release
+	mkdir -p $(TARGET)/demo
+	$(CC) -O2 -g -Iinclude demo/edges.c -o $(TARGET)/demo/edges -lOpenCL
+	$(TARGET)/release/clprof run -o demo.pftrace -- $(TARGET)/demo/edges
+
+lint:
+	@tools/install_dependencies lint
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	$(LINTERS)/ruff check $(PYTHON_FILES)
+	$(LINTERS)/mypy --ignore-missing-imports --scripts-are-modules $(filter-out ./tests/%,$(PYTHON_FILES))
+
+test: lint
+	@tools/install_dependencies test
+	cargo test --workspace
