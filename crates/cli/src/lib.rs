@@ -1,10 +1,17 @@
 //! The `clprof` command: starts programs under the layer, and reads their traces.
+//!
+//! It is a library only so that tests, benchmarks and the fuzzer can reach inside.
 
+#![allow(missing_docs, reason = "nothing here is a public API")]
+
+pub mod analysis;
 pub mod attach;
-mod commands;
+pub mod commands;
 pub mod input;
 pub mod opencl;
 pub mod output;
+pub mod render;
+pub mod symbols;
 pub mod terminal;
 
 use clap::Parser;
@@ -35,7 +42,7 @@ struct Cli {
 pub fn main() -> ExitCode {
     match Cli::parse().command.run() {
         Ok(status) => status,
-        Err(error) if error.chain().any(is_closed_pipe) => ExitCode::SUCCESS,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::say(format_args!("{error:#}"));
             ExitCode::from(2)
@@ -44,13 +51,14 @@ pub fn main() -> ExitCode {
 }
 
 /// A reader such as `head` has seen enough, which is no fault.
-fn is_closed_pipe(error: &(dyn std::error::Error + 'static)) -> bool {
-    let kind = match error.downcast_ref::<csv::Error>().map(csv::Error::kind) {
-        Some(csv::ErrorKind::Io(error)) => Some(error.kind()),
-        _ => (error.downcast_ref().map(io::Error::kind))
-            .or_else(|| error.downcast_ref::<serde_json::Error>()?.io_error_kind()),
-    };
-    kind == Some(ErrorKind::BrokenPipe)
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut kinds =
+        error.chain().filter_map(|cause| match cause.downcast_ref().map(csv::Error::kind) {
+            Some(csv::ErrorKind::Io(error)) => Some(error.kind()),
+            _ => (cause.downcast_ref().map(io::Error::kind))
+                .or_else(|| cause.downcast_ref::<serde_json::Error>()?.io_error_kind()),
+        });
+    kinds.any(|kind| kind == ErrorKind::BrokenPipe)
 }
 
 #[cfg(test)]

@@ -45,6 +45,13 @@ impl Output {
         Style::of(self.writer.get_ref())
     }
 
+    /// Whether what is written to stderr lands in the same place.
+    pub fn is_stderr(&self) -> bool {
+        let stderr =
+            io::stderr().as_fd().try_clone_to_owned().and_then(|fd| File::from(fd).metadata());
+        matches!((stderr, self.writer.get_ref().metadata()), (Ok(a), Ok(b)) if same_file(&a, &b))
+    }
+
     /// Writes the rest out and puts the file in its place.
     pub fn finish(mut self) -> anyhow::Result<()> {
         self.flush()?;
@@ -90,8 +97,12 @@ fn open(
     }
 }
 
+fn same_file(a: &Metadata, b: &Metadata) -> bool {
+    (a.dev(), a.ino()) == (b.dev(), b.ino())
+}
+
 fn refuse_input(output: &Metadata, inputs: &[PathBuf]) -> anyhow::Result<()> {
-    let is_output = |input: Metadata| (input.dev(), input.ino()) == (output.dev(), output.ino());
+    let is_output = |input: Metadata| same_file(&input, output);
     match inputs.iter().find(|input| output.is_file() && input.metadata().is_ok_and(is_output)) {
         Some(input) => bail!("the output would overwrite the input {}", input.display()),
         None => Ok(()),

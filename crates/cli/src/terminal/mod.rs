@@ -55,6 +55,11 @@ impl Style {
         Self { colour: stream.is_terminal() && !refused }
     }
 
+    /// For ordinary text.
+    pub fn plain(self, text: impl Display) -> String {
+        text.to_string()
+    }
+
     /// For headings.
     pub fn bold(self, text: impl Display) -> String {
         self.paint("1", text)

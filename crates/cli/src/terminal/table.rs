@@ -16,12 +16,13 @@ const NARROWEST_NAME: usize = 24;
 pub struct Table {
     rows: Vec<Vec<String>>,
     left: Vec<usize>,
+    widths: Vec<usize>,
 }
 
 impl Table {
     /// A table with these headings.
     pub fn new<T: AsRef<str>>(headings: impl IntoIterator<Item = T>) -> Self {
-        let mut table = Self { rows: Vec::new(), left: vec![0] };
+        let mut table = Self { rows: Vec::new(), left: vec![0], widths: Vec::new() };
         table.row(headings);
         table
     }
@@ -34,7 +35,12 @@ impl Table {
 
     /// Adds a row, which may be shorter than the headings.
     pub fn row<T: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = T>) {
-        self.rows.push(cells.into_iter().map(|cell| printable(cell.as_ref())).collect());
+        let row: Vec<_> = cells.into_iter().map(|cell| printable(cell.as_ref())).collect();
+        self.widths.resize(self.widths.len().max(row.len()), 0);
+        for (width, cell) in self.widths.iter_mut().zip(&row) {
+            *width = cell.width().max(*width);
+        }
+        self.rows.push(row);
     }
 
     /// Whether it has only headings.
@@ -42,16 +48,32 @@ impl Table {
         self.rows.len() == 1
     }
 
+    /// Widens tables whose last columns are alike, so that those stand under each other. Tables
+    /// that this would make too wide are left as they are.
+    pub fn align(tables: &mut [Self]) {
+        let mut all: Vec<_> = tables.iter().map(|table| table.widths.clone()).collect();
+        for from_end in 1..all.iter().map(Vec::len).min().unwrap_or(0) {
+            let widest = all.iter().map(|widths| widths[widths.len() - from_end]).max();
+            for width in
+                all.iter_mut().filter_map(|widths| widths.iter_mut().nth_back(from_end - 1))
+            {
+                *width = widest.unwrap_or(*width);
+            }
+        }
+        let after_name =
+            |widths: &[usize]| widths[1..].iter().map(|width| width + GAP).sum::<usize>();
+        let whole = all.iter().map(|widths| widths[0] + after_name(widths)).max().unwrap_or(0);
+        for (table, mut widths) in tables.iter_mut().zip(all) {
+            widths[0] = whole.min(WIDTH).saturating_sub(after_name(&widths));
+            if widths[0] >= table.widths[0].min(NARROWEST_NAME) {
+                table.widths = widths;
+            }
+        }
+    }
+
     /// Writes the table, with its headings in bold.
     pub fn write(&self, out: &mut dyn Write, style: Style) -> io::Result<()> {
-        let widest = |column| {
-            self.rows
-                .iter()
-                .filter_map(|row| row.get(column))
-                .map(|cell: &String| cell.width())
-                .max()
-        };
-        let mut widths: Vec<usize> = (0..).map_while(widest).collect();
+        let mut widths = self.widths.clone();
         if let [names, others @ ..] = widths.as_mut_slice() {
             let taken: usize = others.iter().map(|width| width + GAP).sum();
             *names = WIDTH.saturating_sub(taken).max(NARROWEST_NAME).min(*names);

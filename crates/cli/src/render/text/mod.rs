@@ -1,0 +1,87 @@
+//! The report for a terminal.
+
+mod page;
+
+pub use page::Page;
+
+use super::{Detail, sheets};
+use crate::analysis::Report;
+use crate::terminal::{Style, count};
+use std::io::{self, Write};
+
+/// Writes the whole report.
+pub fn write(report: &Report, detail: Detail, out: &mut dyn Write, style: Style) -> io::Result<()> {
+    let page = &mut Page { out, style };
+    head(report, page)?;
+    page.list(sheets::unfinished(report, detail.rows))?;
+    timings(report, detail, page)?;
+    page.sheet(&sheets::failures(report, detail.rows))?;
+    memory(report, detail, page)?;
+    next_steps(report, page)
+}
+
+fn head(report: &Report, page: &mut Page) -> io::Result<()> {
+    page.line(Style::bold, "", &sheets::headline(report))?;
+    if let Some(devices) = sheets::devices(report) {
+        page.line(Style::plain, "on ", &devices)?;
+    }
+    let caveats = &report.caveats;
+    if !caveats.warnings.is_empty() || !caveats.notes.is_empty() {
+        page.gap()?;
+    }
+    caveats.warnings.iter().try_for_each(|line| page.line(Style::yellow, "warning: ", line))?;
+    caveats.notes.iter().try_for_each(|line| page.line(Style::plain, "note: ", line))
+}
+
+fn timings(report: &Report, Detail { rows, all }: Detail, page: &mut Page) -> io::Result<()> {
+    let tables = [sheets::kernels, sheets::transfers, sheets::calls];
+    page.aligned(&tables.map(|table| table(report, rows)))?;
+    page.sheet(&sheets::ranges(report, rows))?;
+    if report.processes.len() <= rows {
+        page.sheet(&sheets::processes(report, rows))?;
+    }
+    page.sheet(&sheets::spread(report, rows))?;
+    page.sheet(&sheets::throughput(report, rows))?;
+    page.sheet(&sheets::counters(report, rows))?;
+    let kernels = report.kernels.iter().filter_map(|row| row.kernel.as_ref());
+    let mut resources = kernels.flat_map(|kernel| &kernel.resources);
+    if all || resources.any(|needs| needs.registers.is_some() || needs.spill_bytes > Some(0)) {
+        page.sheet(&sheets::resources(report, rows))?;
+    }
+    Ok(())
+}
+
+fn memory(report: &Report, detail: Detail, page: &mut Page) -> io::Result<()> {
+    page.list(sheets::failed_allocations(report, detail))?;
+    page.list(sheets::peak(report, detail))?;
+    let counts: Vec<_> = (report.objects.objects.iter())
+        .map(|kind| format!("{} {}/{}", kind.r#type.name(), count(kind.alive), count(kind.created)))
+        .collect();
+    if !counts.is_empty() {
+        page.gap()?;
+        page.items("Objects alive/created: ", &counts)?;
+    }
+    page.list(sheets::leaks(report, detail))?;
+    page.list(sheets::misuse(report, detail))
+}
+
+fn next_steps(report: &Report, page: &mut Page) -> io::Result<()> {
+    page.gap()?;
+    let traces = match report.traces.as_slice() {
+        [one] => quoted(one),
+        _ => "TRACE...".into(),
+    };
+    page.command("Report with pictures:", &format!("clprof report -o report.html {traces}"))?;
+    let open = match report.traces.len() {
+        1 => format!("clprof open {traces}"),
+        _ => format!("clprof merge -o all.pftrace {traces} && clprof open all.pftrace"),
+    };
+    page.command("Timeline in ui.perfetto.dev:", &open)
+}
+
+/// A path as a shell would take it.
+fn quoted(path: &str) -> String {
+    let path = if path.starts_with('-') { format!("./{path}") } else { path.to_owned() };
+    let is_plain = |c: char| c.is_alphanumeric() || "/._-+=:,@%".contains(c);
+    if path.chars().all(is_plain) { path } else { format!("'{}'", path.replace('\'', r"'\''")) }
+}
