@@ -1,0 +1,62 @@
+"""Finds the layer through the OpenCL loader that this process uses."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import glob
+import importlib
+import os
+from collections.abc import Callable
+from typing import Any
+
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "clprofMark": (None, ctypes.c_char_p),
+    "clprofRangePush": (None, ctypes.c_char_p),
+    "clprofRangePop": (None,),
+    "clprofRangeStart": (ctypes.c_uint64, ctypes.c_char_p),
+    "clprofRangeStop": (None, ctypes.c_uint64),
+    "clprofNameObject": (None, ctypes.c_void_p, ctypes.c_char_p),
+    "clprofPause": (None,),
+    "clprofResume": (None,),
+}
+
+
+@functools.cache
+def function(name: str) -> Callable[..., Any]:
+    """The layer's function of this name, or one that does nothing."""
+    look_up = _look_up()
+    address = look_up(name.encode()) if look_up else None
+    if not address:
+        return lambda *_: 0
+    return ctypes.CFUNCTYPE(*_SIGNATURES[name])(address)
+
+
+@functools.cache
+def _look_up() -> Callable[[bytes], int | None] | None:
+    # A look-up starts the drivers, which a program without layers should do in its own time.
+    installed = os.environ.get("OPENCL_LAYER_PATH") or "/etc/OpenCL/layers"
+    if not os.environ.get("OPENCL_LAYERS") and not glob.glob(glob.escape(installed) + "/*.lay"):
+        return None
+    try:
+        look_up = ctypes.CDLL(_loader()).clGetExtensionFunctionAddress
+    except (OSError, AttributeError):
+        return None
+    look_up.restype, look_up.argtypes = ctypes.c_void_p, [ctypes.c_char_p]
+    return look_up
+
+
+def _loader() -> str:
+    """PyOpenCL's wheel has a renamed loader of its own, which may know other drivers."""
+    if not _loaded():
+        with contextlib.suppress(ImportError):
+            importlib.import_module("pyopencl")
+    return _loaded() or "libOpenCL.so.1"
+
+
+def _loaded() -> str | None:
+    with open("/proc/self/maps", "rb") as maps:
+        paths = [os.fsdecode(line.rstrip(b"\n").split(maxsplit=5)[-1]) for line in maps]
+    loaders = [path for path in paths if os.path.basename(path).startswith("libOpenCL")]
+    return min(loaders, key=lambda path: "pyopencl" not in path, default=None)

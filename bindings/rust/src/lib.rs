@@ -1,0 +1,116 @@
+//! Marks, ranges and names for OpenCL programs that are profiled with clprof.
+//!
+//! The crate works beside any OpenCL binding and links to nothing. Without the layer, every
+//! function does nothing.
+//!
+//! ```
+//! clprof_annotate::mark("loaded");
+//! for _ in 0..3 {
+//!     let _step = clprof_annotate::range("step");
+//!     // Commands enqueued here belong to the range.
+//! }
+//! ```
+
+#[cfg(target_os = "linux")]
+mod loader;
+
+use std::ffi::{CString, c_char, c_void};
+use std::marker::PhantomData;
+use std::sync::LazyLock;
+
+/// The layer's extension functions.
+struct Layer {
+    mark: unsafe extern "C" fn(*const c_char),
+    push: unsafe extern "C" fn(*const c_char),
+    pop: extern "C" fn(),
+    start: unsafe extern "C" fn(*const c_char) -> u64,
+    stop: extern "C" fn(u64),
+    name: unsafe extern "C" fn(*mut c_void, *const c_char),
+    pause: extern "C" fn(),
+    resume: extern "C" fn(),
+}
+
+#[cfg(target_os = "linux")]
+static LAYER: LazyLock<Option<Layer>> = LazyLock::new(loader::find_layer);
+#[cfg(not(target_os = "linux"))]
+static LAYER: LazyLock<Option<Layer>> = LazyLock::new(|| None);
+
+/// Puts an instant on this thread's track.
+pub fn mark(name: &str) {
+    if let Some(layer) = &*LAYER {
+        // SAFETY: the name is terminated.
+        unsafe { (layer.mark)(terminated(name).as_ptr()) }
+    }
+}
+
+/// Opens a range on this thread, until the result is dropped. Such ranges nest; for one that
+/// crosses threads or an `await`, use [`start_range`].
+pub fn range(name: &str) -> Range {
+    if let Some(layer) = &*LAYER {
+        // SAFETY: the name is terminated.
+        unsafe { (layer.push)(terminated(name).as_ptr()) }
+    }
+    Range(PhantomData)
+}
+
+/// An open [`range`]. It cannot leave its thread.
+#[must_use = "the range ends when this is dropped"]
+#[derive(Debug)]
+pub struct Range(PhantomData<*const ()>);
+
+impl Drop for Range {
+    fn drop(&mut self) {
+        if let Some(layer) = &*LAYER {
+            (layer.pop)()
+        }
+    }
+}
+
+/// Opens a range that may overlap others, until the result is dropped on any thread.
+pub fn start_range(name: &str) -> StartedRange {
+    // SAFETY: the name is terminated.
+    StartedRange(
+        LAYER.as_ref().map_or(0, |layer| unsafe { (layer.start)(terminated(name).as_ptr()) }),
+    )
+}
+
+/// An open range from [`start_range`].
+#[must_use = "the range ends when this is dropped"]
+#[derive(Debug)]
+pub struct StartedRange(u64);
+
+impl Drop for StartedRange {
+    fn drop(&mut self) {
+        if let Some(layer) = &*LAYER {
+            (layer.stop)(self.0)
+        }
+    }
+}
+
+/// Names a queue, a buffer or another OpenCL object, given its raw handle.
+#[allow(clippy::not_unsafe_ptr_arg_deref)]
+pub fn name_object(handle: *mut c_void, name: &str) {
+    if let Some(layer) = &*LAYER {
+        // SAFETY: the name is terminated, and the layer never follows a handle.
+        unsafe { (layer.name)(handle, terminated(name).as_ptr()) }
+    }
+}
+
+/// Stops recording in this process.
+pub fn pause() {
+    if let Some(layer) = &*LAYER {
+        (layer.pause)()
+    }
+}
+
+/// Records again, also after `--paused`.
+pub fn resume() {
+    if let Some(layer) = &*LAYER {
+        (layer.resume)()
+    }
+}
+
+/// A name ends at its first zero byte, as it would in C.
+fn terminated(name: &str) -> CString {
+    CString::new(name.split('\0').next().unwrap_or_default()).unwrap_or_default()
+}
