@@ -20,7 +20,10 @@ fn main() {
 /// Builds a library and leaves its path in the variable `EMBEDDED_name`.
 fn embed(name: &str, package: &str, library: &str, profile: &str, flags: &[&str]) {
     let workspace = Path::new(&variable("CARGO_MANIFEST_DIR")).join("../..");
-    let (folder, target) = (PathBuf::from(variable("OUT_DIR")).join("nested"), variable("TARGET"));
+    let (out, target) = (PathBuf::from(variable("OUT_DIR")), variable("TARGET"));
+    // OUT_DIR changes with the features and the source's place. Beside `build`, the work is reused.
+    let builds = out.ancestors().take(4).find(|folder| folder.ends_with("build"));
+    let folder = builds.map_or(out.join("nested"), |builds| builds.with_file_name("nested"));
     let mut cargo = Command::new(variable("CARGO"));
     cargo
         .current_dir(&workspace)
@@ -37,7 +40,8 @@ fn embed(name: &str, package: &str, library: &str, profile: &str, flags: &[&str]
     assert!(cargo.status().expect("cargo runs").success(), "cannot build {package}");
 
     let built = folder.join(target).join(profile).join(library);
-    println!("cargo::rustc-env=EMBEDDED_{name}={}.so", built.display());
+    fs::copy(built.with_extension("so"), out.join(library)).expect("the library was built");
+    println!("cargo::rustc-env=EMBEDDED_{name}={}", out.join(library).display());
     // Cargo lists the sources as a Make rule, with spaces escaped.
     let rule = fs::read_to_string(built.with_extension("d")).expect("cargo lists the sources");
     for source in rule.replace("\\ ", "\0").split_whitespace().skip(1) {

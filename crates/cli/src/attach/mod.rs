@@ -36,10 +36,7 @@ pub fn prepare(command: &mut Command) -> Result<Attachment> {
         command.env("LD_PRELOAD", join(theirs.into_iter().chain([FORWARDER.path()?.into()])));
     }
 
-    let system_layers = manifest::without_ours().context("cannot hide the installed layer")?;
-    if let Some(folder) = &system_layers {
-        command.env(manifest::FOLDER_VARIABLE, folder.path());
-    }
+    let system_layers = manifest::hide_ours(command).context("cannot hide the installed layer")?;
     Ok(Attachment {
         program: command.get_program().into(),
         forwarding,

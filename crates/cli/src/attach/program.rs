@@ -39,6 +39,11 @@ impl Program {
         Ok(Self { path, header })
     }
 
+    /// Where it was found.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// What keeps the layer out of it, if anything.
     pub fn obstacle(&self) -> Option<Obstacle> {
         let class = self.header.strip_prefix(b"\x7fELF")?.first()?;

@@ -20,8 +20,16 @@ macro_rules! commands {
     };
 }
 
+pub mod completions;
+pub mod doctor;
+pub mod layer;
+pub mod man;
 pub mod report;
 
 commands! {
     Report = report,
+    Doctor = doctor,
+    Layer = layer,
+    Completions = completions,
+    Man = man,
 }

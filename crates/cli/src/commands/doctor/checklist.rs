@@ -1,0 +1,60 @@
+//! The doctor's findings, printed as they are made: a driver can take seconds to answer.
+
+use crate::output::Output;
+use crate::terminal::{Style, counted, wrap};
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+pub struct Checklist {
+    out: Output,
+    style: Style,
+    written: io::Result<()>,
+    problems: u64,
+}
+
+impl Checklist {
+    pub fn new() -> anyhow::Result<Self> {
+        let out = Output::create(None, &[])?;
+        Ok(Self { style: out.style(), out, written: Ok(()), problems: 0 })
+    }
+
+    pub fn section(&mut self, title: impl Display) {
+        self.line(self.style.bold(clprof_trace::text::printable(&title.to_string())));
+    }
+
+    pub fn ok(&mut self, finding: impl Display) {
+        self.finding("ok", Style::green, finding);
+    }
+
+    /// Something worth knowing that does not stop a recording.
+    pub fn note(&mut self, finding: impl Display) {
+        self.finding("note", Style::yellow, finding);
+    }
+
+    pub fn problem(&mut self, finding: impl Display, fix: impl Display) {
+        self.problems += 1;
+        self.finding("problem", Style::red, finding);
+        self.line(wrap("           fix: ", &fix.to_string()));
+    }
+
+    pub fn finish(mut self) -> anyhow::Result<ExitCode> {
+        self.line(match self.problems {
+            0 => "\nNo problems. Record with: clprof run -- PROGRAM".into(),
+            problems => format!("\n{}.", counted(problems, "problem")),
+        });
+        self.written?;
+        Ok(ExitCode::from(u8::from(self.problems > 0)))
+    }
+
+    fn finding(&mut self, label: &str, paint: fn(Style, String) -> String, text: impl Display) {
+        let lines = wrap(&format!("  {label:9}"), &text.to_string());
+        self.line(lines.replacen(label, &paint(self.style, label.into()), 1));
+    }
+
+    fn line(&mut self, text: String) {
+        if self.written.is_ok() {
+            self.written = writeln!(self.out, "{text}").and_then(|()| self.out.flush());
+        }
+    }
+}
