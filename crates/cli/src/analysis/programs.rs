@@ -9,7 +9,7 @@ const MOST_PROGRAMS: usize = 200;
 
 /// How many bytes of one text are kept, and of all. They keep the page small.
 const MOST_OF_ONE: usize = 128 << 10;
-const MOST_OF_ALL: usize = 1 << 20;
+const MOST_OF_ALL: usize = 512 << 10;
 
 /// The distinct sources.
 #[derive(Debug, Default)]

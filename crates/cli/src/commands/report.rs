@@ -58,13 +58,15 @@ enum Format {
     Text,
     Json,
     Csv,
+    Html,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let by_extension = || Format::from_str(args.output.as_ref()?.extension()?.to_str()?, true).ok();
     let format = args.format.or_else(by_extension).unwrap_or(Format::Text);
     let suppressions = Suppressions::load(args.suppressions.as_deref())?;
-    let query = Query { group_by: args.by, sort: args.sort, suppressions, pictures: false };
+    let pictures = format == Format::Html;
+    let query = Query { group_by: args.by, sort: args.sort, suppressions, pictures };
     let inputs: Vec<_> = args.traces.iter().chain(&args.suppressions).cloned().collect();
     let mut out = Output::create(args.output.as_deref(), &inputs)?;
 
@@ -103,6 +105,7 @@ fn write(
             writeln!(out)?;
         }
         Format::Csv => render::csv::write(report, out)?,
+        Format::Html => render::html::write(report, top.unwrap_or(render::html::ROWS), out)?,
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! A report in each of its formats. JSON is the serialisation of the report itself.
 
 pub mod csv;
+pub mod html;
 pub mod sheets;
 pub mod text;
 

@@ -9,7 +9,8 @@ use std::collections::BTreeMap;
 
 const INEXACT: &str = "~ no dispatch was counted exactly, so other work may be included.";
 
-fn counted(report: &Report) -> impl Iterator<Item = (&Row, &Counters)> + Clone {
+/// The kernels that have counters.
+pub fn measured(report: &Report) -> impl Iterator<Item = (&Row, &Counters)> + Clone {
     let kernels =
         report.kernels.iter().filter_map(|row| Some((row, &row.kernel.as_ref()?.counters)));
     kernels.filter(|(_, counters)| !counters.counters.is_empty())
@@ -17,7 +18,7 @@ fn counted(report: &Report) -> impl Iterator<Item = (&Row, &Counters)> + Clone {
 
 /// Each kernel's rates against the device's peaks.
 pub fn throughput(report: &Report, most: usize) -> Sheet {
-    let kernels = counted(report).filter(|kernel| kernel.1.rates().iter().any(Option::is_some));
+    let kernels = measured(report).filter(|kernel| kernel.1.rates().iter().any(Option::is_some));
     let inexact = |counters: &Counters| counters.rates().iter().flatten().any(|rate| !rate.exact);
     let headings = ["Throughput", "Bandwidth", "Of peak", "Instructions", "Of peak", "Limited by"];
     let mut sheet = Sheet::new(&headings).fill(kernels.clone(), most, |(row, counters)| {
@@ -49,7 +50,7 @@ pub fn counters(report: &Report, most: usize) -> Sheet {
     let mut sheet = Sheet::new(&["Counters", "Counter", "Mean per dispatch"]);
     sheet.words = vec![1];
     let (mut reasons, mut inexact) = (BTreeMap::<&str, u64>::new(), false);
-    for (row, counters) in counted(report).take(most) {
+    for (row, counters) in measured(report).take(most) {
         let mut name = label(report, row);
         for (counter, &mean) in &counters.counters {
             let figure =
@@ -62,7 +63,7 @@ pub fn counters(report: &Report, most: usize) -> Sheet {
             *reasons.entry(reason).or_default() += dispatches;
         }
     }
-    sheet.footnotes.extend(super::more(counted(report).skip(most).count()));
+    sheet.footnotes.extend(super::more(measured(report).skip(most).count()));
     let exact = count(reasons.remove(EXACT).unwrap_or(0));
     if !reasons.is_empty() {
         let reasons =

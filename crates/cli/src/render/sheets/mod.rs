@@ -1,12 +1,14 @@
 //! The report's tables and lists as plain words, which the text and the HTML then lay out.
 
+mod commands;
 mod counters;
 mod faults;
 mod memory;
 mod processes;
 mod timings;
 
-pub use counters::{counters, resources, throughput};
+pub use commands::{html_command, open_command};
+pub use counters::{counters, measured, resources, throughput};
 pub use faults::{failures, unfinished};
 pub use memory::{failed_allocations, leaks, misuse, objects, peak};
 pub use processes::{devices, headline, processes, spread};

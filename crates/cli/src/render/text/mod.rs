@@ -67,21 +67,6 @@ fn memory(report: &Report, detail: Detail, page: &mut Page) -> io::Result<()> {
 
 fn next_steps(report: &Report, page: &mut Page) -> io::Result<()> {
     page.gap()?;
-    let traces = match report.traces.as_slice() {
-        [one] => quoted(one),
-        _ => "TRACE...".into(),
-    };
-    page.command("Report with pictures:", &format!("clprof report -o report.html {traces}"))?;
-    let open = match report.traces.len() {
-        1 => format!("clprof open {traces}"),
-        _ => format!("clprof merge -o all.pftrace {traces} && clprof open all.pftrace"),
-    };
-    page.command("Timeline in ui.perfetto.dev:", &open)
-}
-
-/// A path as a shell would take it.
-fn quoted(path: &str) -> String {
-    let path = if path.starts_with('-') { format!("./{path}") } else { path.to_owned() };
-    let is_plain = |c: char| c.is_alphanumeric() || "/._-+=:,@%".contains(c);
-    if path.chars().all(is_plain) { path } else { format!("'{}'", path.replace('\'', r"'\''")) }
+    page.command("Report with pictures:", &sheets::html_command(report))?;
+    page.command("Timeline in ui.perfetto.dev:", &sheets::open_command(report))
 }
