@@ -3,7 +3,7 @@
 use super::processes::Process;
 use super::{Report, sum};
 use crate::input::tail_warning;
-use crate::terminal::{count, counted, duration, percent};
+use crate::terminal::{counted, duration};
 use clprof_trace::read::{State, Tail};
 use clprof_trace::schema::Ending;
 use serde::Serialize;
@@ -16,11 +16,6 @@ const MOST_NOTICES: usize = 20;
 /// The options that leave something out.
 const FILTERS: [&str; 6] =
     ["domains", "calls", "exclude-calls", "kernels", "exclude-kernels", "dispatches"];
-
-/// About what an event adds to a launch on a GPU, and the share of a run from which that matters.
-const EVENT_COST_NS: u64 = 7_000;
-const DISTORTING_SHARE: f64 = 0.1;
-const FEWEST_DISTORTING: u64 = 1000;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Caveats {
@@ -40,7 +35,7 @@ pub fn of(report: &Report, paths: &[PathBuf], tails: &[Tail]) -> Caveats {
     warnings.extend(first(notices, MOST_NOTICES, "notice"));
 
     let mut notes = shared(processes, recording);
-    notes.extend([paused(processes), trimmed(processes), distorted(report)].into_iter().flatten());
+    notes.extend([paused(processes), trimmed(processes)].into_iter().flatten());
     Caveats { warnings, notes }
 }
 
@@ -158,26 +153,4 @@ fn trimmed(processes: &[Process]) -> Option<String> {
     Some(format!(
         "the trace was trimmed: --max-size removed the first {first}; totals cover the rest"
     ))
-}
-
-/// Timing a short launch on a GPU costs more than the launch.
-fn distorted(report: &Report) -> Option<String> {
-    let processes = report.processes.iter();
-    let mut devices = processes.clone().flat_map(|process| &process.devices);
-    if !devices.any(|device| device.kind == "gpu")
-        || processes.clone().any(|process| process.options.contains_key("sample"))
-    {
-        return None;
-    }
-    let timed = sum(report.kernels.iter().map(|kernel| kernel.stats.timed));
-    let recorded = processes.map(|process| process.duration_ns.saturating_sub(process.paused_ns));
-    let share = timed.saturating_mul(EVENT_COST_NS) as f64 / sum(recorded) as f64;
-    (timed >= FEWEST_DISTORTING && share >= DISTORTING_SHARE).then(|| {
-        format!(
-            "timing all {} launches may itself have taken {} of the run or more; --sample auto \
-             counts every launch and times only some",
-            count(timed),
-            percent(DISTORTING_SHARE).replace(".0", "")
-        )
-    })
 }

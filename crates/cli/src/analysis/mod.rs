@@ -3,6 +3,7 @@
 //! Each part has a collector with `add`, called for every event in the order of the file, and
 //! `finish`, which gives its share of the [`Report`]. None keeps more than a bounded amount.
 
+pub mod advice;
 pub mod allocations;
 pub mod caveats;
 pub mod counters;
@@ -15,9 +16,11 @@ pub mod ranges;
 pub mod statistics;
 pub mod suppressions;
 pub mod tables;
+pub mod timeline;
 
 use crate::input;
 use crate::symbols::Symbols;
+use anyhow::Context;
 use clprof_trace::read::{Event, Tail};
 use serde::Serialize;
 use std::path::PathBuf;
@@ -58,6 +61,9 @@ pub struct Report {
     pub objects: objects::Objects,
     pub failures: Vec<faults::Failure>,
     pub unfinished: Vec<faults::Unfinished>,
+    #[serde(flatten)]
+    pub timeline: timeline::Timeline,
+    pub advice: Vec<advice::Advice>,
     #[serde(skip)]
     pub programs: programs::Programs,
     #[serde(skip)]
@@ -78,7 +84,7 @@ impl Report {
 pub fn analyse(paths: &[PathBuf], query: &Query) -> anyhow::Result<Report> {
     let mut analysis = Analysis::new(query);
     let tails = input::read_events(paths, |event| analysis.add(event))?;
-    Ok(analysis.finish(paths, &tails))
+    analysis.finish(paths, &tails)
 }
 
 /// All the collectors.
@@ -89,6 +95,8 @@ pub struct Analysis<'a> {
     ranges: ranges::Collector,
     objects: objects::Collector,
     faults: faults::Collector,
+    timeline: timeline::Collector,
+    advice: advice::Collector,
     programs: programs::Programs,
     allocations: allocations::Collector,
 }
@@ -102,6 +110,8 @@ impl<'a> Analysis<'a> {
             ranges: Default::default(),
             objects: Default::default(),
             faults: Default::default(),
+            timeline: Default::default(),
+            advice: Default::default(),
             programs: Default::default(),
             allocations: Default::default(),
         }
@@ -113,6 +123,8 @@ impl<'a> Analysis<'a> {
         self.ranges.add(event);
         self.objects.add(event);
         self.faults.add(event);
+        self.timeline.add(event);
+        self.advice.add(event);
         if self.query.pictures {
             self.programs.add(event);
             self.allocations.add(event);
@@ -120,7 +132,8 @@ impl<'a> Analysis<'a> {
     }
 
     /// `tails` says how each of the files ended.
-    pub fn finish(self, paths: &[PathBuf], tails: &[Tail]) -> Report {
+    pub fn finish(self, paths: &[PathBuf], tails: &[Tail]) -> anyhow::Result<Report> {
+        let timeline = self.timeline.finish().context("cannot read a temporary file")?;
         let mut processes = self.processes.finish();
         let [kernels, transfers, calls] = self.tables.finish(&mut processes, self.query.sort);
         let objects =
@@ -141,11 +154,13 @@ impl<'a> Analysis<'a> {
             objects,
             failures,
             unfinished,
+            advice: self.advice.finish(&timeline),
+            timeline,
             programs: self.programs,
             processes,
         };
         report.caveats = caveats::of(&report, paths, tails);
-        report
+        Ok(report)
     }
 }
 

@@ -21,13 +21,21 @@ macro_rules! commands {
 }
 
 pub mod completions;
+pub mod diff;
 pub mod doctor;
+pub mod export;
 pub mod layer;
 pub mod man;
+pub mod merge;
+pub mod open;
 pub mod report;
 
 commands! {
     Report = report,
+    Open = open,
+    Diff = diff,
+    Export = export,
+    Merge = merge,
     Doctor = doctor,
     Layer = layer,
     Completions = completions,

@@ -5,6 +5,7 @@ mod counters;
 mod faults;
 mod memory;
 mod processes;
+mod timeline;
 mod timings;
 
 pub use commands::{html_command, open_command};
@@ -12,6 +13,7 @@ pub use counters::{counters, measured, resources, throughput};
 pub use faults::{failures, unfinished};
 pub use memory::{failed_allocations, leaks, misuse, objects, peak};
 pub use processes::{devices, headline, processes, spread};
+pub use timeline::{advice, critical_path, device_label, time_split};
 pub use timings::{calls, kernels, label, ranges, size, total, transfers};
 
 use crate::terminal::count;

@@ -15,8 +15,11 @@ pub fn write(report: &Report, detail: Detail, out: &mut dyn Write, style: Style)
     head(report, page)?;
     page.list(sheets::unfinished(report, detail.rows))?;
     timings(report, detail, page)?;
+    page.aligned(&sheets::time_split(report, detail))?;
+    page.list(sheets::critical_path(report, detail))?;
     page.sheet(&sheets::failures(report, detail.rows))?;
     memory(report, detail, page)?;
+    page.list(sheets::advice(report, detail.rows))?;
     next_steps(report, page)
 }
 

@@ -1,0 +1,45 @@
+//! A map that keeps only the newest of ids that count upwards.
+
+/// An id takes the place of the one that is the capacity below it.
+pub struct Recent<V> {
+    slots: Vec<Option<(u64, V)>>,
+}
+
+impl<V> Recent<V> {
+    /// The most ids that are remembered.
+    pub const MAX: u64 = 1 << 18;
+
+    /// Has room for the ids up to `highest`, or for [`Self::MAX`] of them.
+    pub fn new(highest: u64) -> Self {
+        let capacity = (highest.min(Self::MAX - 1) + 1).next_power_of_two();
+        Self { slots: (0..capacity).map(|_| None).collect() }
+    }
+
+    fn slot(&self, id: u64) -> usize {
+        // The upper half tells processes apart, which count from the same number.
+        (id.wrapping_add((id >> 32).wrapping_mul(40503))) as usize & (self.slots.len() - 1)
+    }
+
+    pub fn insert(&mut self, id: u64, value: V) {
+        let slot = self.slot(id);
+        self.slots[slot] = Some((id, value));
+    }
+
+    pub fn get(&self, id: u64) -> Option<&V> {
+        self.slots[self.slot(id)].as_ref().filter(|entry| entry.0 == id).map(|entry| &entry.1)
+    }
+
+    pub fn remove(&mut self, id: u64) -> Option<V> {
+        let slot = self.slot(id);
+        self.slots[slot].take_if(|entry| entry.0 == id).map(|entry| entry.1)
+    }
+
+    /// Whether `id` was pushed out, as opposed to not inserted yet.
+    pub fn forgot(&self, id: u64) -> bool {
+        self.slots[self.slot(id)].as_ref().is_some_and(|entry| entry.0 > id)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &(u64, V)> {
+        self.slots.iter().flatten()
+    }
+}

@@ -1,0 +1,165 @@
+//! Records kept for a second look, in bounded memory.
+//!
+//! A trace is not in time order, and a command may come any time after its call. So the timeline
+//! keeps a few bytes of each, sorted in runs, and merges the runs when it has seen them all.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+/// Records are packed and unpacked this many at a time.
+pub const BLOCK_RECORDS: usize = 1024;
+
+/// Holds packed blocks: in memory up to a budget, then in a nameless temporary file.
+pub struct Store {
+    memory_left: usize,
+    file: Option<File>,
+    file_bytes: u64,
+}
+
+/// Where a [`Store`] has put some records.
+pub enum Block {
+    Memory(Box<[u8]>),
+    File { offset: u64, length: usize },
+}
+
+impl Store {
+    pub fn new(memory_bytes: usize) -> Self {
+        Self { memory_left: memory_bytes, file: None, file_bytes: 0 }
+    }
+
+    pub fn put<T: Serialize>(&mut self, records: &[T]) -> Block {
+        let bytes = postcard::to_extend(records, Vec::with_capacity(16 * records.len()))
+            .expect("plain records always fit a vector");
+        // With no room for a file, a report that needs more memory is better than none.
+        if bytes.len() > self.memory_left
+            && let Ok(block) = self.append(&bytes)
+        {
+            return block;
+        }
+        self.memory_left = self.memory_left.saturating_sub(bytes.len());
+        Block::Memory(bytes.as_slice().into())
+    }
+
+    fn append(&mut self, bytes: &[u8]) -> io::Result<Block> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile()?),
+        };
+        let offset = self.file_bytes;
+        file.write_all_at(bytes, offset)?;
+        self.file_bytes += bytes.len() as u64;
+        Ok(Block::File { offset, length: bytes.len() })
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, block: &Block) -> io::Result<Vec<T>> {
+        let unpack = |bytes: &[u8]| postcard::from_bytes(bytes).map_err(io::Error::other);
+        match *block {
+            Block::Memory(ref bytes) => unpack(bytes),
+            Block::File { offset, length } => {
+                let mut bytes = vec![0; length];
+                let file = self.file.as_ref().ok_or(io::ErrorKind::NotFound)?;
+                file.read_exact_at(&mut bytes, offset)?;
+                unpack(&bytes)
+            }
+        }
+    }
+}
+
+/// Records with a time, pushed in any order and read in time order.
+pub struct Series<T> {
+    fresh: Vec<(u64, T)>,
+    /// Each block is in order, and comes with its first time. Its records hold time differences.
+    blocks: Vec<(u64, Block)>,
+}
+
+impl<T> Default for Series<T> {
+    fn default() -> Self {
+        Self { fresh: Vec::new(), blocks: Vec::new() }
+    }
+}
+
+impl<T: Serialize + DeserializeOwned> Series<T> {
+    pub fn push(&mut self, time: u64, record: T) {
+        self.fresh.push((time, record));
+    }
+
+    /// Moves what was pushed into the store. The more there is, the fewer blocks overlap in time.
+    pub fn pack(&mut self, store: &mut Store) {
+        let mut fresh = std::mem::take(&mut self.fresh);
+        fresh.sort_by_key(|record| record.0);
+        for records in fresh.chunks_mut(BLOCK_RECORDS) {
+            let first = records[0].0;
+            let mut previous = first;
+            for (time, _) in records.iter_mut() {
+                (*time, previous) = (*time - previous, *time);
+            }
+            self.blocks.push((first, store.put(records)));
+        }
+    }
+
+    /// Reads what was packed. Records of one time come in the order in which they were pushed.
+    pub fn cursor<'a>(&'a self, store: &'a Store) -> Cursor<'a, T> {
+        let heads = self.blocks.iter().enumerate().map(|(at, block)| Reverse((block.0, at)));
+        let open = self.blocks.iter().map(|_| Vec::new().into_iter()).collect();
+        Cursor { blocks: &self.blocks, store, heads: heads.collect(), open }
+    }
+}
+
+/// A place in a [`Series`]. Only blocks that span the current time are unpacked.
+pub struct Cursor<'a, T> {
+    blocks: &'a [(u64, Block)],
+    store: &'a Store,
+    /// The next time of each block that has records left.
+    heads: BinaryHeap<Reverse<(u64, usize)>>,
+    open: Vec<std::vec::IntoIter<(u64, T)>>,
+}
+
+impl<T: DeserializeOwned> Cursor<'_, T> {
+    pub fn next_time(&self) -> Option<u64> {
+        self.heads.peek().map(|head| head.0.0)
+    }
+
+    pub fn pop(&mut self) -> io::Result<Option<(u64, T)>> {
+        let Some(mut head) = self.heads.peek_mut() else { return Ok(None) };
+        let (time, at) = head.0;
+        let records = &mut self.open[at];
+        if records.as_slice().is_empty() {
+            *records = self.store.get(&self.blocks[at].1)?.into_iter();
+        }
+        let (_, record) = records.next().ok_or(io::ErrorKind::UnexpectedEof)?;
+        match records.as_slice().first() {
+            Some((later_by, _)) => head.0.0 += later_by,
+            None => {
+                *records = Vec::new().into_iter();
+                PeekMut::pop(head);
+            }
+        }
+        Ok(Some((time, record)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_come_back_in_time_order_from_memory_and_file() {
+        let (mut store, mut series) = (Store::new(10_000), Series::default());
+        let mut pushed: Vec<(u64, u64)> = (0..20_000).map(|n| (n * 7919 % 5003, n)).collect();
+        for run in pushed.chunks(3000) {
+            run.iter().for_each(|&(time, record)| series.push(time, record));
+            series.pack(&mut store);
+        }
+        assert!(store.file_bytes > 0);
+        let mut cursor = series.cursor(&store);
+        let read: Vec<_> = std::iter::from_fn(|| cursor.pop().unwrap()).collect();
+        pushed.sort();
+        assert_eq!(read, pushed);
+    }
+}

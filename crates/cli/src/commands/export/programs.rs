@@ -1,0 +1,106 @@
+//! Programs as the files that `--dump-programs` writes.
+
+use super::{Exporter, Origin};
+use crate::output::Output;
+use crate::terminal;
+use anyhow::Context;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use clprof_trace::read::{Event, Kind};
+use clprof_trace::schema::{Argument, program_name};
+use rustc_hash::FxHashMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+const SPIRV_MAGIC: u32 = 0x0723_0203;
+
+pub struct Files<'a> {
+    root: &'a Path,
+    inputs: &'a [PathBuf],
+    /// By process.
+    folders: FxHashMap<u64, PathBuf>,
+    /// By process and program.
+    builds: FxHashMap<(u64, u64), u64>,
+    written: u64,
+}
+
+impl<'a> Files<'a> {
+    pub fn new(root: &'a Path, inputs: &'a [PathBuf]) -> Self {
+        Self { root, inputs, folders: <_>::default(), builds: <_>::default(), written: 0 }
+    }
+
+    /// The first process with a program has the folder itself. Two others may share a pid.
+    fn folder(&mut self, origin: &Origin) -> &Path {
+        if !self.folders.contains_key(&origin.index) {
+            let own = self.root.join(format!("pid-{}", origin.pid));
+            let folder = if self.folders.is_empty() {
+                self.root.to_owned()
+            } else if self.folders.values().any(|taken| *taken == own) {
+                self.root.join(format!("pid-{}-{}", origin.pid, origin.index))
+            } else {
+                own
+            };
+            self.folders.insert(origin.index, folder);
+        }
+        &self.folders[&origin.index]
+    }
+
+    fn write(&mut self, origin: &Origin, name: &str, contents: &[u8]) -> anyhow::Result<()> {
+        let folder = self.folder(origin);
+        std::fs::create_dir_all(folder)
+            .with_context(|| format!("cannot make the folder {}", folder.display()))?;
+        let mut file = Output::create(Some(&folder.join(name)), self.inputs)?;
+        file.write_all(contents)?;
+        self.written += 1;
+        file.finish()
+    }
+}
+
+impl Exporter for Files<'_> {
+    const IF_EMPTY: &'static str = "there are no programs; --domains may leave them out";
+
+    fn add(&mut self, event: &Event, origin: &Origin) -> anyhow::Result<bool> {
+        let Kind::Program { program } = event.kind else { return Ok(false) };
+        // Only a number from the trace goes into a file's name.
+        let id = (program.strip_prefix("clkp_p").and_then(|id| id.parse().ok()))
+            .with_context(|| format!("'{program}' is not the name of a program"))?;
+        let bytes = |argument| event.arguments.get(argument).and_then(|value| value.bytes());
+        let contents = match bytes(Argument::Base64) {
+            Some(text) => BASE64_STANDARD.decode(text).context("a program is damaged")?,
+            None => bytes(Argument::String).or(bytes(Argument::Options)).unwrap_or(&[]).to_vec(),
+        };
+        let ending = match event.name {
+            "clCreateProgramWithSource-args" => ".cl".to_owned(),
+            "clCreateProgramWithIL-args" if is_spirv(&contents) => ".spv".to_owned(),
+            "clCreateProgramWithIL-args" => ".il".to_owned(),
+            "clCreateProgramWithBinary-args" => {
+                let index = event.arguments.get(Argument::Index).and_then(|value| value.number());
+                format!("-{}.bin", index.unwrap_or(0))
+            }
+            "clBuildProgram-args" | "clCompileProgram-args" | "clLinkProgram-args" => {
+                match self.builds.entry((origin.index, id)).and_modify(|n| *n += 1).or_insert(1) {
+                    1 => ".options".to_owned(),
+                    build => format!("-{build}.options"),
+                }
+            }
+            _ => return Ok(false),
+        };
+        let program = program_name(id);
+        self.write(origin, &format!("{program}{ending}"), &contents)?;
+        if let Some(disassembly) = bytes(Argument::Disassembly) {
+            self.write(origin, &format!("{program}.spvasm"), disassembly)?;
+        }
+        Ok(true)
+    }
+
+    fn finish(self) -> anyhow::Result<()> {
+        if self.written > 0 {
+            let files = terminal::counted(self.written, "file");
+            terminal::say(format_args!("wrote {files} into {}", self.root.display()));
+        }
+        Ok(())
+    }
+}
+
+fn is_spirv(il: &[u8]) -> bool {
+    il.starts_with(&SPIRV_MAGIC.to_le_bytes()) || il.starts_with(&SPIRV_MAGIC.to_be_bytes())
+}

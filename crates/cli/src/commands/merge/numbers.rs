@@ -1,0 +1,54 @@
+//! Keeps the numbers of one input apart from those of the others.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// One kind of number, such as pids. A number stays as it is unless an earlier input took it.
+pub struct Numbers {
+    /// A taken number is raised in such steps, so that one can still read what it was.
+    step: u64,
+    /// No number reaches this.
+    limit: u64,
+    taken: FxHashSet<u64>,
+    /// The last resort counts down from the limit.
+    spare: u64,
+    of_input: FxHashMap<u64, u64>,
+}
+
+impl Numbers {
+    pub fn new(step: u64, limit: u64) -> Self {
+        Self { step, limit, spare: limit, taken: <_>::default(), of_input: <_>::default() }
+    }
+
+    pub fn next_input(&mut self) {
+        self.of_input.clear();
+    }
+
+    /// What this input's `old` is in the output. Zero means none, and stays.
+    pub fn get(&mut self, old: u64) -> u64 {
+        const MOST_STEPS: u64 = 1000;
+        if old == 0 {
+            return 0;
+        }
+        *self.of_input.entry(old).or_insert_with(|| {
+            let raised = (0..MOST_STEPS).map(|steps| old.saturating_add(steps * self.step));
+            let spares = (1..self.spare).rev().inspect(|&spare| self.spare = spare);
+            let mut candidates = raised.take_while(|&new| new < self.limit).chain(spares);
+            candidates.find(|&new| self.taken.insert(new)).unwrap_or(old)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_inputs_share_a_number() {
+        let mut numbers = Numbers::new(100, 300);
+        let given = [[7, 8], [7, 107], [7, 7], [9, 0]].map(|input| {
+            numbers.next_input();
+            input.map(|old| numbers.get(old))
+        });
+        assert_eq!(given, [[7, 8], [107, 207], [299, 299], [9, 0]]);
+    }
+}
