@@ -1,0 +1,67 @@
+//! Shares one sample out among the commands that ran in it.
+//!
+//! A split by time would give a copy's last bytes to the arithmetic that follows it. So each command
+//! is expected to go on at its rate in the neighbouring sample that it fills, and so is idle time.
+
+use super::Command;
+use crate::backend::Sample;
+
+/// A sample with its neighbours, where they touch it.
+pub struct Window<'a> {
+    pub before: Option<&'a Sample>,
+    pub sample: &'a Sample,
+    pub after: Option<&'a Sample>,
+}
+
+/// A stretch of the sample, and the neighbour that shows its rate.
+struct Part<'a> {
+    time: f64,
+    model: Option<&'a Sample>,
+}
+
+impl Part<'_> {
+    fn expected(&self, column: usize) -> f64 {
+        let rate = |model: &Sample| model.amounts[column] / model.length() as f64;
+        self.model.map_or(0.0, rate).max(0.0) * self.time
+    }
+}
+
+impl Window<'_> {
+    /// Adds to `running`, the commands in the sample, their shares. `quiet` is the time around them
+    /// that has no other command, in device time, which is `offset` behind the samples'.
+    pub fn share(&self, running: &mut [Command], quiet: (i64, i64), offset: i64) {
+        let span = |sample: &Sample| (sample.start - offset, sample.end - offset);
+        let (from, to) = span(self.sample);
+        let filled =
+            |sample: &&Sample, start, end| start <= span(sample).0 && span(sample).1 <= end;
+        let part = |start: i64, end: i64| Part {
+            time: (end.min(to) - start.max(from)).max(0) as f64,
+            model: [self.before, self.after].into_iter().flatten().find(|s| filled(s, start, end)),
+        };
+        let first = running.iter().map(|command| command.start).min().unwrap_or(to);
+        let last = running.iter().map(|command| command.end).max().unwrap_or(to);
+        let idle = [part(quiet.0, first), part(last, quiet.1)];
+        let parts: Vec<_> =
+            running.iter().map(|command| part(command.start, command.end)).collect();
+
+        for (column, &amount) in self.sample.amounts.iter().enumerate() {
+            let busy: f64 = parts.iter().map(|part| part.expected(column)).sum();
+            let expected = busy + idle.iter().map(|part| part.expected(column)).sum::<f64>();
+            let scale = if expected > amount { amount.max(0.0) / expected } else { 1.0 };
+            // What nobody was expected to count goes to the commands of unknown rate, if any.
+            let unknown = parts.iter().any(|part| part.model.is_none() && part.time > 0.0);
+            let claim = |part: &Part| match part.model {
+                Some(_) if unknown => 0.0,
+                Some(_) if busy > 0.0 => part.expected(column),
+                _ => part.time,
+            };
+            let claims: f64 = parts.iter().map(claim).sum();
+            let surplus = if claims > 0.0 { (amount - expected).max(0.0) / claims } else { 0.0 };
+            for (command, part) in running.iter_mut().zip(&parts) {
+                if let Some(tally) = &mut command.tally {
+                    tally.amounts[column] += part.expected(column) * scale + claim(part) * surplus;
+                }
+            }
+        }
+    }
+}

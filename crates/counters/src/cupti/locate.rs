@@ -1,0 +1,130 @@
+//! Finds and loads CUPTI: the one given, the loader's, a toolkit's or pip's.
+
+use super::api::Api;
+use crate::Problem;
+use clprof_trace::text::printable;
+use libloading::Library;
+use std::env::{split_paths, var_os};
+use std::error::Error;
+use std::path::{Path, PathBuf};
+
+/// The first major version that has the sampler.
+const OLDEST: i32 = 12;
+const FIX: &str = "run 'pip install nvidia-cuda-cupti' (for a CUDA 12 driver, \
+    nvidia-cuda-cupti-cu12) or install the CUDA toolkit, and name it with --cupti if it is not found";
+
+/// Loads a library for good: NVIDIA's keep threads and exit handlers.
+pub fn keep(path: &Path) -> Result<&'static Library, String> {
+    // SAFETY: these are NVIDIA's libraries or the one that the user named, made to be loaded so.
+    match unsafe { Library::new(path) } {
+        Ok(library) => Ok(Box::leak(Box::new(library))),
+        Err(error) => Err(printable(&error.source().unwrap_or(&error).to_string())),
+    }
+}
+
+/// Loads the newest CUPTI that a driver of this major version runs.
+pub fn load(given: Option<&Path>, driver: i32) -> Result<Api, Problem> {
+    let mut problem = None;
+    for path in candidates(given, driver) {
+        let is_bare = path.parent() == Some("".as_ref());
+        if !is_bare && !path.is_file() {
+            continue;
+        }
+        match keep(&path).map(Api::new) {
+            Ok(Ok(api)) => {
+                // CUPTI opens these by name, and its folder may not be on the search path.
+                for helper in ["libnvperf_host.so", "libnvperf_target.so"] {
+                    let _ = keep(&path.with_file_name(helper));
+                }
+                return Ok(api);
+            }
+            Ok(Err(name)) => {
+                problem = Some(format!("{} is too old: it lacks {name}", path.display()))
+            }
+            Err(error) if !is_bare => problem = Some(error),
+            Err(_) => {}
+        }
+    }
+    let missing = || match given {
+        Some(path) => format!("there is no libcupti at {}", path.display()),
+        None => "NVIDIA's CUPTI library was not found".into(),
+    };
+    Err(format!("{}; {FIX}", printable(&problem.unwrap_or_else(missing))))
+}
+
+fn candidates(given: Option<&Path>, driver: i32) -> Vec<PathBuf> {
+    let folders = match given {
+        Some(file) if !file.is_dir() => return vec![Path::new(".").join(file)],
+        Some(folder) => [vec![folder.into()], in_toolkit(folder), in_packages(folder)].concat(),
+        // The empty folder stands for the loader's own search.
+        None => [vec![PathBuf::new()], toolkits(), pip()].concat(),
+    };
+    let versions = (OLDEST..=driver.max(OLDEST)).rev().map(|major| format!("libcupti.so.{major}"));
+    let names = versions.chain(["libcupti.so".into()]);
+    names.flat_map(|name| folders.iter().map(move |folder| folder.join(&name))).collect()
+}
+
+fn in_toolkit(root: &Path) -> Vec<PathBuf> {
+    ["extras/CUPTI/lib64", "lib64", "lib"].map(|folder| root.join(folder)).into()
+}
+
+fn in_packages(packages: &Path) -> Vec<PathBuf> {
+    entries(&packages.join("nvidia"), "cu").map(|package| package.join("lib")).collect()
+}
+
+fn entries(folder: &Path, prefix: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let all = folder.read_dir().into_iter().flatten().flatten();
+    let chosen = all.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+    let mut paths: Vec<_> = chosen.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths.into_iter()
+}
+
+/// The absolute folders in a variable. A relative one would load code from wherever the program is.
+fn folders_in(variable: &str) -> Vec<PathBuf> {
+    split_paths(&var_os(variable).unwrap_or_default()).filter(|path| path.is_absolute()).collect()
+}
+
+fn toolkits() -> Vec<PathBuf> {
+    let named = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].into_iter().flat_map(folders_in);
+    let usual = entries("/usr/local".as_ref(), "cuda").chain(["/opt/cuda".into()]);
+    named.chain(usual).flat_map(|root| in_toolkit(&root)).collect()
+}
+
+fn pip() -> Vec<PathBuf> {
+    let programs = std::env::current_exe().ok().and_then(|path| Some(path.parent()?.to_owned()));
+    let beside = programs.into_iter().chain(folders_in("PATH"));
+    let prefixes = (folders_in("VIRTUAL_ENV").into_iter())
+        .chain(beside.filter_map(|bin| Some(bin.parent()?.to_owned())))
+        .chain(folders_in("HOME").into_iter().map(|home| home.join(".local")));
+    let pythons = prefixes.flat_map(|prefix| entries(&prefix.join("lib"), "python3"));
+    let sites =
+        pythons.flat_map(|lib| ["site-packages", "dist-packages"].map(|site| lib.join(site)));
+    folders_in("PYTHONPATH").into_iter().chain(sites).flat_map(|site| in_packages(&site)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_of_packages_gives_the_newest_version_that_the_driver_runs() {
+        let site = tempfile::tempdir().unwrap();
+        let files = ["cu13/lib/libcupti.so.13", "cuda_cupti/lib/libcupti.so.12"]
+            .map(|file| site.path().join("nvidia").join(file));
+        for file in &files {
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, "not a library").unwrap();
+        }
+        let first = |driver| candidates(Some(site.path()), driver).into_iter().find(|p| p.exists());
+        assert_eq!([first(13), first(12)], files.clone().map(Some));
+        let problem = load(Some(&files[0]), 13).err().unwrap();
+        assert!(problem.contains("libcupti.so.13: ") && problem.ends_with(FIX), "{problem}");
+    }
+
+    #[test]
+    fn a_missing_library_gets_the_cause_and_the_fix() {
+        let problem = load(Some("/no/cupti".as_ref()), 13).err().unwrap();
+        assert!(problem.starts_with("there is no libcupti at /no/cupti; run 'pip install"));
+    }
+}

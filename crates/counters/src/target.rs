@@ -1,0 +1,101 @@
+//! Which back end serves an OpenCL device.
+
+use crate::{Backend, Problem, cupti, perf};
+use opencl_sys::{
+    CL_DEVICE_NAME, CL_DEVICE_TYPE, CL_DEVICE_TYPE_CPU, CL_DEVICE_VENDOR_ID, cl_device_info,
+};
+use std::path::Path;
+
+const NVIDIA: u32 = 0x10DE;
+const DEVICE_UUID_KHR: cl_device_info = 0x106A;
+/// The domain, bus and slot of `cl_nv_device_attribute_query`.
+const DEVICE_PCI_NV: [cl_device_info; 3] = [0x400A, 0x4008, 0x4009];
+
+/// A device, as far as counters care.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// The processor, under a runtime whose worker threads are known.
+    Cpu,
+    /// An NVIDIA GPU.
+    Nvidia {
+        /// Its UUID.
+        uuid: Option<[u8; 16]>,
+        /// Its PCI domain, bus and slot.
+        pci: Option<[u32; 3]>,
+    },
+    /// A device without counters.
+    Unsupported(Problem),
+}
+
+impl Target {
+    /// Identifies a device from its platform's name and its answers to `clGetDeviceInfo`.
+    pub fn of(platform: &str, info: impl Fn(cl_device_info) -> Option<Vec<u8>>) -> Self {
+        let number = |name| Some(u32::from_ne_bytes(info(name)?.try_into().ok()?));
+        if number(CL_DEVICE_VENDOR_ID) == Some(NVIDIA) {
+            let uuid = info(DEVICE_UUID_KHR).and_then(|bytes| bytes.try_into().ok());
+            let pci: Option<Vec<u32>> = DEVICE_PCI_NV.into_iter().map(number).collect();
+            return Self::Nvidia { uuid, pci: pci.and_then(|address| address.try_into().ok()) };
+        }
+        let kind = info(CL_DEVICE_TYPE).and_then(|bytes| bytes.try_into().ok());
+        let is_cpu = kind.is_some_and(|kind| u64::from_ne_bytes(kind) & CL_DEVICE_TYPE_CPU != 0);
+        let name = info(CL_DEVICE_NAME).unwrap_or_default();
+        let why = if !is_cpu
+            || !["Portable Computing", "Intel"].iter().any(|p| platform.contains(p))
+        {
+            "clprof has counters only for NVIDIA GPUs and for the CPU devices of PoCL and Intel; \
+             run the program on one of those, or use this vendor's own profiler"
+        } else if name.starts_with(b"basic") || name.starts_with(b"cpu-minimal") {
+            "this PoCL device has no worker threads to count; unset POCL_DEVICES to get one that has"
+        } else {
+            return Self::Cpu;
+        };
+        Self::Unsupported(why.into())
+    }
+
+    /// Gets ready to count, which takes up to a second on a GPU. `cupti` is the option of that name.
+    pub fn open(&self, cupti: Option<&Path>) -> Result<Box<dyn Backend>, Problem> {
+        match self {
+            Self::Cpu => Ok(Box::new(perf::Perf::open()?)),
+            Self::Nvidia { uuid, pci } => Ok(Box::new(cupti::Cupti::open(*uuid, *pci, cupti)?)),
+            Self::Unsupported(why) => Err(why.clone()),
+        }
+    }
+}
+
+/// One line on whether a device has counters: where from, or why not and what to do.
+pub fn support(target: &Target, cupti: Option<&Path>) -> Result<String, Problem> {
+    let backend = target.open(cupti)?;
+    Ok(match backend.resolve("cycles") {
+        Some(Err(why)) => format!("software events only, from {}: {why}", backend.name()),
+        _ => format!("available, from {}", backend.name()),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use opencl_sys::CL_DEVICE_TYPE_GPU;
+
+    fn target(platform: &str, name: &str, kind: u64, vendor: u32) -> Target {
+        Target::of(platform, |query| match query {
+            CL_DEVICE_NAME => Some(name.into()),
+            CL_DEVICE_TYPE => Some(kind.to_ne_bytes().into()),
+            CL_DEVICE_VENDOR_ID => Some(vendor.to_ne_bytes().into()),
+            DEVICE_UUID_KHR => None,
+            pci => Some((pci & 0xF).to_ne_bytes().into()),
+        })
+    }
+
+    #[test]
+    fn devices_get_their_back_end_or_a_reason() {
+        let pocl = "Portable Computing Language";
+        assert_eq!(target(pocl, "pthread-znver3", CL_DEVICE_TYPE_CPU, 1), Target::Cpu);
+        assert_eq!(
+            target("NVIDIA CUDA", "H100", CL_DEVICE_TYPE_GPU, NVIDIA),
+            Target::Nvidia { uuid: None, pci: Some([0xA, 8, 9]) }
+        );
+        let why = |target: Target| support(&target, None).unwrap_err();
+        assert!(why(target(pocl, "basic-znver3", CL_DEVICE_TYPE_CPU, 1)).contains("POCL_DEVICES"));
+        assert!(why(target("Intel(R) OpenCL", "Arc", CL_DEVICE_TYPE_GPU, 2)).contains("only for"));
+    }
+}
