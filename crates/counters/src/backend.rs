@@ -26,6 +26,11 @@ pub trait Backend {
     /// Whether these can be taken at the same time.
     fn fits(&self, metrics: &[Metric]) -> bool;
 
+    /// What a user would expect of it and cannot have on this machine.
+    fn caveat(&self) -> Option<Problem> {
+        None
+    }
+
     /// The rates that the device can reach.
     fn peaks(&self) -> Peaks {
         Peaks::default()

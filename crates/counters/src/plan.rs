@@ -25,6 +25,7 @@ impl Plan {
     /// Plans what can be taken of `request`, and says what cannot.
     pub fn new(backend: &dyn Backend, request: &[Vec<String>]) -> (Self, Vec<Problem>) {
         let (mut plan, mut problems) = (Self::default(), Vec::new());
+        let mut caveat = None;
         for names in request {
             let mut metrics = Vec::new();
             for name in names {
@@ -32,6 +33,9 @@ impl Plan {
                     Ok(more) => metrics = union(&metrics, &more),
                     Err(problem) => problems.push(problem),
                 }
+            }
+            if names.iter().any(|name| Preset::from_name(name).is_some()) {
+                caveat = backend.caveat();
             }
             let mut parts = Vec::new();
             for metric in metrics {
@@ -43,6 +47,7 @@ impl Plan {
                 plan.groups.push(Group { pass, columns: part.iter().filter_map(column).collect() });
             }
         }
+        problems.extend(caveat);
         (plan, problems)
     }
 

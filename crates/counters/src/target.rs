@@ -65,10 +65,8 @@ impl Target {
 /// One line on whether a device has counters: where from, or why not and what to do.
 pub fn support(target: &Target, cupti: Option<&Path>) -> Result<String, Problem> {
     let backend = target.open(cupti)?;
-    Ok(match backend.resolve("cycles") {
-        Some(Err(why)) => format!("software events only, from {}: {why}", backend.name()),
-        _ => format!("available, from {}", backend.name()),
-    })
+    let caveat = backend.caveat().map(|caveat| format!(", but {caveat}")).unwrap_or_default();
+    Ok(format!("available from {}{caveat}", backend.name()))
 }
 
 #[cfg(test)]

@@ -21,6 +21,7 @@ macro_rules! commands {
 }
 
 pub mod completions;
+pub mod counters;
 pub mod diff;
 pub mod doctor;
 pub mod export;
@@ -36,6 +37,7 @@ commands! {
     Diff = diff,
     Export = export,
     Merge = merge,
+    Counters = counters,
     Doctor = doctor,
     Layer = layer,
     Completions = completions,

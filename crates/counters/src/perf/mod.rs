@@ -84,8 +84,8 @@ fn explain(error: &io::Error, paranoia: u32) -> Problem {
              as root, or give a container the capability PERFMON"
         ),
         Some(libc::ENOENT | libc::EOPNOTSUPP | libc::ENODEV | libc::EINVAL) => {
-            "this processor, or the virtual machine on it, has no such hardware event; software \
-             events such as task-clock and page-faults need none"
+            "this processor or virtual machine offers no such hardware event; software events \
+             such as task-clock and page-faults work without"
                 .into()
         }
         Some(libc::ENOSYS) => {
@@ -150,6 +150,11 @@ impl Backend for Perf {
             group.set_counting(true);
             group.add_to(&mut vec![0.0; metrics.len()]) == Some(true)
         })
+    }
+
+    fn caveat(&self) -> Option<Problem> {
+        let why = self.resolve("cycles")?.err()?;
+        Some(format!("cycles, instructions and cache misses cannot be counted: {why}"))
     }
 
     fn default_interval(&self) -> Duration {

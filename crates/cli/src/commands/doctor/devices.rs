@@ -34,6 +34,10 @@ pub fn check(list: &mut Checklist, loader: &Path, can_record: bool) -> Result<()
         if can_record {
             self_test(list, &Task::Launch(loader.into(), index), device);
         }
+        match examination::run::<String>(&Task::Counters(loader.into(), index)) {
+            Ok(support) => list.ok(format_args!("counters: {support}")),
+            Err(why) => list.note(format_args!("counters: none, because {why:#}")),
+        }
     }
     Ok(())
 }

@@ -39,6 +39,8 @@ pub enum Task {
     List(PathBuf),
     /// Run the self-test's kernel on one of those.
     Launch(PathBuf, usize),
+    /// Say whether one of those has counters.
+    Counters(PathBuf, usize),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -112,6 +114,8 @@ impl Args {
 
 fn perform(task: &str) -> Result<serde_json::Value> {
     let devices = |loader: PathBuf| Client::open_at(loader.as_os_str())?.devices();
+    let device =
+        |loader, index: usize| devices(loader)?.get(index).copied().context("the device is gone");
     match serde_json::from_str(task)? {
         Task::Load(library) => {
             // SAFETY: a loader would load it just so, and it stays loaded.
@@ -126,10 +130,14 @@ fn perform(task: &str) -> Result<serde_json::Value> {
             ))?);
         }
         Task::Launch(loader, index) => {
-            let device = *devices(loader)?.get(index).context("the device is gone")?;
+            let device = device(loader, index)?;
             let source = c"kernel void clprof_self_test(global uint *n) { n[get_global_id(0)]++; }";
             let counts = device.run(source, KERNEL, 1024, LAUNCHES)?;
             ensure!(counts.iter().all(|&count| count == LAUNCHES), "the kernel's result is wrong");
+        }
+        Task::Counters(loader, index) => {
+            let support = crate::commands::counters::support(device(loader, index)?);
+            return Ok(support.map_err(anyhow::Error::msg)?.into());
         }
     }
     Ok(serde_json::Value::Null)
