@@ -4,6 +4,7 @@ use super::field::{Field, Fields, Malformed, Wire};
 use super::sequence::Interned;
 use crate::schema;
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 const OF_EVENT: u32 = 4;
 const OF_STRUCT: u32 = 11;
@@ -45,6 +46,14 @@ pub enum Value<'a> {
     Struct(Arguments<'a>),
     /// Values without names.
     List(Arguments<'a>),
+}
+
+impl Default for Arguments<'_> {
+    /// No arguments.
+    fn default() -> Self {
+        static NOTHING: LazyLock<Interned> = LazyLock::new(Interned::default);
+        Self::of_event(&[], &NOTHING)
+    }
 }
 
 impl<'a> Arguments<'a> {
