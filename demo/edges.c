@@ -2,6 +2,7 @@
 // One queue moves frames and another computes, so that the next frame travels while this one is worked on.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#include <clprof.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -73,6 +74,8 @@ int main(void) {
     MAKE(context, clCreateContext, NULL, 1, &device, NULL, NULL);
     MAKE(transfers, clCreateCommandQueue, context, device, 0);
     MAKE(compute, clCreateCommandQueue, context, device, 0);
+    clprofNameObject(transfers, "transfers");
+    clprofNameObject(compute, "compute");
     MAKE(program, clCreateProgramWithSource, context, 1, &SOURCE, NULL);
     snprintf(options, sizeof options, "-w -D SIDE=%d", SIDE);
     CALL(clBuildProgram, program, 1, &device, options, NULL, NULL);

@@ -144,3 +144,20 @@ static inline bool has_extension(const struct cl *cl, const char *name) {
     CHECK(clGetDeviceInfo(cl->device, CL_DEVICE_EXTENSIONS, sizeof names, names, NULL));
     return strstr(names, name) != NULL;
 }
+
+static inline cl_int status_of(cl_event event) {
+    return INFO(cl_int, clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+}
+
+// Prints, for the test alone, how long the driver says that a command took.
+static inline void print_duration(cl_event event) {
+    cl_ulong start = INFO(cl_ulong, clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_START);
+    cl_ulong end = INFO(cl_ulong, clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END);
+    fprintf(stderr, "duration=%llu\n", (unsigned long long)(end - start));
+}
+
+static inline pthread_t start_thread(void *(*function)(void *), void *argument) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, function, argument));
+    return thread;
+}

@@ -1,6 +1,6 @@
 //! A running program, and what it left behind.
 
-use super::{Trace, Value};
+use super::{Mode, Run, Trace, Value};
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -20,6 +20,14 @@ pub struct Running {
 
 fn read(path: &Path) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap()).into()
+}
+
+fn traces_in(folder: &Path) -> Vec<PathBuf> {
+    let files = fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
+    let mut traces: Vec<_> =
+        files.filter(|path| path.extension().is_some_and(|end| end == "pftrace")).collect();
+    traces.sort();
+    traces
 }
 
 impl Running {
@@ -75,6 +83,18 @@ impl Running {
     pub fn wait_for(&mut self, text: &str) -> String {
         self.until(text, |running| {
             Some(read(&running.logs.join("stdout"))).filter(|output| output.contains(text))
+        })
+    }
+
+    /// Waits until the report of the trace that it is still writing meets a condition.
+    #[track_caller]
+    pub fn wait_for_report(&mut self, ready: impl Fn(&Value) -> bool) -> Value {
+        self.until("its trace was written", |running| {
+            thread::sleep(Duration::from_millis(50));
+            let report = Run::clprof_command(["report", "--format", "json"])
+                .arg(traces_in(&running.folder).first()?);
+            let outcome = report.attempt(Mode::Bare);
+            outcome.status.success().then(|| outcome.json()).filter(&ready)
         })
     }
 
@@ -170,13 +190,22 @@ impl Outcome {
             .unwrap_or_else(|error| panic!("{error} in:\n{}", self.stdout))
     }
 
+    /// The numbers of all lines `NAME=NUMBER` on its standard error.
+    pub fn numbers(&self, name: &str) -> Vec<i64> {
+        self.stderr
+            .lines()
+            .filter_map(|line| line.strip_prefix(name)?.strip_prefix('=')?.parse().ok())
+            .collect()
+    }
+
+    /// The lines that the layer or `clprof` put on standard error under their own name.
+    pub fn messages(&self) -> Vec<&str> {
+        self.stderr.lines().filter(|line| line.starts_with("clprof:")).collect()
+    }
+
     /// The traces in its working folder, by name.
     pub fn trace_paths(&self) -> Vec<PathBuf> {
-        let files = fs::read_dir(&self.folder).unwrap().map(|file| file.unwrap().path());
-        let mut traces: Vec<_> =
-            files.filter(|path| path.extension().is_some_and(|end| end == "pftrace")).collect();
-        traces.sort();
-        traces
+        traces_in(&self.folder)
     }
 
     /// The one trace in its working folder.
