@@ -140,6 +140,7 @@ impl Collector {
         let many_hosts = self.0.iter().any(|process| process.host != self.0[0].host);
         let mut ranks = BTreeMap::<Option<u32>, usize>::new();
         self.0.iter().for_each(|process| *ranks.entry(process.rank).or_default() += 1);
+        let mut labels = BTreeMap::<String, usize>::new();
         for process in &mut self.0 {
             process.resume(process.start_ns.saturating_add(process.duration_ns));
             process.label = match process.rank {
@@ -148,6 +149,12 @@ impl Collector {
                 None if many_hosts => format!("{} {}@{}", process.name, process.pid, process.host),
                 None => format!("{} {}", process.name, process.pid),
             };
+            // A pid comes again after an exec, and in the traces of other runs.
+            let uses = labels.entry(process.label.clone()).or_default();
+            *uses += 1;
+            if *uses > 1 {
+                process.label += &format!(" ({uses})");
+            }
         }
         self.0
     }

@@ -24,7 +24,9 @@ pub fn plots(report: &Report) -> String {
 
 fn over_time(report: &Report, process: &Process, whose: &str) -> String {
     let (steps, memory) = (&report.allocations.steps, &report.objects.memory);
-    let Some(highest) = steps.iter().map(|step| step.highest_bytes).max() else {
+    // A trimmed trace lacks its first allocations, so its curve would lie too low.
+    let highest = steps.iter().map(|step| step.highest_bytes).max();
+    let (Some(highest), None) = (highest, process.trimmed_ns) else {
         return String::new();
     };
     let mut svg = Svg::new(HALF_WIDTH, HEIGHT);
@@ -79,11 +81,13 @@ fn by_lifetime(groups: &[Group]) -> String {
 
 fn by_address(report: &Report, process: &Process, whose: &str) -> String {
     const LABEL_HEIGHT: f64 = 18.0;
+    const ADDRESS_WIDTH: f64 = 124.0;
     let (placed, all) = (&report.allocations.placed, report.allocations.addressed);
     if placed.is_empty() {
         return String::new();
     }
     let mut svg = Svg::new(WIDTH, HEIGHT * 1.3);
+    svg.left = ADDRESS_WIDTH;
     let x = svg.x_axis(Axis::linear(Unit::Nanoseconds, process.duration_ns));
     let (space, rows) = (AddressSpace::of(placed), svg.rows());
     let y = |address| rows.start + space.share(address) * (rows.end - rows.start);
@@ -91,7 +95,7 @@ fn by_address(report: &Report, process: &Process, whose: &str) -> String {
     for stretch in &space.stretches {
         if labelled - y(stretch.start) >= LABEL_HEIGHT {
             labelled = y(stretch.start);
-            svg.row_label(labelled, &format!("…{:07x}", stretch.start & 0xfff_ffff));
+            svg.row_label(labelled, &format!("{:#x}", stretch.start));
         }
     }
     for &Placed { address, bytes: size, from_ns, to_ns, freed } in placed {

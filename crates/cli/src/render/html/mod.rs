@@ -5,6 +5,7 @@ mod markup;
 mod memory;
 mod sources;
 mod svg;
+mod timeline;
 mod timings;
 
 use super::{Detail, sheets};
@@ -67,6 +68,8 @@ fn sections(report: &Report, detail: Detail) -> Vec<(&'static str, String)> {
     let faults = lists(sheets::unfinished(report, most)) + &table(&sheets::failures(report, most));
     vec![
         ("Faults", faults),
+        ("Time split", timeline::section(report, detail)),
+        ("Advice", lists(sheets::advice(report, most))),
         ("Kernels", kernels + &table(&sheets::resources(report, most))),
         ("Hardware counters", counters),
         ("Transfers", timings::table(&transfers, &report.transfers, most, "transfer")),

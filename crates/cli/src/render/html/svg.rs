@@ -102,17 +102,19 @@ impl Axis {
 pub struct Svg {
     width: f64,
     height: f64,
+    /// The room for the labels of rows.
+    pub left: f64,
     shapes: String,
 }
 
 impl Svg {
     pub fn new(width: f64, height: f64) -> Self {
-        Self { width, height, shapes: String::new() }
+        Self { width, height, left: LEFT, shapes: String::new() }
     }
 
     /// Lays an axis along the bottom, with its grid.
     pub fn x_axis(&mut self, axis: Axis) -> Axis {
-        let axis = axis.over(LEFT..self.width - RIGHT);
+        let axis = axis.over(self.left..self.width - RIGHT);
         for (x, label) in axis.ticks(LABEL_WIDTH) {
             self.line("grid", [x, TOP], [x, self.height - BOTTOM]);
             self.label("middle", [x, self.height - BOTTOM / 2.0], &label);
@@ -136,8 +138,8 @@ impl Svg {
 
     /// A line of the grid across the plot's area, and its label.
     pub fn row_label(&mut self, y: f64, label: &str) {
-        self.line("grid", [LEFT, y], [self.width - RIGHT, y]);
-        self.label("end", [LEFT - 8.0, y], label);
+        self.line("grid", [self.left, y], [self.width - RIGHT, y]);
+        self.label("end", [self.left - 8.0, y], label);
     }
 
     pub fn line(&mut self, class: &str, [x1, y1]: [f64; 2], [x2, y2]: [f64; 2]) {
@@ -171,7 +173,7 @@ impl Svg {
     }
 
     pub fn finish(self) -> String {
-        let Self { width, height, shapes } = self;
+        let Self { width, height, shapes, .. } = self;
         element(&format!("svg viewBox=\"0 0 {width} {height}\" width={width} role=img"), &shapes)
     }
 }

@@ -53,8 +53,11 @@ pub fn counters(report: &Report, most: usize) -> Sheet {
     for (row, counters) in measured(report).take(most) {
         let mut name = label(report, row);
         for (counter, &mean) in &counters.counters {
-            let figure =
-                if mean < 100.0 { format!("{mean:.2}") } else { count(mean.round() as u64) };
+            let figure = if mean < 100.0 && mean.fract() != 0.0 || mean < 0.0 {
+                format!("{mean:.2}")
+            } else {
+                count(mean.round() as u64)
+            };
             let figure = about(counters.inexact_counters.contains(counter), figure);
             sheet.rows.push(vec![std::mem::take(&mut name), counter.clone(), figure]);
         }

@@ -7,7 +7,7 @@ use crate::terminal::{count, duration};
 use clprof_trace::read::State;
 
 pub fn failures(report: &Report, most: usize) -> Sheet {
-    let sheet = Sheet { words: vec![1, 2], ..Sheet::new(&["Failures", "Of a", "Why", "Count"]) };
+    let sheet = Sheet { words: vec![1, 2], ..Sheet::new(&["Failures", "Kind", "Why", "Count"]) };
     sheet.fill(&report.failures, most, |failure| {
         let why = match (failure.state, failure.reason.as_deref()) {
             (State::Invalid, Some(reason)) => format!("impossible times: {reason}"),
@@ -27,15 +27,15 @@ pub fn unfinished(report: &Report, most: usize) -> Option<List> {
         };
         text.extend(pending.queue.map(|queue| format!("queue {queue}: ")));
         text += &match (pending.thread, pending.count) {
-            (Some(thread), _) => format!("thread {thread} had been in {name} for {time}"),
-            (None, 1) => format!("{name} had been in flight for {time}"),
-            (None, many) => format!("{} × {name} had been in flight for up to {time}", count(many)),
+            (Some(thread), _) => format!("thread {thread} in {name} for {time}"),
+            (None, 1) => format!("{name} in flight for {time}"),
+            (None, many) => format!("{} × {name} in flight for up to {time}", count(many)),
         };
         let events: Vec<_> = pending.user_events.iter().map(u64::to_string).collect();
         text += &match events.as_slice() {
             [] => String::new(),
-            [one] => format!(", waiting for user event {one}, which was never set"),
-            _ => format!(", waiting for user events {}, which were never set", events.join(", ")),
+            [one] => format!(", waiting for unset user event {one}"),
+            _ => format!(", waiting for unset user events {}", events.join(", ")),
         };
         Entry { text, ..Entry::default() }
     };

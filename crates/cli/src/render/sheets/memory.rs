@@ -41,15 +41,13 @@ pub fn peak(report: &Report, detail: Detail) -> Option<List> {
 pub fn failed_allocations(report: &Report, detail: Detail) -> Vec<List> {
     let memory = &report.objects.memory;
     let list = |failed: &FailedAllocation| {
-        let title = format!(
-            "{}{} failed with {}{}, while {} were live",
-            failed.call,
-            failed.bytes.map(|size| format!(" of {}", bytes(size))).unwrap_or_default(),
-            failed.error,
-            when(report, failed.process, failed.after_ns),
-            bytes(failed.live_bytes)
-        );
-        owners(Tone::Bad, title, &failed.owners, detail)
+        let size = failed.bytes.map(|size| format!(" of {}", bytes(size))).unwrap_or_default();
+        let when = when(report, failed.process, failed.after_ns);
+        let title = format!("{}{size} failed{when}: {}", failed.call, failed.error);
+        let mut list = owners(Tone::Bad, title, &failed.owners, detail);
+        let text = format!("Live at that time: {}", bytes(failed.live_bytes));
+        list.entries.insert(0, Entry { text, ..Entry::default() });
+        list
     };
     let most = if detail.all { usize::MAX } else { 1 };
     let mut lists: Vec<_> = memory.failed_allocations.iter().take(most).map(list).collect();

@@ -23,20 +23,22 @@ pub fn calls(report: &Report, most: usize) -> Sheet {
 fn timings(report: &Report, first: &[&str], rows: &[Row], most: usize) -> Sheet {
     let mut sheet = Sheet::new(&[first, &FIGURES].concat());
     let (shown, rest) = rows.split_at(most.min(rows.len()));
+    // Every share depends on every total.
+    let sampled = rows.iter().any(|row| row.stats.estimated);
     for row in shown {
         let Statistics { mean_ns, min_ns, p50_ns, p99_ns, max_ns, estimated, .. } = row.stats;
-        let mut cells = summed(label(report, row), std::slice::from_ref(row));
+        let mut cells = summed(label(report, row), std::slice::from_ref(row), sampled);
         cells.push(or_dash(mean_ns, |ns| about(estimated, duration(ns))));
         cells.extend([min_ns, p50_ns, p99_ns, max_ns].map(|ns| or_dash(ns, duration)));
         sheet.rows.push(cells);
     }
     if !rest.is_empty() {
-        sheet.rows.push(summed(format!("({} more)", count(rest.len() as u64)), rest));
+        sheet.rows.push(summed(format!("({} more)", count(rest.len() as u64)), rest, sampled));
     }
     let all = sum(rows.iter().map(|row| row.stats.count));
     let timed = sum(rows.iter().map(|row| row.stats.timed));
     let of_all = format!("{} of {} were timed", count(timed), count(all));
-    if rows.iter().any(|row| row.stats.estimated) {
+    if sampled {
         sheet.footnotes.push(format!(
             "~ estimate, with its 95% interval: {of_all}. Min and Max are of those."
         ));
@@ -47,7 +49,7 @@ fn timings(report: &Report, first: &[&str], rows: &[Row], most: usize) -> Sheet 
 }
 
 /// The cells that make sense for several rows together.
-fn summed(label: String, rows: &[Row]) -> Vec<String> {
+fn summed(label: String, rows: &[Row], sampled: bool) -> Vec<String> {
     let mut cells = vec![label];
     if rows[0].bytes.is_some() {
         cells.push(bytes(sum(rows.iter().filter_map(|row| row.bytes))));
@@ -55,7 +57,9 @@ fn summed(label: String, rows: &[Row]) -> Vec<String> {
     cells.push(count(sum(rows.iter().map(|row| row.stats.count))));
     let timed = rows.iter().any(|row| row.stats.timed > 0).then_some(rows);
     cells.push(or_dash(timed, |rows| total(Total::of(rows.iter().map(|row| row.stats.total())))));
-    cells.push(or_dash(timed, |rows| percent(rows.iter().map(|row| row.share).sum())));
+    cells.push(or_dash(timed, |rows| {
+        about(sampled, percent(rows.iter().map(|row| row.share).sum()))
+    }));
     cells
 }
 
