@@ -13,7 +13,7 @@ mod tracks;
 pub use flight::{Flight, Horizon};
 
 use crate::backend::Sample;
-use align::{Alignment, Lock, REACH};
+use align::{Alignment, REACH};
 use clprof_trace::schema::DispatchCounters;
 use share::Window;
 use tracks::Steps;
@@ -25,7 +25,7 @@ const COARSENESS: i64 = 1000;
 /// A dispatch of fewer intervals than this is mostly edges.
 const FEWEST_INTERVALS: i64 = 4;
 /// How long samples wait for a kernel's end to align them.
-const PATIENCE: i64 = 500_000_000;
+const PATIENCE: i64 = 2_000_000_000;
 
 /// A dispatch that is to get counters.
 #[derive(Clone, Debug)]
@@ -58,7 +58,7 @@ pub enum Inexact {
     TooShort,
     /// A command that was still in flight may have run at the same time.
     MaybeOverlapped,
-    /// The device was never seen to start or stop, so the clocks could not be matched.
+    /// The device was never seen to fall idle, so the clocks could not be matched.
     Unaligned,
     /// A ratio was averaged over time.
     Averaged,
@@ -146,7 +146,7 @@ impl Attribution {
             self.waiting.push(Command { start, end, is_kernel, tally });
         }
         self.waiting.sort_by_key(|command| command.start);
-        if self.alignment.lock == Lock::None {
+        if !self.alignment.is_locked {
             self.alignment.offset = self.to_host.unwrap_or(0);
         }
     }
@@ -154,14 +154,13 @@ impl Attribution {
     /// Shares out the samples that need wait no longer.
     pub fn advance(&mut self, horizon: &Horizon, found: &mut impl FnMut(Finding)) {
         let has_waited = |sample: &Sample| sample.end <= horizon.now - PATIENCE;
-        let is_last_chance =
-            self.lock() == Lock::None && self.samples.first().is_some_and(has_waited);
+        let is_last_chance = !self.is_aligned() && self.samples.first().is_some_and(has_waited);
         let known = self.align(horizon, is_last_chance);
         let mut ready = self.samples.partition_point(|sample| sample.end <= known);
         // The last of them waits to be the neighbour of the one before, and the alignment needs
         // both sides of an edge.
         ready = ready.saturating_sub(2);
-        if self.lock() != Lock::Fine {
+        if !self.is_aligned() {
             ready = ready.min(self.samples.partition_point(has_waited));
         }
         self.share_out(ready, known, found);
@@ -186,13 +185,9 @@ impl Attribution {
         }
     }
 
-    fn lock(&self) -> Lock {
+    fn is_aligned(&self) -> bool {
         let sample = self.samples.last().or(self.previous.as_ref());
-        if sample.is_some_and(|sample| sample.busy.is_some()) {
-            self.alignment.lock
-        } else {
-            Lock::Fine
-        }
+        self.alignment.is_locked || sample.is_none_or(|sample| sample.busy.is_none())
     }
 
     /// Refines the alignment, and returns the sampler time before which every command is known.
@@ -213,7 +208,7 @@ impl Attribution {
     }
 
     fn share_out(&mut self, count: usize, known: i64, found: &mut impl FnMut(Finding)) {
-        let (offset, lock) = (self.alignment.offset, self.lock());
+        let (offset, is_aligned) = (self.alignment.offset, self.is_aligned());
         let samples = std::mem::take(&mut self.samples);
         let mut waiting = std::mem::take(&mut self.waiting).into_iter().peekable();
         let previous = self.previous.take();
@@ -241,7 +236,7 @@ impl Attribution {
             }
             for command in self.running.extract_if(.., |command| command.end <= to) {
                 self.quiet_since = self.quiet_since.max(Some(command.end));
-                let inexact = command.judge(self.interval, known - offset, lock);
+                let inexact = command.judge(self.interval, known - offset, is_aligned);
                 command.report(inexact, found);
             }
             let step = self.steps.add(sample);
@@ -315,7 +310,7 @@ impl Command {
     }
 
     /// `known` is the device time before which every other command has been seen.
-    fn judge(&self, interval: i64, known: i64, lock: Lock) -> Option<Inexact> {
+    fn judge(&self, interval: i64, known: i64, is_aligned: bool) -> Option<Inexact> {
         let tally = self.tally.as_ref()?;
         let is_short = !tally.fills_sample || self.end - self.start < FEWEST_INTERVALS * interval;
         let faults = [
@@ -323,7 +318,7 @@ impl Command {
             (tally.overlapped, Inexact::Overlapped),
             (is_short, Inexact::TooShort),
             (self.end > known, Inexact::MaybeOverlapped),
-            (lock == Lock::None, Inexact::Unaligned),
+            (!is_aligned, Inexact::Unaligned),
         ];
         faults.into_iter().find(|fault| fault.0).map(|fault| fault.1)
     }

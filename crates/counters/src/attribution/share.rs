@@ -20,9 +20,13 @@ struct Part<'a> {
 }
 
 impl Part<'_> {
+    fn rate(&self, column: usize) -> f64 {
+        let model = self.model.filter(|_| self.time > 0.0);
+        model.map_or(0.0, |model| model.amounts[column].max(0.0) / model.length() as f64)
+    }
+
     fn expected(&self, column: usize) -> f64 {
-        let rate = |model: &Sample| model.amounts[column] / model.length() as f64;
-        self.model.map_or(0.0, rate).max(0.0) * self.time
+        self.rate(column) * self.time
     }
 }
 
@@ -45,21 +49,31 @@ impl Window<'_> {
             running.iter().map(|command| part(command.start, command.end)).collect();
 
         for (column, &amount) in self.sample.amounts.iter().enumerate() {
-            let busy: f64 = parts.iter().map(|part| part.expected(column)).sum();
-            let expected = busy + idle.iter().map(|part| part.expected(column)).sum::<f64>();
-            let scale = if expected > amount { amount.max(0.0) / expected } else { 1.0 };
-            // What nobody was expected to count goes to the commands of unknown rate, if any.
-            let unknown = parts.iter().any(|part| part.model.is_none() && part.time > 0.0);
-            let claim = |part: &Part| match part.model {
-                Some(_) if unknown => 0.0,
-                Some(_) if busy > 0.0 => part.expected(column),
-                _ => part.time,
+            let total = |of: &dyn Fn(&Part) -> f64| parts.iter().chain(&idle).map(of).sum::<f64>();
+            let expected = total(&|part| part.expected(column));
+            let shares: Vec<f64> = if amount < expected {
+                // The device does little for some microseconds where two kernels meet. That costs
+                // both the same time, however much of the sample each has.
+                let pause = (expected - amount) / total(&|part| part.rate(column));
+                let worked = |part: &Part| part.rate(column) * (part.time - pause).max(0.0);
+                let scale = amount / total(&worked).max(f64::MIN_POSITIVE);
+                parts.iter().map(|part| worked(part) * scale.min(1.0)).collect()
+            } else {
+                // What nobody was expected to count goes to the commands of unknown rate, if any.
+                let unknown = parts.iter().any(|part| part.model.is_none() && part.time > 0.0);
+                let active = parts.iter().any(|part| part.rate(column) > 0.0);
+                let claim = |part: &Part| match part.model {
+                    Some(_) if unknown => 0.0,
+                    Some(_) if active => part.expected(column),
+                    _ => part.time,
+                };
+                let claims: f64 = parts.iter().map(claim).sum();
+                let surplus = if claims > 0.0 { (amount - expected) / claims } else { 0.0 };
+                parts.iter().map(|part| part.expected(column) + claim(part) * surplus).collect()
             };
-            let claims: f64 = parts.iter().map(claim).sum();
-            let surplus = if claims > 0.0 { (amount - expected).max(0.0) / claims } else { 0.0 };
-            for (command, part) in running.iter_mut().zip(&parts) {
+            for (command, share) in running.iter_mut().zip(shares) {
                 if let Some(tally) = &mut command.tally {
-                    tally.amounts[column] += part.expected(column) * scale + claim(part) * surplus;
+                    tally.amounts[column] += share;
                 }
             }
         }

@@ -157,6 +157,25 @@ fn a_regular_stream_is_not_aligned_to_the_wrong_launch() {
 }
 
 #[test]
+fn the_drivers_own_work_before_a_first_launch_does_not_shift_a_long_chain() {
+    let work = back_to_back(3010, &[(503, COPY), (1045, MATH)].repeat(100));
+    let background = vec![kernel(2945, 65, [0.0; 2])];
+    let script = Script { background, ..Script::gpu(27, work) };
+    let outcome = script.play(20_000);
+    (0..200).for_each(|id| script.assert_exact(&outcome, id));
+}
+
+#[test]
+fn pauses_shorter_than_a_sample_are_enough_to_align() {
+    let work = (0..60).map(|n| kernel(3000 + n * 517, 502, [COPY, MATH][n as usize % 2]));
+    // The device is still busy when the samples end.
+    let background = vec![kernel(34_000, 100_000, [0.0; 2])];
+    let script = Script { background, ..Script::gpu(-75, work.collect()) };
+    let outcome = script.play(20_000);
+    (0..59).for_each(|id| script.assert_exact(&outcome, id));
+}
+
+#[test]
 fn overlap_is_marked_even_with_a_command_that_is_not_counted_and_ends_much_later() {
     let long = Work { counted: false, ..kernel(5000, 900_000, MATH) };
     let script = Script::gpu(20, vec![kernel(3000, 500, COPY), kernel(4800, 500, COPY), long]);

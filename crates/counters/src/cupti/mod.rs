@@ -120,9 +120,9 @@ impl Backend for Cupti {
         self.peaks
     }
 
-    /// Decoding a sample takes some 30 µs of one core, so a much shorter one cannot be kept up.
+    /// Decoding a sample of both presets takes 40 to 70 µs of one core, so half of this overflows.
     fn default_interval(&self) -> Duration {
-        Duration::from_micros(50)
+        Duration::from_micros(100)
     }
 
     fn shortest_interval(&self) -> Duration {
