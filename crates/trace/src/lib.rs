@@ -5,6 +5,8 @@
 pub mod api;
 pub mod options;
 pub mod read;
+pub mod record;
 pub mod schema;
 pub mod stats;
 pub mod text;
+pub mod wire;

@@ -30,8 +30,10 @@ pub mod man;
 pub mod merge;
 pub mod open;
 pub mod report;
+pub mod run;
 
 commands! {
+    Run = run,
     Report = report,
     Open = open,
     Diff = diff,

@@ -10,8 +10,14 @@ macro_rules! names {
     ($($name:ident)*) => { &[$(($name as i64, stringify!($name))),*] };
 }
 
+/// Stands for the failure of a function that has no error code.
+pub const NULL_RESULT: i32 = i32::MIN;
+
 /// The name of an error code, or its number if it has none.
 pub fn error_name(code: i32) -> String {
+    if code == NULL_RESULT {
+        return "NULL".to_owned();
+    }
     name_in(ERRORS, code.into()).map_or_else(|| format!("error {code}"), str::to_owned)
 }
 

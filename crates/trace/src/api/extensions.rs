@@ -9,25 +9,26 @@ macro_rules! extension_functions {
     ($expand:ident) => {
         $expand! {
             clCreateCommandQueueWithPropertiesKHR(context: cl_context = Handle(Context),
-                device: cl_device_id = Handle(SubDevice), properties: *const cl_queue_properties = Properties,
+                device: cl_device_id = Handle(SubDevice),
+                properties: *const cl_queue_properties = Properties,
                 errcode_ret: *mut cl_int = ErrorOut) -> cl_command_queue = Handle(Queue);
-            clCreateProgramWithILKHR(context: cl_context = Handle(Context), il: *const c_void, length: usize,
-                errcode_ret: *mut cl_int = ErrorOut) -> cl_program = Handle(Program);
+            clCreateProgramWithILKHR(context: cl_context = Handle(Context), il: *const c_void = Address,
+                length: usize, errcode_ret: *mut cl_int = ErrorOut) -> cl_program = Handle(Program);
             clGetKernelSuggestedLocalWorkSizeKHR(command_queue: cl_command_queue = Handle(Queue),
                 kernel: cl_kernel = Handle(Kernel), work_dim: cl_uint,
                 global_work_offset: *const usize = Sizes("work_dim"),
                 global_work_size: *const usize = Sizes("work_dim"),
-                suggested_local_work_size: *mut usize) -> cl_int;
+                suggested_local_work_size: *mut usize = Address) -> cl_int;
             clCreateBufferNV(context: cl_context = Handle(Context), flags: cl_mem_flags = Flags(MEM_FLAGS),
-                flags_nv: cl_bitfield, size: usize, host_ptr: *mut c_void,
+                flags_nv: cl_bitfield, size: usize, host_ptr: *mut c_void = Address,
                 errcode_ret: *mut cl_int = ErrorOut) -> cl_mem = Handle(Buffer);
             clCreateBufferWithPropertiesINTEL(context: cl_context = Handle(Context),
-                properties: *const cl_mem_properties_intel = Properties, flags: cl_mem_flags = Flags(MEM_FLAGS),
-                size: usize, host_ptr: *mut c_void,
+                properties: *const cl_mem_properties_intel = Properties,
+                flags: cl_mem_flags = Flags(MEM_FLAGS), size: usize, host_ptr: *mut c_void = Address,
                 errcode_ret: *mut cl_int = ErrorOut) -> cl_mem = Handle(Buffer);
             clImportMemoryARM(context: cl_context = Handle(Context), flags: cl_mem_flags = Flags(MEM_FLAGS),
-                properties: *const cl_import_properties_arm = Properties, memory: *mut c_void, size: usize,
-                errcode_ret: *mut cl_int = ErrorOut) -> cl_mem = Handle(Buffer);
+                properties: *const cl_import_properties_arm = Properties, memory: *mut c_void = Address,
+                size: usize, errcode_ret: *mut cl_int = ErrorOut) -> cl_mem = Handle(Buffer);
             clHostMemAllocINTEL(context: cl_context = Handle(Context),
                 properties: *const cl_mem_properties_intel = Properties, size: usize, alignment: cl_uint,
                 errcode_ret: *mut cl_int = ErrorOut) -> *mut c_void;
@@ -39,52 +40,59 @@ macro_rules! extension_functions {
                 device: cl_device_id = Handle(SubDevice),
                 properties: *const cl_mem_properties_intel = Properties, size: usize, alignment: cl_uint,
                 errcode_ret: *mut cl_int = ErrorOut) -> *mut c_void;
-            clMemFreeINTEL(context: cl_context = Handle(Context), ptr: *mut c_void) -> cl_int;
-            clMemBlockingFreeINTEL(context: cl_context = Handle(Context), ptr: *mut c_void) -> cl_int;
-            clGetMemAllocInfoINTEL(context: cl_context = Handle(Context), ptr: *const c_void,
-                param_name: cl_mem_info_intel = Constant, param_value_size: usize, param_value: *mut c_void,
-                param_value_size_ret: *mut usize = SizeOut) -> cl_int;
+            clMemFreeINTEL(context: cl_context = Handle(Context), ptr: *mut c_void = Address) -> cl_int;
+            clMemBlockingFreeINTEL(context: cl_context = Handle(Context),
+                ptr: *mut c_void = Address) -> cl_int;
+            clGetMemAllocInfoINTEL(context: cl_context = Handle(Context), ptr: *const c_void = Address,
+                param_name: cl_mem_info_intel = Constant, param_value_size: usize,
+                param_value: *mut c_void = Address, param_value_size_ret: *mut usize = SizeOut) -> cl_int;
             clSetKernelArgMemPointerINTEL(kernel: cl_kernel = Handle(Kernel), arg_index: cl_uint,
-                arg_value: *const c_void) -> cl_int;
-            clEnqueueMemFillINTEL(command_queue: cl_command_queue = Handle(Queue), dst_ptr: *mut c_void,
-                pattern: *const c_void, pattern_size: usize, size: usize, num_events_in_wait_list: cl_uint,
+                arg_value: *const c_void = Address) -> cl_int;
+            clEnqueueMemFillINTEL(command_queue: cl_command_queue = Handle(Queue),
+                dst_ptr: *mut c_void = Address, pattern: *const c_void = Address, pattern_size: usize,
+                size: usize, num_events_in_wait_list: cl_uint,
                 event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
                 event: *mut cl_event = EventOut) -> cl_int;
             clEnqueueMemcpyINTEL(command_queue: cl_command_queue = Handle(Queue), blocking: cl_bool = Bool,
-                dst_ptr: *mut c_void, src_ptr: *const c_void, size: usize, num_events_in_wait_list: cl_uint,
-                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
-                event: *mut cl_event = EventOut) -> cl_int;
-            clEnqueueMemAdviseINTEL(command_queue: cl_command_queue = Handle(Queue), ptr: *const c_void,
-                size: usize, advice: cl_mem_advice_intel, num_events_in_wait_list: cl_uint,
-                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
-                event: *mut cl_event = EventOut) -> cl_int;
-            clEnqueueMigrateMemINTEL(command_queue: cl_command_queue = Handle(Queue), ptr: *const c_void,
-                size: usize, flags: cl_mem_migration_flags = Flags(MIGRATION_FLAGS),
+                dst_ptr: *mut c_void = Address, src_ptr: *const c_void = Address, size: usize,
                 num_events_in_wait_list: cl_uint,
                 event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
                 event: *mut cl_event = EventOut) -> cl_int;
-            clEnqueueMemsetINTEL(command_queue: cl_command_queue = Handle(Queue), dst_ptr: *mut c_void,
-                value: cl_int, size: usize, num_events_in_wait_list: cl_uint,
+            clEnqueueMemAdviseINTEL(command_queue: cl_command_queue = Handle(Queue),
+                ptr: *const c_void = Address, size: usize, advice: cl_mem_advice_intel,
+                num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clEnqueueMigrateMemINTEL(command_queue: cl_command_queue = Handle(Queue),
+                ptr: *const c_void = Address, size: usize,
+                flags: cl_mem_migration_flags = Flags(MIGRATION_FLAGS), num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clEnqueueMemsetINTEL(command_queue: cl_command_queue = Handle(Queue),
+                dst_ptr: *mut c_void = Address, value: cl_int = Signed, size: usize,
+                num_events_in_wait_list: cl_uint,
                 event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
                 event: *mut cl_event = EventOut) -> cl_int;
             clCreateSemaphoreWithPropertiesKHR(context: cl_context = Handle(Context),
-                sema_props: *const cl_semaphore_properties_khr,
+                sema_props: *const cl_semaphore_properties_khr = Address,
                 errcode_ret: *mut cl_int = ErrorOut) -> cl_semaphore_khr = Handle(Semaphore);
             clEnqueueWaitSemaphoresKHR(command_queue: cl_command_queue = Handle(Queue),
                 num_sema_objects: cl_uint,
                 sema_objects: *const cl_semaphore_khr = Handles(Semaphore, "num_sema_objects"),
-                sema_payload_list: *const cl_semaphore_payload_khr, num_events_in_wait_list: cl_uint,
+                sema_payload_list: *const cl_semaphore_payload_khr = Address,
+                num_events_in_wait_list: cl_uint,
                 event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
                 event: *mut cl_event = EventOut) -> cl_int;
             clEnqueueSignalSemaphoresKHR(command_queue: cl_command_queue = Handle(Queue),
                 num_sema_objects: cl_uint,
                 sema_objects: *const cl_semaphore_khr = Handles(Semaphore, "num_sema_objects"),
-                sema_payload_list: *const cl_semaphore_payload_khr, num_events_in_wait_list: cl_uint,
+                sema_payload_list: *const cl_semaphore_payload_khr = Address,
+                num_events_in_wait_list: cl_uint,
                 event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
                 event: *mut cl_event = EventOut) -> cl_int;
             clGetSemaphoreInfoKHR(sema_object: cl_semaphore_khr = Handle(Semaphore),
-                param_name: cl_semaphore_info_khr = Constant, param_value_size: usize, param_value: *mut c_void,
-                param_value_size_ret: *mut usize = SizeOut) -> cl_int;
+                param_name: cl_semaphore_info_khr = Constant, param_value_size: usize,
+                param_value: *mut c_void = Address, param_value_size_ret: *mut usize = SizeOut) -> cl_int;
             clReleaseSemaphoreKHR(sema_object: cl_semaphore_khr = Handle(Semaphore)) -> cl_int;
             clRetainSemaphoreKHR(sema_object: cl_semaphore_khr = Handle(Semaphore)) -> cl_int;
             clEnqueueAcquireExternalMemObjectsKHR(command_queue: cl_command_queue = Handle(Queue),
@@ -101,144 +109,181 @@ macro_rules! extension_functions {
                 queues: *const cl_command_queue = Handles(Queue, "num_queues"),
                 properties: *const cl_command_buffer_properties_khr = Properties,
                 errcode_ret: *mut cl_int = ErrorOut) -> cl_command_buffer_khr = Handle(CommandBuffer);
-            clFinalizeCommandBufferKHR(
-                command_buffer: cl_command_buffer_khr = Handle(CommandBuffer)) -> cl_int;
+            clFinalizeCommandBufferKHR( command_buffer: cl_command_buffer_khr = Handle(CommandBuffer)) -> cl_int;
             clRetainCommandBufferKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer)) -> cl_int;
             clReleaseCommandBufferKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer)) -> cl_int;
             clEnqueueCommandBufferKHR(num_queues: cl_uint,
                 queues: *mut cl_command_queue = Handles(Queue, "num_queues"),
-                command_buffer: cl_command_buffer_khr = Handle(CommandBuffer), num_events_in_wait_list: cl_uint,
+                command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
+                num_events_in_wait_list: cl_uint,
                 event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
                 event: *mut cl_event = EventOut) -> cl_int;
             clGetCommandBufferInfoKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 param_name: cl_command_buffer_info_khr = Constant, param_value_size: usize,
-                param_value: *mut c_void, param_value_size_ret: *mut usize = SizeOut) -> cl_int;
+                param_value: *mut c_void = Address, param_value_size_ret: *mut usize = SizeOut) -> cl_int;
             clCommandNDRangeKernelKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue),
-                properties: *const cl_command_properties_khr = Properties, kernel: cl_kernel = Handle(Kernel),
-                work_dim: cl_uint, global_work_offset: *const usize = Sizes("work_dim"),
+                properties: *const cl_command_properties_khr = Properties,
+                kernel: cl_kernel = Handle(Kernel), work_dim: cl_uint,
+                global_work_offset: *const usize = Sizes("work_dim"),
                 global_work_size: *const usize = Sizes("work_dim"),
                 local_work_size: *const usize = Sizes("work_dim"), num_sync_points_in_wait_list: cl_uint,
-                sync_point_wait_list: *const cl_sync_point_khr, sync_point: *mut cl_sync_point_khr,
-                mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandBarrierWithWaitListKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue),
                 properties: *const cl_command_properties_khr = Properties,
-                num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: *const cl_sync_point_khr,
-                sync_point: *mut cl_sync_point_khr, mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandCopyBufferKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue),
-                properties: *const cl_command_properties_khr = Properties, src_buffer: cl_mem = Handle(Buffer),
-                dst_buffer: cl_mem = Handle(Buffer), src_offset: usize, dst_offset: usize, size: usize,
-                num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: *const cl_sync_point_khr,
-                sync_point: *mut cl_sync_point_khr, mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                properties: *const cl_command_properties_khr = Properties,
+                src_buffer: cl_mem = Handle(Buffer), dst_buffer: cl_mem = Handle(Buffer), src_offset: usize,
+                dst_offset: usize, size: usize, num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandCopyBufferRectKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue),
-                properties: *const cl_command_properties_khr = Properties, src_buffer: cl_mem = Handle(Buffer),
-                dst_buffer: cl_mem = Handle(Buffer), src_origin: *const usize = Triple,
-                dst_origin: *const usize = Triple, region: *const usize = Triple, src_row_pitch: usize,
-                src_slice_pitch: usize, dst_row_pitch: usize, dst_slice_pitch: usize,
-                num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: *const cl_sync_point_khr,
-                sync_point: *mut cl_sync_point_khr, mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                properties: *const cl_command_properties_khr = Properties,
+                src_buffer: cl_mem = Handle(Buffer), dst_buffer: cl_mem = Handle(Buffer),
+                src_origin: *const usize = Triple, dst_origin: *const usize = Triple,
+                region: *const usize = Triple, src_row_pitch: usize, src_slice_pitch: usize,
+                dst_row_pitch: usize, dst_slice_pitch: usize, num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandCopyBufferToImageKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue),
-                properties: *const cl_command_properties_khr = Properties, src_buffer: cl_mem = Handle(Buffer),
-                dst_image: cl_mem = Handle(Buffer), src_offset: usize, dst_origin: *const usize = Triple,
-                region: *const usize = Triple, num_sync_points_in_wait_list: cl_uint,
-                sync_point_wait_list: *const cl_sync_point_khr, sync_point: *mut cl_sync_point_khr,
-                mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                properties: *const cl_command_properties_khr = Properties,
+                src_buffer: cl_mem = Handle(Buffer), dst_image: cl_mem = Handle(Buffer), src_offset: usize,
+                dst_origin: *const usize = Triple, region: *const usize = Triple,
+                num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandCopyImageKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue),
-                properties: *const cl_command_properties_khr = Properties, src_image: cl_mem = Handle(Buffer),
-                dst_image: cl_mem = Handle(Buffer), src_origin: *const usize = Triple,
-                dst_origin: *const usize = Triple, region: *const usize = Triple,
-                num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: *const cl_sync_point_khr,
-                sync_point: *mut cl_sync_point_khr, mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                properties: *const cl_command_properties_khr = Properties,
+                src_image: cl_mem = Handle(Buffer), dst_image: cl_mem = Handle(Buffer),
+                src_origin: *const usize = Triple, dst_origin: *const usize = Triple,
+                region: *const usize = Triple, num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandCopyImageToBufferKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue),
-                properties: *const cl_command_properties_khr = Properties, src_image: cl_mem = Handle(Buffer),
-                dst_buffer: cl_mem = Handle(Buffer), src_origin: *const usize = Triple,
-                region: *const usize = Triple, dst_offset: usize, num_sync_points_in_wait_list: cl_uint,
-                sync_point_wait_list: *const cl_sync_point_khr, sync_point: *mut cl_sync_point_khr,
-                mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                properties: *const cl_command_properties_khr = Properties,
+                src_image: cl_mem = Handle(Buffer), dst_buffer: cl_mem = Handle(Buffer),
+                src_origin: *const usize = Triple, region: *const usize = Triple, dst_offset: usize,
+                num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandFillBufferKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue),
                 properties: *const cl_command_properties_khr = Properties, buffer: cl_mem = Handle(Buffer),
-                pattern: *const c_void, pattern_size: usize, offset: usize, size: usize,
-                num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: *const cl_sync_point_khr,
-                sync_point: *mut cl_sync_point_khr, mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                pattern: *const c_void = Address, pattern_size: usize, offset: usize, size: usize,
+                num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandFillImageKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue),
                 properties: *const cl_command_properties_khr = Properties, image: cl_mem = Handle(Buffer),
-                fill_color: *const c_void, origin: *const usize = Triple, region: *const usize = Triple,
-                num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: *const cl_sync_point_khr,
-                sync_point: *mut cl_sync_point_khr, mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                fill_color: *const c_void = Address, origin: *const usize = Triple,
+                region: *const usize = Triple, num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandSVMMemcpyKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue),
-                properties: *const cl_command_properties_khr = Properties, dst_ptr: *mut c_void,
-                src_ptr: *const c_void, size: usize, num_sync_points_in_wait_list: cl_uint,
-                sync_point_wait_list: *const cl_sync_point_khr, sync_point: *mut cl_sync_point_khr,
-                mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                properties: *const cl_command_properties_khr = Properties, dst_ptr: *mut c_void = Address,
+                src_ptr: *const c_void = Address, size: usize, num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandSVMMemFillKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue),
-                properties: *const cl_command_properties_khr = Properties, svm_ptr: *mut c_void,
-                pattern: *const c_void, pattern_size: usize, size: usize, num_sync_points_in_wait_list: cl_uint,
-                sync_point_wait_list: *const cl_sync_point_khr, sync_point: *mut cl_sync_point_khr,
-                mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                properties: *const cl_command_properties_khr = Properties, svm_ptr: *mut c_void = Address,
+                pattern: *const c_void = Address, pattern_size: usize, size: usize,
+                num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandBarrierWithWaitListKHR_v0(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue), num_sync_points_in_wait_list: cl_uint,
-                sync_point_wait_list: *const cl_sync_point_khr, sync_point: *mut cl_sync_point_khr,
-                mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandCopyBufferKHR_v0(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue), src_buffer: cl_mem = Handle(Buffer),
                 dst_buffer: cl_mem = Handle(Buffer), src_offset: usize, dst_offset: usize, size: usize,
-                num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: *const cl_sync_point_khr,
-                sync_point: *mut cl_sync_point_khr, mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandCopyBufferRectKHR_v0(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue), src_buffer: cl_mem = Handle(Buffer),
                 dst_buffer: cl_mem = Handle(Buffer), src_origin: *const usize = Triple,
                 dst_origin: *const usize = Triple, region: *const usize = Triple, src_row_pitch: usize,
                 src_slice_pitch: usize, dst_row_pitch: usize, dst_slice_pitch: usize,
-                num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: *const cl_sync_point_khr,
-                sync_point: *mut cl_sync_point_khr, mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandCopyBufferToImageKHR_v0(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue), src_buffer: cl_mem = Handle(Buffer),
                 dst_image: cl_mem = Handle(Buffer), src_offset: usize, dst_origin: *const usize = Triple,
                 region: *const usize = Triple, num_sync_points_in_wait_list: cl_uint,
-                sync_point_wait_list: *const cl_sync_point_khr, sync_point: *mut cl_sync_point_khr,
-                mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandCopyImageKHR_v0(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue), src_image: cl_mem = Handle(Buffer),
                 dst_image: cl_mem = Handle(Buffer), src_origin: *const usize = Triple,
                 dst_origin: *const usize = Triple, region: *const usize = Triple,
-                num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: *const cl_sync_point_khr,
-                sync_point: *mut cl_sync_point_khr, mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandCopyImageToBufferKHR_v0(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue), src_image: cl_mem = Handle(Buffer),
                 dst_buffer: cl_mem = Handle(Buffer), src_origin: *const usize = Triple,
                 region: *const usize = Triple, dst_offset: usize, num_sync_points_in_wait_list: cl_uint,
-                sync_point_wait_list: *const cl_sync_point_khr, sync_point: *mut cl_sync_point_khr,
-                mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandFillBufferKHR_v0(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue), buffer: cl_mem = Handle(Buffer),
-                pattern: *const c_void, pattern_size: usize, offset: usize, size: usize,
-                num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: *const cl_sync_point_khr,
-                sync_point: *mut cl_sync_point_khr, mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                pattern: *const c_void = Address, pattern_size: usize, offset: usize, size: usize,
+                num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandFillImageKHR_v0(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue), image: cl_mem = Handle(Buffer),
-                fill_color: *const c_void, origin: *const usize = Triple, region: *const usize = Triple,
-                num_sync_points_in_wait_list: cl_uint, sync_point_wait_list: *const cl_sync_point_khr,
-                sync_point: *mut cl_sync_point_khr, mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                fill_color: *const c_void = Address, origin: *const usize = Triple,
+                region: *const usize = Triple, num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandSVMMemcpyKHR_v0(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
-                command_queue: cl_command_queue = Handle(Queue), dst_ptr: *mut c_void, src_ptr: *const c_void,
-                size: usize, num_sync_points_in_wait_list: cl_uint,
-                sync_point_wait_list: *const cl_sync_point_khr, sync_point: *mut cl_sync_point_khr,
-                mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                command_queue: cl_command_queue = Handle(Queue), dst_ptr: *mut c_void = Address,
+                src_ptr: *const c_void = Address, size: usize, num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
             clCommandSVMMemFillKHR_v0(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
-                command_queue: cl_command_queue = Handle(Queue), svm_ptr: *mut c_void, pattern: *const c_void,
-                pattern_size: usize, size: usize, num_sync_points_in_wait_list: cl_uint,
-                sync_point_wait_list: *const cl_sync_point_khr, sync_point: *mut cl_sync_point_khr,
-                mutable_handle: *mut cl_mutable_command_khr) -> cl_int;
+                command_queue: cl_command_queue = Handle(Queue), svm_ptr: *mut c_void = Address,
+                pattern: *const c_void = Address, pattern_size: usize, size: usize,
+                num_sync_points_in_wait_list: cl_uint,
+                sync_point_wait_list: *const cl_sync_point_khr = Address,
+                sync_point: *mut cl_sync_point_khr = Address,
+                mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
         }
     };
 }

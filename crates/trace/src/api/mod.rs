@@ -11,8 +11,12 @@ use constants::Names;
 /// list's length.
 #[derive(Clone, Copy, Debug)]
 pub enum Role {
-    /// A number or an address.
+    /// A number.
     Plain,
+    /// A number that may be negative.
+    Signed,
+    /// A pointer that is not followed.
+    Address,
     /// An object. Memory objects of every type are given as [`ObjectType::Buffer`].
     Handle(ObjectType),
     /// A list of objects.

@@ -1,0 +1,20 @@
+//! Every call into the operating system that `std` does not cover. A port starts here.
+
+pub mod child;
+pub mod clock;
+pub mod file;
+pub mod memory;
+pub mod process;
+pub mod signal;
+pub mod stack;
+pub mod sync;
+pub mod thread;
+
+/// Turns the `-1` of a system call into its error.
+fn check(result: libc::c_int) -> std::io::Result<libc::c_int> {
+    if result == -1 { Err(std::io::Error::last_os_error()) } else { Ok(result) }
+}
+
+fn timespec(duration: std::time::Duration) -> libc::timespec {
+    libc::timespec { tv_sec: duration.as_secs() as _, tv_nsec: duration.subsec_nanos() as _ }
+}

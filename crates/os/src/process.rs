@@ -1,0 +1,100 @@
+//! Who this process is, and the moments at which it forks and ends.
+
+use std::ffi::c_void;
+use std::sync::atomic::Ordering;
+
+/// Whether it runs setuid, setgid or with file capabilities.
+pub fn is_privileged() -> bool {
+    // SAFETY: it only takes a number.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}
+
+/// The words that it was started with.
+pub fn command_line() -> Vec<String> {
+    let line = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+    let words = line.strip_suffix(b"\0").unwrap_or(&line).split(|&byte| byte == 0);
+    words.map(|word| String::from_utf8_lossy(word).into_owned()).collect()
+}
+
+/// The host's name.
+pub fn host() -> String {
+    line_of("/proc/sys/kernel/hostname")
+}
+
+/// What tells this boot of this host from every other.
+pub fn boot_id() -> String {
+    line_of("/proc/sys/kernel/random/boot_id")
+}
+
+/// Its pid and start time, which together are unique within a boot and stay across `exec`.
+pub fn instance() -> String {
+    format!("{}@{};", std::process::id(), status_field(22).unwrap_or_default())
+}
+
+/// Its rank, if an MPI launcher started it.
+pub fn mpi_rank() -> Option<u32> {
+    const VARIABLES: [&str; 6] = [
+        "OMPI_COMM_WORLD_RANK",
+        "PMIX_RANK",
+        "PMI_RANK",
+        "MV2_COMM_WORLD_RANK",
+        "PALS_RANKID",
+        "SLURM_PROCID",
+    ];
+    VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.trim().parse().ok())
+}
+
+/// Ends the process if `main` left by `pthread_exit` and only our threads remain. Without us, the
+/// program's last thread would have done so.
+pub fn exit_if_only_ours_remain() {
+    let ours = crate::thread::OURS.load(Ordering::Relaxed);
+    // The count includes the main thread, which stays as a zombie.
+    if status_field(3).is_some_and(|state| state == "Z")
+        && status_field(20).and_then(|threads| threads.parse().ok()) == Some(ours + 1)
+    {
+        std::process::exit(0);
+    }
+}
+
+/// Runs `handler` at exit, before every handler registered earlier. One that is registered while
+/// libraries are being finalised runs after all of them.
+pub fn at_exit(handler: extern "C" fn(*mut c_void)) {
+    unsafe extern "C" {
+        fn __cxa_atexit(f: extern "C" fn(*mut c_void), arg: *mut c_void, dso: *mut c_void) -> i32;
+    }
+    // SAFETY: the handler is a safe function in a library that is never unloaded. With no library
+    // named, it does not run early with ours.
+    unsafe { __cxa_atexit(handler, std::ptr::null_mut(), std::ptr::null_mut()) };
+}
+
+/// Runs `handler` in the child of every `fork`. It may only touch atomics and thread-locals.
+pub fn in_forked_child(handler: extern "C" fn()) {
+    // SAFETY: the handler is a safe function in a library that is never unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}
+
+/// A field of `/proc/self/stat` after the name, numbered as in proc(5).
+fn status_field(number: usize) -> Option<String> {
+    let status = std::fs::read("/proc/self/stat").ok()?;
+    let fields = String::from_utf8_lossy(status.rsplit(|&byte| byte == b')').next()?);
+    fields.split_whitespace().nth(number - 3).map(str::to_owned)
+}
+
+fn line_of(path: &str) -> String {
+    std::fs::read_to_string(path).unwrap_or_default().trim().to_owned()
+}
+
+/// Keeps the library that holds `address` loaded for good.
+pub fn pin_library(address: usize) {
+    let mut info = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: `dladdr` only compares the address, and `info` is read only after success. With
+    // `RTLD_NOLOAD` no code runs.
+    unsafe {
+        if libc::dladdr(std::ptr::without_provenance(address), info.as_mut_ptr()) != 0 {
+            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+            if libc::dlopen(info.assume_init().dli_fname, flags).is_null() {
+                libc::dlerror();
+            }
+        }
+    }
+}

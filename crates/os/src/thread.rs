@@ -1,0 +1,64 @@
+//! Threads: the program's and ours.
+
+use crate::signal::Set;
+use std::io;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// How many threads [`spawn`] has running.
+pub(crate) static OURS: AtomicUsize = AtomicUsize::new(0);
+
+/// Starts a thread that takes none of the program's signals.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let mask = Set::of(1..=libc::SIGRTMAX()).mask(libc::SIG_BLOCK);
+    let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(|| {
+        OURS.fetch_add(1, Ordering::Relaxed);
+        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+        OURS.fetch_sub(1, Ordering::Relaxed);
+    });
+    mask.mask(libc::SIG_SETMASK);
+    spawned.map(drop)
+}
+
+/// The kernel's id of this thread.
+pub fn id() -> u32 {
+    // SAFETY: it takes nothing and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+/// The name of this thread.
+pub fn name() -> String {
+    let mut name = [0u8; 17];
+    // SAFETY: the kernel writes at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    let length = name.iter().position(|&byte| byte == 0).unwrap_or(0);
+    String::from_utf8_lossy(&name[..length]).into_owned()
+}
+
+/// A function to run when a thread ends. Unlike the destructor of a thread-local, it can be asked
+/// for again while the thread is already ending.
+#[derive(Debug)]
+pub struct AtThreadExit {
+    key: OnceLock<Option<libc::pthread_key_t>>,
+    handler: extern "C" fn(*mut libc::c_void),
+}
+
+impl AtThreadExit {
+    /// No thread runs `handler` yet.
+    pub const fn new(handler: extern "C" fn(*mut libc::c_void)) -> Self {
+        Self { key: OnceLock::new(), handler }
+    }
+
+    /// Makes this thread run it.
+    pub fn arm(&self) {
+        let key = self.key.get_or_init(|| {
+            let mut key = 0;
+            // SAFETY: `key` is a valid place, and the handler is a safe function.
+            (unsafe { libc::pthread_key_create(&mut key, Some(self.handler)) } == 0).then_some(key)
+        });
+        if let Some(key) = *key {
+            // SAFETY: the key was made above; the value only has to differ from null.
+            unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
+        }
+    }
+}

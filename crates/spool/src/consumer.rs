@@ -1,0 +1,208 @@
+//! The writer's side of the spool.
+
+use crate::ring::{self, FrameHeader, Ring};
+use crate::{Control, RING_WORDS, Word, folder};
+use clprof_os::memory::Shared;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+/// Room is given back in steps of this many words, so that a waiting thread goes on soon.
+const RELEASE_STEP: u64 = 4096;
+/// A time this many ticks ahead of the clock means that the clock has started again.
+const FAR_AHEAD: u64 = 1 << 30;
+
+/// Where new rings come from.
+#[derive(Debug)]
+pub(crate) enum Home {
+    Private(mpsc::Receiver<Arc<Shared>>),
+    /// Files whose names begin with `stem`. The process has a lock on `life` while it lives.
+    Folder {
+        stem: PathBuf,
+        life: File,
+    },
+}
+
+/// A record as it was pushed.
+#[derive(Debug)]
+pub struct Frame<'a> {
+    /// The ring's number, from 0.
+    pub ring: usize,
+    /// The record's kind.
+    pub kind: u8,
+    /// Its time, in ticks.
+    pub time: u64,
+    /// Its words.
+    pub words: &'a [u64],
+}
+
+/// Reads the rings of a process.
+#[derive(Debug)]
+pub struct Consumer {
+    control: Control,
+    home: Home,
+    readers: Vec<Reader>,
+}
+
+#[derive(Debug)]
+struct Reader {
+    memory: Arc<Shared>,
+    position: u64,
+    end: u64,
+    record: Vec<u64>,
+}
+
+impl Consumer {
+    pub(crate) fn new(control: Control, home: Home) -> Self {
+        Self { control, home, readers: Vec::new() }
+    }
+
+    /// What the process shares with its writer.
+    pub fn control(&self) -> &Control {
+        &self.control
+    }
+
+    /// Sleeps until a ring fills or somebody calls [`Control::wake`], for `timeout` at most.
+    pub fn wait(&self, timeout: Duration) {
+        self.control.0.bell().wait(timeout);
+    }
+
+    /// Hands over the records made until now, causes before their effects.
+    ///
+    /// The clock is read before the rings are looked at. So if a record is older than that, whatever
+    /// was pushed before it on another thread is in sight too, and has an earlier time.
+    pub fn drain(&mut self, mut take: impl FnMut(Frame)) {
+        let now = self.control.ticks().now();
+        self.find_new_rings();
+        let mut fronts = BinaryHeap::new();
+        for (index, reader) in self.readers.iter_mut().enumerate() {
+            reader.end = Ring::new(reader.memory.words()).readable();
+            if reader.position < reader.end {
+                fronts.push(Reverse((0_u64, index)));
+            }
+        }
+        let mut unseen = fronts.len();
+        while let Some(Reverse((front, index))) = fronts.pop() {
+            let restarted = front.saturating_sub(now) > FAR_AHEAD;
+            if front > now && !restarted {
+                continue;
+            }
+            // A ring's first turn only finds the time of its first frame that needs ordering.
+            let others = fronts.peek().map_or(now, |next| next.0.0.min(now));
+            let until = (unseen == 0).then_some(if restarted { front } else { others });
+            unseen = unseen.saturating_sub(1);
+            if let Some(time) = self.readers[index].read(index, until, &mut take) {
+                fronts.push(Reverse((time.max(1), index)));
+            }
+        }
+    }
+
+    fn find_new_rings(&mut self) {
+        while (self.readers.len() as u64) < self.control.word(Word::Rings).load(Acquire) {
+            let memory = match &self.home {
+                Home::Private(rings) => rings.try_recv().ok(),
+                Home::Folder { stem, .. } => {
+                    let path = folder::ring_path(stem, self.readers.len() as u64);
+                    let memory = Shared::open(&path, RING_WORDS).ok();
+                    memory.inspect(|_| drop(std::fs::remove_file(path))).map(Arc::new)
+                }
+            };
+            let Some(memory) = memory else { return };
+            self.readers.push(Reader { memory, position: 0, end: 0, record: Vec::new() });
+        }
+    }
+
+    /// How many records were dropped since this was last asked.
+    pub fn take_lost(&self) -> u64 {
+        self.control.word(Word::Lost).swap(0, Relaxed)
+    }
+
+    /// How many rings could not be opened. Each holds at least one record.
+    pub fn unread_rings(&self) -> u64 {
+        self.control.word(Word::Rings).load(Acquire).saturating_sub(self.readers.len() as u64)
+    }
+
+    /// Whether [`Control::ask_for_list`] was called since this was last asked.
+    pub fn take_list_request(&self) -> bool {
+        self.control.word(Word::ListWanted).swap(0, Relaxed) != 0
+    }
+
+    /// Whether a thread waits in [`Control::flush_now`].
+    pub fn is_flush_wanted(&self) -> bool {
+        self.control.word(Word::FlushWanted).load(Acquire) != 0
+    }
+
+    /// Lets that thread go on.
+    pub fn confirm_flush(&self) {
+        self.control.word(Word::FlushWanted).store(0, Relaxed);
+    }
+
+    /// For each ring whose thread is in a call: its number, and what the thread shows.
+    pub fn current_calls(&self) -> impl Iterator<Item = (usize, (u64, u64))> {
+        let shown = |reader: &Reader| {
+            let word = |index: usize| reader.memory.words()[index].load(Relaxed);
+            (word(ring::CURRENT_CALL), word(ring::CURRENT_CALL_START))
+        };
+        self.readers.iter().map(shown).enumerate().filter(|(_, (call, _))| *call != 0)
+    }
+
+    /// Whether the process can still add records.
+    pub fn producer_is_alive(&self) -> bool {
+        match &self.home {
+            Home::Private(_) => true,
+            Home::Folder { life, .. } => life.try_lock().is_err(),
+        }
+    }
+}
+
+impl Drop for Consumer {
+    fn drop(&mut self) {
+        self.control.word(Word::Closed).store(1, Relaxed);
+    }
+}
+
+impl Reader {
+    /// Reads up to the first frame that needs ordering and is later than `until`, and gives its time.
+    fn read(
+        &mut self,
+        ring: usize,
+        until: Option<u64>,
+        take: &mut impl FnMut(Frame),
+    ) -> Option<u64> {
+        let words = Ring::new(&self.memory.words()[..RING_WORDS]);
+        let mut released = self.position;
+        let mut stopped_at = None;
+        while self.position < self.end {
+            let FrameHeader { length, kind, flags } =
+                FrameHeader::unpack(words.read(self.position));
+            let time = words.read(self.position + 1);
+            if flags & FrameHeader::INDEPENDENT == 0 && until.is_none_or(|until| time > until) {
+                stopped_at = Some(time);
+                break;
+            }
+            let start = self.position + FrameHeader::WORDS;
+            // A program that writes wildly can reach the rings, so no length is trusted.
+            self.position = (start + u64::from(length)).min(self.end).min(start + words.capacity());
+            if flags & FrameHeader::CONTINUED == 0 {
+                self.record.clear();
+            }
+            self.record.extend((start..self.position).map(|position| words.read(position)));
+            if flags & FrameHeader::CONTINUES == 0 {
+                take(Frame { ring, kind, time, words: &self.record });
+                if flags & FrameHeader::CONTINUED != 0 {
+                    self.record = Vec::new();
+                }
+            }
+            if self.position.saturating_sub(released) >= RELEASE_STEP {
+                released = self.position;
+                words.release(released);
+            }
+        }
+        words.release(self.position);
+        stopped_at
+    }
+}

@@ -1,0 +1,183 @@
+//! Carries records from a program's threads to the writer.
+//!
+//! Each thread has a ring of its own. With the bare layer the rings are ordinary memory. Under
+//! `clprof run` they are files in a private [`Folder`], so what a thread has recorded outlives it.
+
+#![forbid(unsafe_code)]
+
+mod consumer;
+mod folder;
+mod producer;
+mod ring;
+
+pub use consumer::{Consumer, Frame};
+pub use folder::{Arrival, FOLDER_VARIABLE, Folder};
+pub use producer::{Producer, RingWriter};
+
+use clprof_os::clock::Ticks;
+use clprof_os::memory::Shared;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
+
+/// The words of one ring: 1 MiB of records, after its header.
+const RING_WORDS: usize = ring::HEADER + (1 << 17);
+
+/// A spool within this process.
+pub fn private(ticks: Ticks) -> std::io::Result<(Producer, Consumer)> {
+    let control = Control::new(Shared::private(Control::WORDS)?, ticks);
+    let (sender, receiver) = mpsc::channel();
+    let producer = Producer::new(control.clone(), producer::Home::Private(sender));
+    Ok((producer, Consumer::new(control, consumer::Home::Private(receiver))))
+}
+
+/// What a process shares with its writer besides the rings.
+#[derive(Clone, Debug)]
+pub struct Control(Arc<Shared>);
+
+/// The words of [`Control`].
+#[derive(Clone, Copy)]
+enum Word {
+    /// How many rings there are.
+    Rings,
+    /// How many records were dropped since the writer last looked.
+    Lost,
+    /// 1 if ticks are cycles.
+    Cycles,
+    /// 1 once nobody reads any more.
+    Closed,
+    /// 1 while a list of live objects is wanted.
+    ListWanted,
+    /// 1 once the process has run its exit handlers.
+    Exited,
+    /// 1 while the process wants its records in the file at once.
+    FlushWanted,
+}
+
+impl Control {
+    const WORDS: usize = 8;
+
+    fn new(memory: Shared, ticks: Ticks) -> Self {
+        let control = Self(Arc::new(memory));
+        control.word(Word::Cycles).store((ticks == Ticks::Cycles).into(), Ordering::Relaxed);
+        control
+    }
+
+    fn word(&self, word: Word) -> &AtomicU64 {
+        &self.0.words()[word as usize]
+    }
+
+    /// The clock of the records.
+    pub fn ticks(&self) -> Ticks {
+        let cycles = self.word(Word::Cycles).load(Ordering::Relaxed) != 0;
+        if cycles { Ticks::Cycles } else { Ticks::Nanoseconds }
+    }
+
+    /// Wakes the writer.
+    pub fn wake(&self) {
+        self.0.bell().ring();
+    }
+
+    /// Counts a record that was not made.
+    pub fn count_lost(&self) {
+        self.word(Word::Lost).fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Tells the writer that the process has run its exit handlers.
+    pub fn announce_exit(&self) {
+        self.word(Word::Exited).store(1, Ordering::Release);
+        self.wake();
+    }
+
+    /// Whether [`announce_exit`](Self::announce_exit) was called.
+    pub fn has_exited(&self) -> bool {
+        self.word(Word::Exited).load(Ordering::Acquire) != 0
+    }
+
+    /// Waits a moment for the writer to put what has been recorded in the file.
+    pub fn flush_now(&self) {
+        self.word(Word::FlushWanted).store(1, Ordering::Release);
+        self.wake();
+        for _ in 0..200 {
+            if self.word(Word::FlushWanted).load(Ordering::Acquire) == 0 {
+                return;
+            }
+            std::thread::sleep(std::time::Duration::from_micros(100));
+        }
+    }
+
+    /// Asks the writer to print the live objects. A signal handler may call it.
+    pub fn ask_for_list(&self) {
+        self.word(Word::ListWanted).store(1, Ordering::Relaxed);
+        self.wake();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::time::Duration;
+
+    #[test]
+    fn many_threads_lose_nothing_and_long_records_stay_whole() {
+        const THREADS: u64 = 8;
+        const RECORDS: u64 = 100_000;
+        let length = |n: u64| if n % 20_000 == 7 { 300_000 } else { n as usize % 5 };
+        let (producer, mut consumer) = private(Ticks::Nanoseconds).unwrap();
+        let mut next = [0; THREADS as usize];
+        std::thread::scope(|scope| {
+            for _ in 0..THREADS {
+                let ring = producer.ring().unwrap();
+                scope.spawn(move || {
+                    for n in 0..RECORDS {
+                        assert!(ring.push(1, Ticks::Nanoseconds.now(), &[n], &vec![n; length(n)]));
+                    }
+                });
+            }
+            while next != [RECORDS; THREADS as usize] {
+                consumer.wait(Duration::from_millis(5));
+                consumer.drain(|frame| {
+                    let n = next[frame.ring];
+                    assert_eq!(frame.words, vec![n; 1 + length(n)]);
+                    next[frame.ring] += 1;
+                });
+            }
+        });
+        assert_eq!(consumer.take_lost(), 0);
+    }
+
+    #[test]
+    fn rings_are_merged_by_time() {
+        let (producer, mut consumer) = private(Ticks::Nanoseconds).unwrap();
+        let rings = [producer.ring().unwrap(), producer.ring().unwrap()];
+        for (time, ring) in [1, 0, 0, 1, 0].into_iter().enumerate() {
+            rings[ring].push(1, time as u64, &[], &[]);
+        }
+        let mut times = Vec::new();
+        consumer.drain(|frame| times.push(frame.time));
+        assert_eq!(times, [0, 1, 2, 3, 4]);
+    }
+
+    #[test]
+    fn without_a_reader_records_are_dropped_and_counted() {
+        let (producer, mut consumer) = private(Ticks::Nanoseconds).unwrap();
+        let ring = producer.ring().unwrap();
+        let kept = (0..100_000).filter(|_| ring.push(1, 0, &[1, 2], &[])).count() as u64;
+        let mut read = 0;
+        consumer.drain(|_| read += 1);
+        assert_eq!((read, consumer.take_lost()), (kept, 100_000 - kept));
+        assert!(kept < 100_000 && ring.push(1, 0, &[], &[]));
+    }
+
+    #[test]
+    fn a_folder_hands_over_a_process_and_its_rings() {
+        let parent = tempfile::tempdir().unwrap();
+        let folder = Folder::create(parent.path()).unwrap();
+        let producer = Producer::join(parent.path(), Ticks::Nanoseconds, b"me").unwrap();
+        producer.ring().unwrap().push(3, 0, &[42], &[]);
+        let mut arrival = folder.arrivals().pop().unwrap().unwrap();
+        let mut seen = Vec::new();
+        arrival.consumer.drain(|frame| seen.push((frame.kind, frame.words.to_vec())));
+        assert_eq!((seen, &arrival.description[..]), (vec![(3, vec![42])], &b"me"[..]));
+        assert!(arrival.consumer.producer_is_alive() && folder.arrivals().is_empty());
+    }
+}

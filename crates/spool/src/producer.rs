@@ -1,0 +1,148 @@
+//! The program's side of the spool.
+
+use crate::ring::{self, FrameHeader, Ring};
+use crate::{Control, RING_WORDS, Word, folder};
+use clprof_os::memory::Shared;
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::Release};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+
+/// Longer records are cut into frames of this many words.
+const LONGEST_FRAME: usize = 4096;
+/// How long a full ring waits for a writer that makes no progress.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Where new rings go.
+#[derive(Debug)]
+pub(crate) enum Home {
+    Private(mpsc::Sender<Arc<Shared>>),
+    /// Files whose names begin with this path.
+    Folder(PathBuf),
+}
+
+/// Makes the rings of a process.
+#[derive(Debug)]
+pub struct Producer {
+    control: Control,
+    home: Mutex<Home>,
+}
+
+impl Producer {
+    pub(crate) fn new(control: Control, home: Home) -> Self {
+        Self { control, home: Mutex::new(home) }
+    }
+
+    /// What the process shares with its writer.
+    pub fn control(&self) -> &Control {
+        &self.control
+    }
+
+    /// A new ring, which lasts as long as the process.
+    pub fn ring(&self) -> io::Result<RingWriter> {
+        let home = self.home.lock().unwrap_or_else(PoisonError::into_inner);
+        let rings = self.control.word(Word::Rings);
+        let memory = Arc::new(match &*home {
+            Home::Private(_) => Shared::private(RING_WORDS)?,
+            Home::Folder(stem) => {
+                Shared::create(&folder::ring_path(stem, rings.load(Relaxed)), RING_WORDS)?
+            }
+        });
+        if let Home::Private(consumer) = &*home {
+            let _ = consumer.send(memory.clone());
+        }
+        rings.fetch_add(1, Release);
+        Ok(RingWriter {
+            words: Box::leak(Box::new(memory)).words(),
+            next_check: AtomicU64::new(0),
+            stalled: AtomicBool::new(false),
+            control: self.control.clone(),
+        })
+    }
+}
+
+/// The writing end of a ring, for one thread at a time.
+#[derive(Debug)]
+pub struct RingWriter {
+    words: &'static [AtomicU64],
+    /// Up to this position there is room, and no need to wake the writer.
+    next_check: AtomicU64,
+    /// The last wait for room was in vain, so the next record does not wait again.
+    stalled: AtomicBool,
+    control: Control,
+}
+
+impl RingWriter {
+    /// Adds a record made of `first` and `rest`, and says whether there was room.
+    ///
+    /// The writer gets it after every record, of any ring, that was pushed before `time`.
+    #[inline]
+    pub fn push(&self, kind: u8, time: u64, first: &[u64], rest: &[u64]) -> bool {
+        if first.len() + rest.len() > LONGEST_FRAME {
+            return self.push_long(kind, time, &[first, rest].concat());
+        }
+        self.push_frame(kind, 0, time, first, rest)
+    }
+
+    /// Adds a short record whose order among other rings does not matter.
+    #[inline]
+    pub fn push_independent(&self, kind: u8, time: u64, words: &[u64]) -> bool {
+        self.push_frame(kind, FrameHeader::INDEPENDENT, time, words, &[])
+    }
+
+    /// Shows which call the thread is in and since when, and gives what was shown before.
+    #[inline]
+    pub fn show_call(&self, (call, start): (u64, u64)) -> (u64, u64) {
+        let shown = (&self.words[ring::CURRENT_CALL], &self.words[ring::CURRENT_CALL_START]);
+        let before = (shown.0.load(Relaxed), shown.1.load(Relaxed));
+        shown.1.store(start, Relaxed);
+        shown.0.store(call, Relaxed);
+        before
+    }
+
+    #[inline(always)]
+    fn push_frame(&self, kind: u8, flags: u8, time: u64, first: &[u64], rest: &[u64]) -> bool {
+        let ring = Ring::new(&self.words[..RING_WORDS]);
+        let length = (first.len() + rest.len()) as u32;
+        let end = ring.written() + FrameHeader::WORDS + u64::from(length);
+        if end > self.next_check.load(Relaxed) && !self.make_room(end) {
+            return false;
+        }
+        ring.write([&[FrameHeader { length, kind, flags }.pack(), time], first, rest]);
+        true
+    }
+
+    #[cold]
+    fn push_long(&self, kind: u8, time: u64, words: &[u64]) -> bool {
+        let last = (words.len() - 1) / LONGEST_FRAME;
+        words.chunks(LONGEST_FRAME).enumerate().all(|(index, part)| {
+            let continued = if index > 0 { FrameHeader::CONTINUED } else { 0 };
+            let continues = if index < last { FrameHeader::CONTINUES } else { 0 };
+            self.push_frame(kind, continued | continues, time, part, &[])
+        })
+    }
+
+    /// Runs a few times per lap of the ring: wakes the writer in good time, and waits if it is late.
+    #[cold]
+    fn make_room(&self, end: u64) -> bool {
+        let ring = Ring::new(self.words);
+        let quarter = ring.capacity() / 4;
+        if ring.limit() < end + 3 * quarter {
+            self.control.wake();
+        }
+        let since = Instant::now();
+        while ring.limit() < end {
+            let closed = self.control.word(Word::Closed).load(Relaxed) != 0;
+            if closed || self.stalled.load(Relaxed) || since.elapsed() > PATIENCE {
+                self.stalled.store(true, Relaxed);
+                self.control.count_lost();
+                return false;
+            }
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        self.stalled.store(false, Relaxed);
+        self.next_check.store(ring.limit().min(end + quarter / 2), Relaxed);
+        true
+    }
+}

@@ -1,0 +1,163 @@
+//! A ring of words with one writer and one reader.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// The header's words. The two sides write to different cache lines.
+const HEAD: usize = 0;
+pub const CURRENT_CALL: usize = 1;
+pub const CURRENT_CALL_START: usize = 2;
+const TAIL: usize = 16;
+pub const HEADER: usize = 32;
+
+/// An atomic word: the real one, or the model checker's.
+pub trait Atomic {
+    fn get(&self, order: Ordering) -> u64;
+    fn set(&self, value: u64, order: Ordering);
+}
+
+impl Atomic for AtomicU64 {
+    #[inline]
+    fn get(&self, order: Ordering) -> u64 {
+        self.load(order)
+    }
+
+    #[inline]
+    fn set(&self, value: u64, order: Ordering) {
+        self.store(value, order);
+    }
+}
+
+/// A header and then a power of two of words. Positions only ever grow.
+pub struct Ring<'a, A = AtomicU64> {
+    header: &'a [A],
+    data: &'a [A],
+}
+
+impl<'a, A: Atomic> Ring<'a, A> {
+    #[inline]
+    pub fn new(words: &'a [A]) -> Self {
+        let (header, data) = words.split_at(HEADER);
+        Self { header, data }
+    }
+
+    pub fn capacity(&self) -> u64 {
+        self.data.len() as u64
+    }
+
+    #[inline]
+    fn at(&self, position: u64) -> &A {
+        &self.data[position as usize & (self.data.len() - 1)]
+    }
+
+    /// For the writer: where it writes next.
+    #[inline]
+    pub fn written(&self) -> u64 {
+        self.header[HEAD].get(Ordering::Relaxed)
+    }
+
+    /// For the writer: the position that it must not pass.
+    pub fn limit(&self) -> u64 {
+        self.header[TAIL].get(Ordering::Acquire) + self.capacity()
+    }
+
+    /// For the writer: appends words, which must fit below [`limit`](Self::limit), all at once.
+    #[inline]
+    pub fn write(&self, parts: [&[u64]; 3]) {
+        let mut head = self.written();
+        for part in parts {
+            for &word in part {
+                self.at(head).set(word, Ordering::Relaxed);
+                head += 1;
+            }
+        }
+        self.header[HEAD].set(head, Ordering::Release);
+    }
+
+    /// For the reader: the position up to which it may [`read`](Self::read).
+    pub fn readable(&self) -> u64 {
+        self.header[HEAD].get(Ordering::Acquire)
+    }
+
+    #[inline]
+    pub fn read(&self, position: u64) -> u64 {
+        self.at(position).get(Ordering::Relaxed)
+    }
+
+    /// For the reader: gives back everything before `position`.
+    pub fn release(&self, position: u64) {
+        self.header[TAIL].set(position, Ordering::Release);
+    }
+}
+
+/// The first word of a frame. The second is its time, and `length` words follow.
+#[derive(Clone, Copy)]
+pub struct FrameHeader {
+    pub length: u32,
+    pub kind: u8,
+    pub flags: u8,
+}
+
+impl FrameHeader {
+    /// The header and the time.
+    pub const WORDS: u64 = 2;
+    /// The frame depends on nothing in another ring.
+    pub const INDEPENDENT: u8 = 1;
+    /// The record goes on in the next frame.
+    pub const CONTINUES: u8 = 2;
+    /// The record began in the previous frame.
+    pub const CONTINUED: u8 = 4;
+
+    #[inline]
+    pub fn pack(self) -> u64 {
+        u64::from(self.length) | u64::from(self.kind) << 32 | u64::from(self.flags) << 40
+    }
+
+    #[inline]
+    pub fn unpack(word: u64) -> Self {
+        Self { length: word as u32, kind: (word >> 32) as u8, flags: (word >> 40) as u8 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use loom::sync::atomic::AtomicU64 as Modelled;
+
+    impl Atomic for Modelled {
+        fn get(&self, order: Ordering) -> u64 {
+            self.load(order)
+        }
+
+        fn set(&self, value: u64, order: Ordering) {
+            self.store(value, order);
+        }
+    }
+
+    /// Every interleaving, and every stale read that the orderings allow, across a wrap-around.
+    #[test]
+    fn the_reader_sees_each_word_once_and_in_order() {
+        loom::model(|| {
+            let words: Vec<_> = (0..HEADER + 2).map(|_| Modelled::new(0)).collect();
+            let words = std::sync::Arc::new(words);
+            let theirs = words.clone();
+            let writer = loom::thread::spawn(move || {
+                let ring = Ring::new(&theirs);
+                for part in [&[1][..], &[2, 3]] {
+                    while ring.written() + part.len() as u64 > ring.limit() {
+                        loom::thread::yield_now();
+                    }
+                    ring.write([part, &[], &[]]);
+                }
+            });
+            let ring = Ring::new(&words);
+            for position in 0..3 {
+                while ring.readable() <= position {
+                    loom::thread::yield_now();
+                }
+                assert_eq!(ring.read(position), position + 1);
+                ring.release(position + 1);
+            }
+            writer.join().unwrap();
+        });
+    }
+}

@@ -1,0 +1,205 @@
+//! Bytes in use: over time, at their peak, and by owner.
+
+use super::Entry;
+use crate::packets::{Event, Lane, On, Packets, TrackKind};
+use clprof_trace::record::{Created, ObjectKey};
+use clprof_trace::schema::{Alloc, Census, Fact, Free, ObjectType, Owner};
+use rustc_hash::FxHashMap;
+
+const MOST_OWNERS: usize = 20;
+
+/// A counter track, and the bytes of the allocations in the trace that it stands for.
+struct Gauge {
+    lane: Lane,
+    bytes: u64,
+}
+
+pub struct Memory {
+    began_ns: u64,
+    census: Census,
+    /// The count and bytes of each type, context and stack.
+    owners: FxHashMap<(ObjectType, ObjectKey, u32), (u64, u64)>,
+    /// Nothing was freed since the peak, so `owners` still are the peak's.
+    at_peak: bool,
+    lane: Lane,
+    last_ns: u64,
+    total: Gauge,
+    /// By context and type; no type stands for host pointers.
+    gauges: FxHashMap<(ObjectKey, Option<ObjectType>), Gauge>,
+}
+
+impl Entry {
+    /// The bytes that count as device memory.
+    pub(super) fn owned_bytes(&self) -> u64 {
+        if self.made.flags & (Created::VIEW | Created::HOST_POINTER) == 0 {
+            self.made.bytes
+        } else {
+            0
+        }
+    }
+
+    fn is_view(&self) -> bool {
+        self.made.flags & Created::VIEW != 0
+    }
+
+    fn is_host_pointer(&self) -> bool {
+        self.made.flags & Created::HOST_POINTER != 0 && !self.is_view()
+    }
+
+    fn owner(&self) -> (ObjectType, ObjectKey, u32) {
+        (self.made.key.kind(), self.made.context, self.made.stack)
+    }
+}
+
+impl Memory {
+    pub fn new(packets: &mut Packets, began_ns: u64) -> Self {
+        let track = packets.top_track("Memory", None);
+        let total = Lane::new(packets.track(&track, TrackKind::Bytes { name: "Live bytes" }));
+        Self {
+            began_ns,
+            census: Census::default(),
+            owners: FxHashMap::default(),
+            at_peak: false,
+            lane: Lane::new(track),
+            last_ns: 0,
+            total: Gauge { lane: total, bytes: 0 },
+            gauges: FxHashMap::default(),
+        }
+    }
+
+    pub fn add(&mut self, ns: u64, entry: &Entry) {
+        let census = &mut self.census;
+        if entry.is_host_pointer() {
+            census.host_pointer_bytes += entry.made.bytes;
+            census.peak_host_pointer_bytes =
+                census.peak_host_pointer_bytes.max(census.host_pointer_bytes);
+        }
+        if entry.owned_bytes() > 0 {
+            let (count, bytes) = self.owners.entry(entry.owner()).or_default();
+            *count += 1;
+            *bytes += entry.owned_bytes();
+            census.live_bytes += entry.owned_bytes();
+            if census.live_bytes > census.peak_bytes {
+                census.peak_bytes = census.live_bytes;
+                census.peak_after_ns = ns.saturating_sub(self.began_ns);
+                self.at_peak = true;
+            }
+        }
+    }
+
+    pub fn remove(&mut self, entry: &Entry) {
+        if entry.made.key.kind() == ObjectType::Context {
+            self.gauges.retain(|key, gauge| key.0 != entry.made.key || gauge.bytes > 0);
+            self.owners.retain(|key, owner| key.1 != entry.made.key || owner.0 > 0);
+        }
+        if entry.is_host_pointer() {
+            self.census.host_pointer_bytes -= entry.made.bytes;
+        }
+        if entry.owned_bytes() > 0 {
+            if std::mem::take(&mut self.at_peak) {
+                self.census.peak_owners = self.owners();
+            }
+            self.census.live_bytes -= entry.owned_bytes();
+            if let Some((count, bytes)) = self.owners.get_mut(&entry.owner()) {
+                *count -= 1;
+                *bytes -= entry.owned_bytes();
+            }
+        }
+    }
+
+    pub fn live_bytes(&self) -> u64 {
+        self.census.live_bytes
+    }
+
+    /// The largest owners now.
+    pub fn owners(&self) -> Vec<Owner> {
+        let mut owners: Vec<_> = self.owners.iter().filter(|owner| owner.1.0 > 0).collect();
+        owners.sort_unstable_by_key(|&(key, &(_, bytes))| (std::cmp::Reverse(bytes), key));
+        let owner = |(&(r#type, context, stack), &(count, bytes)): (&(_, ObjectKey, u32), _)| {
+            let (context, stack) =
+                (context.some().map(ObjectKey::id), (stack != 0).then_some(stack.into()));
+            Owner { r#type, context, stack, count, bytes }
+        };
+        owners.into_iter().take(MOST_OWNERS).map(owner).collect()
+    }
+
+    /// The part of a census that is about memory.
+    pub fn census(&mut self) -> Census {
+        if self.at_peak {
+            self.census.peak_owners = self.owners();
+        }
+        self.census.clone()
+    }
+
+    /// Writes an [`Alloc`] field by field: programs can make millions.
+    pub fn write_alloc(&mut self, packets: &mut Packets, ns: u64, entry: &Entry, earlier: bool) {
+        let made = &entry.made;
+        let mut event = self.instant::<Alloc>(packets, ns, made.key);
+        let address = (made.address != 0).then_some(made.address);
+        let context = made.context.some().map(ObjectKey::id);
+        for (key, value) in [
+            ("context", context),
+            ("bytes", Some(made.bytes)),
+            ("address", address),
+            ("stack", entry.stack()),
+        ] {
+            if let Some(value) = value {
+                let key = event.intern(key);
+                event.number(key, value);
+            }
+        }
+        if entry.is_view() {
+            let parent =
+                made.parent.some().map_or("unknown".to_owned(), |parent| parent.to_string());
+            event.text("view_of", parent.as_str());
+        }
+        event.flag("host_pointer", entry.is_host_pointer());
+        event.flag("earlier", earlier);
+        drop(event);
+        self.write_gauges(packets, entry, made.bytes as i64);
+    }
+
+    pub fn write_free(&mut self, packets: &mut Packets, ns: u64, entry: &Entry) {
+        self.instant::<Free>(packets, ns, entry.made.key);
+        self.write_gauges(packets, entry, (entry.made.bytes as i64).wrapping_neg());
+    }
+
+    /// Times never go back here, so that counters end on the right value.
+    fn instant<'a, F: Fact>(
+        &'a mut self,
+        packets: &'a mut Packets,
+        ns: u64,
+        key: ObjectKey,
+    ) -> Event<'a> {
+        self.last_ns = self.last_ns.max(ns);
+        let [name, of_type, kind, id] =
+            [F::NAME, "type", key.kind().name(), "id"].map(|text| packets.intern(text));
+        let mut event = packets.instant(On::Lane(&mut self.lane), self.last_ns, F::CATEGORY, name);
+        event.text(of_type, kind);
+        event.number(id, key.id());
+        event
+    }
+
+    fn write_gauges(&mut self, packets: &mut Packets, entry: &Entry, change: i64) {
+        if entry.is_view() {
+            return;
+        }
+        let (context, kind) =
+            (entry.made.context, (!entry.is_host_pointer()).then(|| entry.made.key.kind()));
+        let own = self.gauges.entry((context, kind)).or_insert_with(|| {
+            let context = context.some().map_or("?".to_owned(), |context| context.id().to_string());
+            let name = &format!(
+                "Context {context}: {} bytes",
+                kind.map_or("host pointer", ObjectType::name)
+            );
+            Gauge {
+                lane: Lane::new(packets.track(&self.lane.track, TrackKind::Bytes { name })),
+                bytes: 0,
+            }
+        });
+        for gauge in std::iter::once(own).chain(kind.map(|_| &mut self.total)) {
+            gauge.bytes = gauge.bytes.saturating_add_signed(change);
+            packets.count(On::Lane(&mut gauge.lane), self.last_ns, gauge.bytes);
+        }
+    }
+}

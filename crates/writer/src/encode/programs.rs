@@ -1,0 +1,97 @@
+//! Sources, IL, binaries and build options.
+
+use super::Output;
+use super::calls::Thread;
+use crate::packets::{On, Text};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use clprof_trace::options::{Domain, Options};
+use clprof_trace::record::ProgramContent;
+use clprof_trace::schema::{Argument, Category, program_name};
+use clprof_trace::text::bytes as size;
+use rspirv::binary::Disassemble;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// With its other forms, a larger program could exceed the 256 MiB of a Perfetto packet.
+const LARGEST: usize = 24 << 20;
+
+pub struct Program {
+    pub id: u64,
+    pub content: ProgramContent,
+    pub bytes: Vec<u8>,
+    pub dump: Option<Vec<u8>>,
+}
+
+impl Program {
+    /// Writes it, and its disassembly beside the dump, or says what could not be done.
+    pub fn add(
+        &self,
+        out: &mut Output,
+        thread: &Thread,
+        ns: u64,
+        options: &Options,
+    ) -> Result<(), String> {
+        let name = program_name(self.id);
+        let is_spirv = matches!(self.content, ProgramContent::Il)
+            && clprof_trace::record::is_spirv(&self.bytes);
+        let disassembly = is_spirv.then(|| disassemble(&self.bytes)).transpose();
+        let text = disassembly.as_ref().ok().and_then(Option::as_deref);
+        let mut result = Ok(());
+        if let (Some(dump), Some(text)) = (&self.dump, text) {
+            let path = Path::new(OsStr::from_bytes(dump)).with_extension("spvasm");
+            result = std::fs::write(&path, text)
+                .map_err(|e| format!("cannot write {}: {e}", path.display()));
+        }
+        if out.is_detailed() && options.records(Domain::Programs) {
+            if self.bytes.len() > LARGEST {
+                let size = size(self.bytes.len() as u64);
+                return Err(format!(
+                    "{name} ({size}) is too large for the trace; --dump-programs writes it"
+                ));
+            }
+            self.write(out, thread, ns, &name, text);
+        }
+        result.and(disassembly.map(drop).map_err(|why| format!("cannot disassemble {name}: {why}")))
+    }
+
+    fn write(
+        &self,
+        out: &mut Output,
+        thread: &Thread,
+        ns: u64,
+        name: &str,
+        disassembly: Option<&str>,
+    ) {
+        let (function, text) = match self.content {
+            ProgramContent::Source => ("clCreateProgramWithSource", Some(Argument::String)),
+            ProgramContent::Il => ("clCreateProgramWithIL", None),
+            ProgramContent::Binary(_) => ("clCreateProgramWithBinary", None),
+            ProgramContent::Options(function) => (function.name(), Some(Argument::Options)),
+        };
+        let (on, title) = (On::Lasting(&thread.lane.track), format!("{function}-args"));
+        let mut event = out.packets.instant(on, ns, Category::Program, title.as_str().into());
+        event.text(Argument::Program, name);
+        if let Some(key) = text {
+            event.text(key, Text::Inline(&self.bytes));
+        }
+        if text.is_none() || self.bytes.contains(&0) || str::from_utf8(&self.bytes).is_err() {
+            event.text(Argument::Base64, STANDARD.encode(&self.bytes).as_str());
+        }
+        if let ProgramContent::Binary(index) = self.content {
+            event.number(Argument::Index, index.into());
+        }
+        if let Some(disassembly) = disassembly {
+            event.text(Argument::Disassembly, disassembly);
+        }
+    }
+}
+
+fn disassemble(spirv: &[u8]) -> Result<String, String> {
+    let attempt = || rspirv::dr::load_bytes(spirv).map(|module| module.disassemble() + "\n");
+    match std::panic::catch_unwind(attempt) {
+        Ok(result) => result.map_err(|error| error.to_string()),
+        Err(_) => Err("it uses a feature that the disassembler lacks".to_owned()),
+    }
+}

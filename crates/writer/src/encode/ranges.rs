@@ -1,0 +1,154 @@
+//! The program's own marks and ranges.
+
+use super::Output;
+use super::calls::{Thread, Threads};
+use super::commands::Queue;
+use super::lanes::Lanes;
+use crate::packets::{Lane, On};
+use clprof_trace::schema::{Argument, Category};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+/// A range. It is held by whoever has it open and by each of its commands in flight; the last one to
+/// let go writes its spans.
+pub struct Range {
+    id: u64,
+    name: String,
+    start: u64,
+    spans: RefCell<Vec<Span>>,
+}
+
+/// A range's commands on one queue.
+struct Span {
+    queue: Rc<RefCell<Queue>>,
+    time: Option<(u64, u64)>,
+    commands: u64,
+    untimed: u64,
+    busy_ns: u64,
+}
+
+/// The ranges that belong to no thread.
+#[derive(Default)]
+pub struct Ranges {
+    open: BTreeMap<u64, Rc<Range>>,
+    lanes: Option<Lanes>,
+}
+
+impl Ranges {
+    pub fn begin(&mut self, thread: Option<&mut Thread>, id: u64, name: String, ns: u64) {
+        let range = Rc::new(Range { id, name, start: ns, spans: RefCell::default() });
+        match thread {
+            Some(thread) => thread.ranges.push(range),
+            None => drop(self.open.insert(id, range)),
+        }
+    }
+
+    /// Ends this range, or else the thread's innermost, and says whether it was open.
+    pub fn end(&mut self, out: &mut Output, thread: &mut Thread, id: Option<u64>, ns: u64) -> bool {
+        match id {
+            None => thread.ranges.pop().map(|range| close(out, range, &mut thread.lane, ns)),
+            Some(id) => self.open.remove(&id).map(|range| self.close_shared(out, range, ns)),
+        }
+        .is_some()
+    }
+
+    fn close_shared(&mut self, out: &mut Output, range: Rc<Range>, ns: u64) {
+        let new = || Lanes::new(out.packets.process.clone(), "Ranges".to_owned(), None);
+        let lane = self.lanes.get_or_insert_with(new).take(&mut out.packets, range.start, ns);
+        close(out, range, lane, ns);
+    }
+
+    /// The ranges that a command enqueued by `thread` lies in.
+    pub fn around(&self, thread: &Thread) -> Vec<Rc<Range>> {
+        if thread.ranges.is_empty() && self.open.is_empty() {
+            return Vec::new();
+        }
+        thread.ranges.iter().chain(self.open.values()).cloned().collect()
+    }
+
+    /// Ends the ranges that the program left open.
+    pub fn finish(&mut self, out: &mut Output, threads: &mut Threads, ns: u64) {
+        threads.iter_mut().for_each(|thread| close_all(out, thread, ns));
+        for range in std::mem::take(&mut self.open).into_values() {
+            self.close_shared(out, range, ns);
+        }
+    }
+}
+
+pub fn mark(out: &mut Output, thread: &mut Thread, ns: u64, name: &str) {
+    if out.is_detailed() {
+        let name = out.packets.intern(name);
+        out.packets.instant(On::Lane(&mut thread.lane), ns, Category::User, name);
+    }
+}
+
+pub fn close_all(out: &mut Output, thread: &mut Thread, ns: u64) {
+    while let Some(range) = thread.ranges.pop() {
+        close(out, range, &mut thread.lane, ns);
+    }
+}
+
+fn close(out: &mut Output, range: Rc<Range>, lane: &mut Lane, ns: u64) {
+    let end = ns.max(range.start);
+    if let Some(summaries) = &mut out.summaries {
+        summaries.add_range(&range.name, end - range.start);
+        return;
+    }
+    let name = out.packets.intern(&range.name);
+    out.packets
+        .begin(On::Lane(lane), range.start, Category::User, name)
+        .number(Argument::Range, range.id);
+    out.packets.end(On::Lane(lane), end);
+    let_go(out, range);
+}
+
+/// Counts a command, which ran for `time` if it was timed, into each of its ranges.
+pub fn settle(
+    out: &mut Output,
+    ranges: Vec<Rc<Range>>,
+    queue: &Rc<RefCell<Queue>>,
+    time: Option<(u64, u64)>,
+) {
+    for range in ranges {
+        let mut spans = range.spans.borrow_mut();
+        let index =
+            spans.iter().position(|span| Rc::ptr_eq(&span.queue, queue)).unwrap_or_else(|| {
+                spans.push(Span {
+                    queue: queue.clone(),
+                    time: None,
+                    commands: 0,
+                    untimed: 0,
+                    busy_ns: 0,
+                });
+                spans.len() - 1
+            });
+        let span = &mut spans[index];
+        span.commands += 1;
+        if let Some((start, end)) = time {
+            span.busy_ns += end - start;
+            span.time = Some(span.time.map_or((start, end), |t| (t.0.min(start), t.1.max(end))));
+        } else {
+            span.untimed += 1;
+        }
+        drop(spans);
+        let_go(out, range);
+    }
+}
+
+fn let_go(out: &mut Output, range: Rc<Range>) {
+    let Some(range) = Rc::into_inner(range).filter(|_| out.is_detailed()) else { return };
+    for span in range.spans.into_inner() {
+        let (start, end) = span.time.unwrap_or((range.start, range.start));
+        let queue = &mut *span.queue.borrow_mut();
+        let lane = queue.spans.take(&mut out.packets, start, end);
+        let name = out.packets.intern(&range.name);
+        let mut event = out.packets.begin(On::Lane(lane), start, Category::User, name);
+        event.number(Argument::Range, range.id);
+        event.number(Argument::Commands, span.commands);
+        event.number(Argument::Untimed, span.untimed);
+        event.number(Argument::BusyNs, span.busy_ns);
+        drop(event);
+        out.packets.end(On::Lane(lane), end);
+    }
+}

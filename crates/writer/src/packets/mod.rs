@@ -1,0 +1,288 @@
+//! Perfetto packets of one process, gathered into chunks for the sink.
+
+mod event;
+pub mod field;
+mod strings;
+mod track;
+
+pub use event::Event;
+pub use strings::Text;
+pub use track::{Lane, Track, TrackKind};
+
+use crate::sink::{Keep, Layout, Sink};
+use clprof_trace::options::{Names, Options};
+use clprof_trace::schema::{Category, Fact, Process, TAG_SHIFT};
+use clprof_trace::wire::{Message, Open};
+use field::{clock, event as event_field, packet};
+use std::rc::Rc;
+use std::sync::Arc;
+use strings::Strings;
+use track::Stream;
+
+/// The uuid of the track of facts, below the tag.
+const META: u64 = 2;
+
+/// Where an event goes.
+pub enum On<'a> {
+    /// A busy track.
+    Lane(&'a mut Lane),
+    /// Any track.
+    Track(&'a Track),
+    /// Any track, in the part of the trace that is never trimmed.
+    Lasting(&'a Track),
+}
+
+/// Makes tracks and events.
+pub struct Packets {
+    sink: Arc<dyn Sink>,
+    layout: Layout,
+    clkp: bool,
+    tag: u32,
+    pid: u32,
+    next_uuid: u64,
+    next_arrow: u64,
+    strings: Strings,
+    fresh: Vec<u8>,
+    /// Ordinary events, and the lasting ones if the sink tells them apart.
+    streams: [Stream; 2],
+    latest_ns: u64,
+    /// The process's own track, and the one for facts about it.
+    pub process: Rc<Track>,
+    pub meta: Rc<Track>,
+}
+
+impl Packets {
+    pub fn new(sink: Arc<dyn Sink>, options: &Options, process: &Process, tag: u32) -> Self {
+        let layout = sink.layout();
+        let sequence = (!layout.one_sequence).then(|| sink.new_sequence());
+        let base = u64::from(tag) << TAG_SHIFT;
+        let rank = process.rank.map(|rank| format!(" (rank {rank})")).unwrap_or_default();
+        let name = &format!("{}{rank}", process.name);
+        let own = Track::new(base | 1, None, TrackKind::Process { pid: process.pid, name });
+        let meta =
+            Track::new(base | META, Some(&own), TrackKind::Slices { name: "clprof", rank: None });
+        Self {
+            sink,
+            layout,
+            clkp: options.names == Names::Clkp,
+            tag,
+            pid: process.pid,
+            next_uuid: base | META,
+            // Command ids stay below this.
+            next_arrow: base | 1 << (TAG_SHIFT - 1),
+            strings: Strings::new(),
+            fresh: Vec::new(),
+            streams: [0, 1].map(|index| Stream {
+                bytes: Vec::new(),
+                index,
+                generation: 1,
+                sequence,
+            }),
+            latest_ns: 0,
+            process: own,
+            meta,
+        }
+    }
+
+    /// Writes the first event of the process.
+    pub fn introduce(mut self, ns: u64, process: &Process) {
+        self.lasting_fact(ns, process);
+        let stream = &self.streams[usize::from(self.layout.sorts_chunks)];
+        self.sink.write(&stream.bytes, Keep::Header);
+    }
+
+    pub fn track(&mut self, parent: &Rc<Track>, kind: TrackKind) -> Rc<Track> {
+        self.next_uuid += 1;
+        Track::new(self.next_uuid, Some(parent), kind)
+    }
+
+    /// A track directly under the process.
+    pub fn top_track(&mut self, name: &str, rank: Option<u64>) -> Rc<Track> {
+        self.track(&self.process.clone(), TrackKind::Slices { name, rank })
+    }
+
+    pub fn thread_track(&mut self, tid: u32, name: &str) -> Rc<Track> {
+        self.track(&self.process.clone(), TrackKind::Thread { pid: self.pid, tid, name })
+    }
+
+    /// A string that is likely to come again.
+    pub fn intern<'t>(&mut self, text: &'t str) -> Text<'t> {
+        self.strings.intern(text)
+    }
+
+    /// The id of the flow from a call to its command.
+    #[inline]
+    pub fn flow_of(&self, command: u64) -> u64 {
+        u64::from(self.tag) << TAG_SHIFT | command
+    }
+
+    /// Begins a slice. [`end`](Self::end) must follow.
+    #[inline(always)]
+    pub fn begin<'a>(
+        &'a mut self,
+        on: On<'a>,
+        ns: u64,
+        category: Category,
+        name: Text,
+    ) -> Event<'a> {
+        let mut event = self.event(on, ns, Some(event_field::BEGIN));
+        event.label(category, name);
+        event
+    }
+
+    #[inline(always)]
+    pub fn end(&mut self, on: On, ns: u64) {
+        self.event(on, ns, Some(event_field::END));
+    }
+
+    pub fn instant<'a>(
+        &'a mut self,
+        on: On<'a>,
+        ns: u64,
+        category: Category,
+        name: Text,
+    ) -> Event<'a> {
+        let mut event = self.event(on, ns, Some(event_field::INSTANT));
+        event.label(category, name);
+        event
+    }
+
+    pub fn count(&mut self, on: On, ns: u64, value: u64) {
+        self.event(on, ns, Some(event_field::COUNTER))
+            .out
+            .number(event_field::COUNTER_VALUE, value);
+    }
+
+    pub fn fact_on<F: Fact>(&mut self, on: On, ns: u64, fact: &F) {
+        let fields = serde_json::to_value(fact).unwrap_or_default();
+        self.instant(on, ns, F::CATEGORY, F::NAME.into()).fields(&fields);
+    }
+
+    /// A fact about the process that `--max-size` may remove.
+    pub fn fact(&mut self, ns: u64, fact: &impl Fact) {
+        self.fact_on(On::Track(&self.meta.clone()), ns, fact);
+    }
+
+    /// A fact about the process that stays.
+    pub fn lasting_fact(&mut self, ns: u64, fact: &impl Fact) {
+        self.fact_on(On::Lasting(&self.meta.clone()), ns, fact);
+    }
+
+    /// Makes the next slice to begin on `lane`, at `ns`, the head of an arrow, and gives its id.
+    pub fn arrow_head(&mut self, lane: &mut Lane, ns: u64) -> u64 {
+        self.next_arrow += 1;
+        let id = self.next_arrow;
+        self.event(On::Lane(lane), ns, None).legacy_flow(b'f', id);
+        id
+    }
+
+    /// Starts that arrow from the slice that was written on `track` for `start..end`.
+    pub fn arrow_tail(&mut self, track: &Track, (start, end): (u64, u64), id: u64) {
+        // The event binds to the slice that is open at its time, and an empty one never is.
+        let is_empty = start == end;
+        if is_empty {
+            self.begin(On::Track(track), start, Category::Meta, "event".into());
+        }
+        self.event(On::Track(track), start, None).legacy_flow(b's', id);
+        if is_empty {
+            self.end(On::Track(track), start);
+        }
+    }
+
+    #[inline(always)]
+    fn event<'a>(&'a mut self, on: On<'a>, ns: u64, kind: Option<u64>) -> Event<'a> {
+        self.latest_ns = self.latest_ns.max(ns);
+        let lasting = matches!(on, On::Lasting(_)) && self.layout.sorts_chunks;
+        let stream = &mut self.streams[usize::from(lasting)];
+        let (open, interned) = match on {
+            On::Lane(lane) if !self.layout.one_sequence => {
+                if lane.generation != stream.generation {
+                    if lane.sequence == 0 {
+                        lane.sequence = self.sink.new_sequence();
+                    }
+                    lane.restart(stream, ns);
+                }
+                (open_on_lane(&mut stream.bytes, lane, ns), Some(&mut lane.interned))
+            }
+            On::Lane(lane) => (open_on_track(stream, &lane.track, ns), None),
+            On::Track(track) | On::Lasting(track) => (open_on_track(stream, track, ns), None),
+        };
+        if let Some(kind) = kind {
+            stream.bytes.number(event_field::TYPE, kind);
+        }
+        let (out, strings, fresh) = (&mut stream.bytes, &mut self.strings, &mut self.fresh);
+        Event { out, strings, interned, fresh, clkp: self.clkp, open }
+    }
+
+    /// Hands over a chunk once there is enough for one. Call it between whole slices.
+    #[inline]
+    pub fn flush_if_full(&mut self) {
+        if self.streams[0].bytes.len() >= self.layout.chunk_bytes {
+            self.flush();
+        }
+    }
+
+    /// Hands over all that there is.
+    pub fn flush(&mut self) {
+        self.flush_as(Keep::Newest { tag: self.tag, until_ns: self.latest_ns });
+    }
+
+    /// Hands over all that there is, in place of what the last such call gave.
+    pub fn flush_snapshot(&mut self) {
+        self.flush_as(Keep::Snapshot { tag: self.tag });
+    }
+
+    fn flush_as(&mut self, keep: Keep) {
+        let [events, lasting] = &mut self.streams;
+        for (stream, keep) in [(lasting, Keep::Always), (&mut *events, keep)] {
+            if !stream.bytes.is_empty() {
+                self.sink.write(&stream.bytes, keep);
+                stream.bytes.clear();
+                stream.bytes.shrink_to(2 * self.layout.chunk_bytes);
+            }
+        }
+        events.generation += u64::from(self.layout.sorts_chunks);
+    }
+}
+
+#[inline(always)]
+fn open_on_lane(out: &mut Vec<u8>, lane: &mut Lane, ns: u64) -> [Open; 2] {
+    let packet = out.open(field::PACKET);
+    if let Some(delta) = ns.checked_sub(lane.last_ns) {
+        out.number(packet::TIMESTAMP, delta);
+        lane.last_ns = ns;
+    } else {
+        out.number(packet::TIMESTAMP, ns);
+        out.number(packet::CLOCK_ID, clock::BOOTTIME);
+    }
+    out.number(packet::SEQUENCE_ID, lane.sequence.into());
+    [packet, out.open(packet::TRACK_EVENT)]
+}
+
+fn open_on_track(stream: &mut Stream, track: &Track, ns: u64) -> [Open; 2] {
+    track.describe(stream);
+    open_bare(&mut stream.bytes, stream.sequence, track.uuid, ns)
+}
+
+fn open_bare(out: &mut Vec<u8>, sequence: Option<u32>, uuid: u64, ns: u64) -> [Open; 2] {
+    let packet = out.open(field::PACKET);
+    out.number(packet::TIMESTAMP, ns);
+    if let Some(sequence) = sequence {
+        out.number(packet::SEQUENCE_ID, sequence.into());
+    }
+    let event = out.open(packet::TRACK_EVENT);
+    out.number(event_field::TRACK_UUID, uuid);
+    [packet, event]
+}
+
+/// A fact about the process `tag`, for a sink to add to what that process has written.
+pub fn fact_of_sink<F: Fact>(tag: u32, sequence: u32, clkp: bool, ns: u64, fact: &F) -> Vec<u8> {
+    let (mut bytes, strings, fresh) = (Vec::new(), &mut Strings::new(), &mut Vec::new());
+    let open = open_bare(&mut bytes, Some(sequence), u64::from(tag) << TAG_SHIFT | META, ns);
+    bytes.number(event_field::TYPE, event_field::INSTANT);
+    let mut event = Event { out: &mut bytes, strings, interned: None, fresh, clkp, open };
+    event.label(F::CATEGORY, F::NAME.into());
+    event.fields(&serde_json::to_value(fact).unwrap_or_default());
+    drop(event);
+    bytes
+}

@@ -1,0 +1,156 @@
+//! Tracks, and the state of the sequences that fill the busy ones.
+
+use super::field::{self, packet, track};
+use clprof_trace::wire::Message;
+use std::cell::Cell;
+use std::rc::Rc;
+
+/// A track. It is described in a chunk when the first event there needs it.
+#[derive(Debug)]
+pub struct Track {
+    pub(super) uuid: u64,
+    parent: Option<Rc<Track>>,
+    descriptor: Vec<u8>,
+    /// For each stream, the generation in which it was last described.
+    described: [Cell<u64>; 2],
+}
+
+/// What kind of track to make.
+#[derive(Clone, Copy, Debug)]
+pub enum TrackKind<'a> {
+    Process {
+        pid: u32,
+        name: &'a str,
+    },
+    Thread {
+        pid: u32,
+        tid: u32,
+        name: &'a str,
+    },
+    /// Slices, or a group of tracks, with its place among its siblings.
+    Slices {
+        name: &'a str,
+        rank: Option<u64>,
+    },
+    Bytes {
+        name: &'a str,
+    },
+    Count {
+        name: &'a str,
+    },
+}
+
+impl Track {
+    pub(super) fn new(uuid: u64, parent: Option<&Rc<Self>>, kind: TrackKind) -> Rc<Self> {
+        let mut descriptor = Vec::new();
+        descriptor.number(track::UUID, uuid);
+        if let Some(parent) = parent {
+            descriptor.number(track::PARENT_UUID, parent.uuid);
+        }
+        match kind {
+            TrackKind::Process { pid, name } => descriptor.nested(track::PROCESS, |process| {
+                process.number(track::PID, pid.into());
+                process.bytes(track::PROCESS_NAME, name.as_bytes());
+            }),
+            TrackKind::Thread { pid, tid, name } => descriptor.nested(track::THREAD, |thread| {
+                thread.number(track::PID, pid.into());
+                thread.number(track::TID, tid.into());
+                thread.bytes(track::THREAD_NAME, name.as_bytes());
+            }),
+            TrackKind::Slices { name, rank } => {
+                descriptor.bytes(track::NAME, name.as_bytes());
+                descriptor.number(track::CHILD_ORDERING, track::BY_RANK);
+                if let Some(rank) = rank {
+                    descriptor.number(track::SIBLING_RANK, rank);
+                }
+            }
+            TrackKind::Bytes { name } | TrackKind::Count { name } => {
+                let bytes = matches!(kind, TrackKind::Bytes { .. });
+                let unit = if bytes { track::BYTES } else { track::COUNT };
+                descriptor.bytes(track::NAME, name.as_bytes());
+                descriptor.nested(track::COUNTER, |counter| counter.number(track::UNIT, unit));
+            }
+        }
+        Rc::new(Self { uuid, parent: parent.cloned(), descriptor, described: Default::default() })
+    }
+
+    /// Describes it and its ancestors in `stream`, where that has not been done.
+    #[inline]
+    pub(super) fn describe(&self, stream: &mut Stream) {
+        if self.described[stream.index].replace(stream.generation) != stream.generation {
+            self.describe_now(stream);
+        }
+    }
+
+    #[cold]
+    fn describe_now(&self, stream: &mut Stream) {
+        if let Some(parent) = &self.parent {
+            parent.describe(stream);
+        }
+        stream.bytes.nested(field::PACKET, |out| {
+            out.bytes(packet::TRACK_DESCRIPTOR, &self.descriptor);
+            if let Some(sequence) = stream.sequence {
+                out.number(packet::SEQUENCE_ID, sequence.into());
+            }
+        });
+    }
+}
+
+/// Packets on their way to the sink.
+#[derive(Debug)]
+pub(super) struct Stream {
+    pub bytes: Vec<u8>,
+    pub index: usize,
+    /// Rises whenever what follows must not depend on what came before.
+    pub generation: u64,
+    /// The sequence of packets that have no lane, unless the sink assigns it.
+    pub sequence: Option<u32>,
+}
+
+/// A track with a sequence of its own, whose events are short: no uuid, a relative time and numbers
+/// for strings.
+#[derive(Debug)]
+pub struct Lane {
+    pub track: Rc<Track>,
+    pub(super) sequence: u32,
+    pub(super) generation: u64,
+    pub(super) last_ns: u64,
+    /// For each numbered string, the tables of this sequence that hold it.
+    pub(super) interned: Vec<u8>,
+}
+
+impl Lane {
+    pub fn new(track: Rc<Track>) -> Self {
+        Self { track, sequence: 0, generation: 0, last_ns: 0, interned: Vec::new() }
+    }
+
+    /// Starts the sequence anew. Its clock goes on from where it was: Perfetto refuses one that
+    /// goes back.
+    #[cold]
+    pub(super) fn restart(&mut self, stream: &mut Stream, ns: u64) {
+        use field::{clock, defaults};
+        self.track.describe(stream);
+        self.generation = stream.generation;
+        self.last_ns = self.last_ns.max(ns);
+        self.interned.clear();
+        stream.bytes.nested(field::PACKET, |out| {
+            out.number(packet::SEQUENCE_ID, self.sequence.into());
+            out.number(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED);
+            out.nested(packet::DEFAULTS, |all| {
+                all.number(defaults::CLOCK_ID, clock::OF_SEQUENCE);
+                all.nested(defaults::TRACK_EVENT, |e| {
+                    e.number(defaults::TRACK_UUID, self.track.uuid)
+                });
+            });
+            out.nested(packet::CLOCK_SNAPSHOT, |snapshot| {
+                for id in [clock::BOOTTIME, clock::OF_SEQUENCE] {
+                    snapshot.nested(clock::CLOCKS, |entry| {
+                        entry.number(clock::ID, id);
+                        entry.number(clock::TIMESTAMP, self.last_ns);
+                        entry.number(clock::IS_INCREMENTAL, (id == clock::OF_SEQUENCE).into());
+                    });
+                }
+            });
+        });
+    }
+}

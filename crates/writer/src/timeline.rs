@@ -1,0 +1,139 @@
+//! Turns the ticks of records into trace time.
+
+use clprof_os::clock::Ticks;
+use std::collections::VecDeque;
+use std::time::Duration;
+
+/// Slopes are nanoseconds per tick, shifted left by this.
+const SHIFT: u32 = 32;
+/// The most time between two corrections, and the time over which an error is worked off.
+const CORRECTION_NS: u64 = 500_000_000;
+/// A larger error is a suspended machine, not drift.
+const JUMP_NS: u64 = 2_000_000;
+/// Enough history for a call of half an hour; earlier ticks follow the oldest line.
+const MOST_LINES: usize = 4096;
+
+/// A continuous, rising function from ticks to nanoseconds that keeps close to the system's clock.
+/// A tick maps to the same time whenever it is asked for, so slices keep their order.
+#[derive(Debug)]
+pub struct Timeline {
+    ticks: Ticks,
+    /// The pair that the rate is measured from.
+    base: (u64, u64),
+    next_correction_ns: u64,
+    current: Line,
+    earlier: VecDeque<Line>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Line {
+    ticks: u64,
+    ns: u64,
+    slope: u64,
+}
+
+impl Line {
+    #[inline]
+    fn at(&self, ticks: u64) -> u64 {
+        let distance = i128::from(ticks.wrapping_sub(self.ticks) as i64);
+        self.ns.saturating_add_signed(((distance * i128::from(self.slope)) >> SHIFT) as i64)
+    }
+}
+
+impl Timeline {
+    /// Takes a millisecond to learn the rate of cycles.
+    pub fn new(ticks: Ticks) -> Self {
+        if ticks == Ticks::Nanoseconds {
+            return Self { next_correction_ns: u64::MAX, ..Self::through(ticks, (0, 0), (1, 1)) };
+        }
+        let first = ticks.pair();
+        std::thread::sleep(Duration::from_millis(1));
+        Self::through(ticks, first, ticks.pair())
+    }
+
+    fn through(ticks: Ticks, base: (u64, u64), now: (u64, u64)) -> Self {
+        let current = Line { ticks: now.0, ns: now.1, slope: slope(base, now) };
+        Self { ticks, base, next_correction_ns: now.1, current, earlier: VecDeque::new() }
+    }
+
+    /// The trace time of `ticks`.
+    #[inline]
+    pub fn ns(&self, ticks: u64) -> u64 {
+        if ticks >= self.current.ticks {
+            return self.current.at(ticks);
+        }
+        let after = self.earlier.partition_point(|line| line.ticks <= ticks);
+        self.earlier.get(after.saturating_sub(1)).unwrap_or(&self.current).at(ticks)
+    }
+
+    /// The trace time now.
+    pub fn now_ns(&self) -> u64 {
+        self.ns(self.ticks.now())
+    }
+
+    /// Compares with the system's clock, and corrects the future if that is due.
+    pub fn calibrate(&mut self) {
+        self.correct(self.ticks.pair());
+    }
+
+    fn correct(&mut self, now: (u64, u64)) {
+        if now.1 < self.next_correction_ns {
+            return;
+        }
+        let (ticks, ours) = (now.0, self.current.at(now.0));
+        let age = now.1.saturating_sub(self.base.1);
+        if ticks < self.current.ticks {
+            self.earlier.clear();
+        } else {
+            self.earlier.push_back(self.current);
+        }
+        if self.earlier.len() > MOST_LINES {
+            self.earlier.pop_front();
+        }
+        if ours.abs_diff(now.1) > JUMP_NS {
+            (self.base, self.current) = (now, Line { ticks, ns: now.1, ..self.current });
+            self.next_correction_ns = now.1 + CORRECTION_NS;
+            return;
+        }
+        let rate = i128::from(slope(self.base, now));
+        let error = i128::from(now.1) - i128::from(ours);
+        let slope = (rate + rate * error / i128::from(CORRECTION_NS)) as u64;
+        self.current = Line { ticks, ns: ours, slope };
+        self.next_correction_ns = now.1 + age.min(CORRECTION_NS);
+        if age >= CORRECTION_NS {
+            self.base = now;
+        }
+    }
+}
+
+fn slope(from: (u64, u64), to: (u64, u64)) -> u64 {
+    let ns = u128::from(to.1.saturating_sub(from.1));
+    ((ns << SHIFT) / u128::from(to.0.saturating_sub(from.0).max(1))) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_follows_a_slewed_clock_and_never_revises_the_past() {
+        // 2.5 GHz; after ten seconds the system's clock runs 100 ppm fast.
+        let truth = |ticks: u64| ticks * 2 / 5 + ticks.saturating_sub(25_000_000_000) * 2 / 50_000;
+        let mut timeline = Timeline::through(Ticks::Cycles, (0, 0), (2_500_000, 1_000_030));
+        let mut answers = Vec::new();
+        for ticks in (1..1200).map(|step| step * 125_000_000) {
+            answers.push((ticks, timeline.ns(ticks)));
+            timeline.correct((ticks, truth(ticks)));
+        }
+        assert!(answers.iter().all(|&(ticks, ns)| timeline.ns(ticks) == ns));
+        assert!(answers.iter().all(|&(ticks, ns)| ns.abs_diff(truth(ticks)) < 60_000));
+        assert!(answers[300..].iter().all(|&(ticks, ns)| ns.abs_diff(truth(ticks)) < 100));
+    }
+
+    #[test]
+    fn it_jumps_over_a_suspend() {
+        let mut timeline = Timeline::through(Ticks::Cycles, (0, 0), (2000, 1000));
+        timeline.correct((4000, 9_000_002_000));
+        assert_eq!([timeline.ns(3000), timeline.ns(6000)], [1500, 9_000_003_000]);
+    }
+}

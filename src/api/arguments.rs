@@ -1,0 +1,159 @@
+//! `--call-args`: a call's arguments and result as text.
+
+use super::plan::{Word, Words, position};
+use super::{Call, raw};
+use clprof_trace::api::Role;
+use clprof_trace::api::constants::{constant_name, error_name, flag_names, status_name};
+use clprof_trace::schema::Argument;
+use opencl_sys::{cl_image_desc, cl_image_format};
+use std::ptr::with_exposed_provenance as at;
+
+const LONGEST_LIST: usize = 64;
+
+/// The names of the objects among the arguments, taken before the call can release them.
+pub struct Handles(Vec<Option<String>>);
+
+#[cold]
+pub fn handles(call: &Call, words: &Words) -> Handles {
+    let roles = call.function.signature().parameters.iter().zip(words);
+    let name = |(&(_, role), &word): (&(_, Role), &u64)| {
+        matches!(role, Role::Handle(_)).then(|| object(call, word))
+    };
+    Handles(roles.map(name).collect())
+}
+
+#[cold]
+pub fn describe<R: Word>(
+    call: &Call,
+    words: &Words,
+    handles: Handles,
+    result: R,
+) -> Vec<(String, Vec<u8>)> {
+    let signature = call.function.signature();
+    let result = match signature.result {
+        _ if R::IS_STATUS => Some(error_name(call.status())),
+        _ if size_of::<R>() == 0 => None,
+        Role::Handle(_) => Some(object(call, result.word())),
+        _ => Some(address(result.word())),
+    };
+    let arguments = signature.parameters.iter().zip(words).zip(handles.0);
+    let arguments = arguments.map(|((&(name, role), &word), known)| {
+        (format!("arg_{name}"), known.unwrap_or_else(|| argument(call, words, role, word)))
+    });
+    let result = result.map(|text| (Argument::Result.name().to_owned(), text));
+    arguments.chain(result).map(|(name, text)| (name, text.into_bytes())).collect()
+}
+
+fn argument(call: &Call, words: &Words, role: Role, word: u64) -> String {
+    match role {
+        Role::Plain | Role::Handle(_) => word.to_string(),
+        Role::Signed => (word as i64).to_string(),
+        Role::Address => address(word),
+        Role::Flags(names) => flag_names(names, word),
+        Role::Constant => constant_name(word),
+        Role::Status => status_name(word as i32),
+        Role::Bool => if word == 0 { "CL_FALSE" } else { "CL_TRUE" }.to_owned(),
+        _ if word == 0 => address(word),
+        Role::ErrorOut => format!("[{}]", error_name(call.status())),
+        // SAFETY: the driver accepted the pointer. Names and options it reads even to refuse them.
+        _ if call.succeeded() || matches!(role, Role::Text) && was_read(call.status()) => unsafe {
+            pointee(call, words, role, word as usize)
+        },
+        _ => address(word),
+    }
+}
+
+/// Whether a call that failed in this way has looked at its string.
+fn was_read(status: i32) -> bool {
+    use opencl_sys::*;
+    [CL_INVALID_KERNEL_NAME, CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BUILD_OPTIONS].contains(&status)
+}
+
+/// # Safety
+/// `pointer` must point to what `role` says.
+unsafe fn pointee(call: &Call, words: &Words, role: Role, pointer: usize) -> String {
+    let length = |name| words[position(call.function, name)] as u32;
+    let number = |size: usize| size.to_string();
+    // SAFETY: the caller vouches for it.
+    unsafe {
+        match role {
+            Role::Text => format!("{:?}", String::from_utf8_lossy(raw::text(at(pointer)))),
+            Role::Handles(_, count) => list(
+                raw::items(at(pointer), length(count))
+                    .map(|handle: usize| object(call, handle as u64)),
+            ),
+            Role::Sizes(count) => list(raw::items(at(pointer), length(count)).map(number)),
+            Role::Triple => list(raw::items(at(pointer), 3).map(number)),
+            Role::SizeOut => list(raw::items(at(pointer), 1).map(number)),
+            Role::CountOut => {
+                list(raw::items(at::<u32>(pointer), 1).map(|count| count.to_string()))
+            }
+            Role::EventOut => {
+                list(raw::items(at(pointer), 1).map(|event: usize| object(call, event as u64)))
+            }
+            Role::Properties => list(raw::properties(at(pointer)).into_iter().map(property)),
+            Role::ImageFormat => {
+                list(raw::items(at::<cl_image_format>(pointer), 1).flat_map(|format| {
+                    [format.image_channel_order, format.image_channel_data_type]
+                        .map(|name| constant_name(name.into()))
+                }))
+            }
+            Role::ImageDesc => {
+                list(raw::items(at::<cl_image_desc>(pointer), 1).flat_map(|image| {
+                    let size = format!(
+                        "{}x{}x{}",
+                        image.image_width, image.image_height, image.image_depth
+                    );
+                    [constant_name(image.image_type.into()), size]
+                }))
+            }
+            _ => address(pointer as u64),
+        }
+    }
+}
+
+fn property([name, value]: [u64; 2]) -> String {
+    let is_flags = name == u64::from(opencl_sys::CL_QUEUE_PROPERTIES);
+    let names = if is_flags { clprof_trace::api::constants::QUEUE_FLAGS } else { &[] };
+    format!("{}={}", constant_name(name), flag_names(names, value))
+}
+
+/// The value of a kernel's argument; `bytes` is none for local memory of `size` bytes.
+pub fn kernel_argument(call: &Call, size: usize, bytes: Option<&[u8]>) -> String {
+    let Some(bytes) = bytes else { return format!("local, {size} bytes") };
+    // The driver need not know an argument's type, so a number is shown both ways that it may be meant.
+    let number = |whole: i64, real: f64, shown: String| {
+        if (1e-20..1e20).contains(&real.abs()) {
+            format!("{whole} or {shown}")
+        } else {
+            whole.to_string()
+        }
+    };
+    if let Ok(bytes) = bytes.try_into() {
+        let real = f32::from_ne_bytes(bytes);
+        return number(i32::from_ne_bytes(bytes).into(), real.into(), format!("{real:?}f"));
+    }
+    if let Ok(bytes) = bytes.try_into() {
+        let (whole, real) = (i64::from_ne_bytes(bytes), f64::from_ne_bytes(bytes));
+        let known = call.session.objects.name_of(whole as usize);
+        return known.unwrap_or_else(|| number(whole, real, format!("{real:?}")));
+    }
+    let hex: Vec<_> = bytes.iter().take(LONGEST_LIST).map(|byte| format!("{byte:02x}")).collect();
+    format!("bytes {}{}", hex.join(" "), if bytes.len() > LONGEST_LIST { " ..." } else { "" })
+}
+
+fn object(call: &Call, handle: u64) -> String {
+    call.session.objects.name_of(handle as usize).unwrap_or_else(|| address(handle))
+}
+
+fn address(word: u64) -> String {
+    if word == 0 { "NULL".to_owned() } else { format!("{word:#x}") }
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    let mut items: Vec<_> = items.take(LONGEST_LIST + 1).collect();
+    if let Some(one_too_many) = items.get_mut(LONGEST_LIST) {
+        *one_too_many = "...".to_owned();
+    }
+    format!("[{}]", items.join(", "))
+}

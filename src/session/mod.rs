@@ -1,0 +1,121 @@
+//! Everything that the layer keeps for one process. It begins at the first call, and a forked child
+//! begins its own.
+
+pub mod lifecycle;
+mod output;
+mod thread;
+mod window;
+
+pub use thread::Thread;
+
+use crate::atomic_ref::AtomicRef;
+use crate::device::{Collector, Kernels};
+use crate::hooks::{Dumps, Regions};
+use crate::objects::Objects;
+use clprof_os::file::say;
+use clprof_spool::Producer;
+use clprof_trace::api::Function;
+use clprof_trace::options::{Domain, Options, Settings};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use window::Window;
+
+/// The session of this process; none inside if nothing can be recorded.
+static CURRENT: AtomicRef<OnceLock<Option<&'static Session>>> = AtomicRef::none();
+/// The last session that began, which after a fork is an ancestor's.
+static LATEST: AtomicRef<Session> = AtomicRef::none();
+
+pub struct Session {
+    pub options: Options,
+    pub window: Window,
+    pub objects: Objects,
+    pub kernels: Kernels,
+    pub collector: Collector,
+    pub regions: Regions,
+    pub dumps: Dumps,
+    pub next_range: AtomicU64,
+    pub spool: Producer,
+    /// The session that this process was forked from. Its threads are gone and its locks may be held.
+    pub ancestor: Option<&'static Session>,
+    wanted_calls: [bool; Function::COUNT],
+    idle_threads: Mutex<Vec<&'static Thread>>,
+    writer: Option<output::OwnWriter>,
+    instance: String,
+}
+
+impl Session {
+    /// The session, if it has begun. A signal handler may call it.
+    pub fn existing() -> Option<&'static Self> {
+        *CURRENT.get()?.get()?
+    }
+
+    fn get_or_begin() -> Option<&'static Self> {
+        if CURRENT.get().is_none() {
+            CURRENT.replace_if(None, Box::leak(Box::default()));
+        }
+        *CURRENT.get()?.get_or_init(|| guard(Self::begin).flatten())
+    }
+
+    fn begin() -> Option<&'static Self> {
+        clprof_os::file::remember_stderr();
+        let ancestor = LATEST.get();
+        lifecycle::install_once();
+        let settings = Settings::load(None, std::env::vars_os(), []);
+        if ancestor.is_none() {
+            settings.errors.iter().for_each(|error| say(&format!("{error} (ignored)")));
+        }
+        let process = output::describe_process(&settings);
+        let instance = process.instance.clone();
+        let (spool, writer) = output::open(&settings, process, ancestor)?;
+        let options = settings.options;
+        let mut wanted_calls = [false; Function::COUNT];
+        Function::all()
+            .for_each(|function| wanted_calls[function.index()] = options.records_call(function));
+        let session = Box::leak(Box::new(Self {
+            window: Window::new(&options),
+            objects: Objects::new(&options),
+            kernels: Kernels::default(),
+            collector: Collector::default(),
+            regions: Regions::default(),
+            dumps: Dumps::new(options.dump_programs.as_deref()),
+            next_range: AtomicU64::new(1),
+            spool,
+            ancestor,
+            wanted_calls,
+            idle_threads: Mutex::default(),
+            writer,
+            instance,
+            options,
+        }));
+        LATEST.set(Some(session));
+        lifecycle::begin(session);
+        Some(session)
+    }
+
+    #[inline]
+    pub fn records_call(&self, function: Function) -> bool {
+        self.wanted_calls[function.index()] && self.window.is_open()
+    }
+
+    /// Whether this part of the trace is being recorded now.
+    #[inline]
+    pub fn records(&self, domain: Domain) -> bool {
+        self.window.is_open() && self.options.records(domain)
+    }
+}
+
+/// Runs the layer's own work. A panic in it counts as a lost record, and goes no further.
+#[inline(always)]
+pub fn guard<T>(work: impl FnOnce() -> T) -> Option<T> {
+    #[cold]
+    fn count_lost() {
+        Session::existing().inspect(|session| session.spool.control().count_lost());
+    }
+    catch_unwind(AssertUnwindSafe(work)).map_err(|_| count_lost()).ok()
+}
+
+/// Takes a lock, also after a panic under it.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

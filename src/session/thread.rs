@@ -1,0 +1,97 @@
+//! A thread's ring.
+
+use super::{Session, guard, lock};
+use clprof_os::clock::Ticks;
+use clprof_os::thread::AtThreadExit;
+use clprof_spool::RingWriter;
+use clprof_trace::record::{Note, Record};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+thread_local! {
+    /// It has no destructor, so it works while the thread is ending.
+    static CURRENT: Cell<Option<&'static Thread>> = const { Cell::new(None) };
+}
+
+static HAND_BACK: AtThreadExit = AtThreadExit::new(hand_back);
+
+/// What one thread records with. When the thread ends, the next new one gets it.
+#[repr(align(128))]
+pub struct Thread {
+    pub session: &'static Session,
+    pub ring: RingWriter,
+    ticks: Ticks,
+    random: AtomicU64,
+}
+
+impl Thread {
+    /// This thread's, unless nothing can be recorded.
+    #[inline]
+    pub fn current() -> Option<&'static Self> {
+        CURRENT.get().or_else(Self::begin)
+    }
+
+    #[cold]
+    fn begin() -> Option<&'static Self> {
+        let session = Session::get_or_begin()?;
+        guard(|| {
+            let idle = lock(&session.idle_threads).pop();
+            let thread = idle.or_else(|| Self::new(session))?;
+            let (tid, name) = (clprof_os::thread::id(), clprof_os::thread::name());
+            // Records must not go out under the name of the ring's last owner.
+            if !thread.note(&Note::Thread { tid, name }) {
+                lock(&session.idle_threads).push(thread);
+                return None;
+            }
+            HAND_BACK.arm();
+            CURRENT.set(Some(thread));
+            session.window.announce(thread);
+            Some(thread)
+        })?
+    }
+
+    fn new(session: &'static Session) -> Option<&'static Self> {
+        let control = session.spool.control();
+        let ring = session.spool.ring().inspect_err(|_| control.count_lost()).ok()?;
+        let random = AtomicU64::new(clprof_os::clock::now_ns());
+        Some(Box::leak(Box::new(Self { session, ring, ticks: control.ticks(), random })))
+    }
+
+    /// In a forked child, lets go of the parent's ring.
+    pub(super) fn forget() {
+        CURRENT.set(None);
+    }
+
+    #[inline]
+    pub fn now(&self) -> u64 {
+        self.ticks.now()
+    }
+
+    #[inline]
+    pub fn record<R: Record>(&self, time: u64, record: &R, rest: &[u64]) {
+        self.ring.push(R::KIND, time, record.words(), rest);
+    }
+
+    /// Records a note, and says whether there was room.
+    pub fn note(&self, note: &Note) -> bool {
+        self.ring.push(Note::KIND, self.now(), &note.to_words(), &[])
+    }
+
+    /// True with a chance of one in `n`, by SplitMix64.
+    #[inline]
+    pub fn one_in(&self, n: u32) -> bool {
+        let state = self.random.load(Relaxed).wrapping_add(0x9E37_79B9_7F4A_7C15);
+        self.random.store(state, Relaxed);
+        let mixed = (state ^ state >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
+        ((mixed >> 32) * u64::from(n)) >> 32 == 0
+    }
+}
+
+extern "C" fn hand_back(_: *mut std::ffi::c_void) {
+    if let Some(thread) = CURRENT.take() {
+        // A thread that was cancelled is in no call any more.
+        thread.ring.show_call((0, 0));
+        guard(|| lock(&thread.session.idle_threads).push(thread));
+    }
+}
