@@ -20,11 +20,11 @@ pub fn tests(suite: &mut Suite) {
         "STEP_NS=-300000+STEP_AFTER_NS=200000000",
     ];
     suite.cases(&scripts, that_holds_for_any_clock);
-    suite.cases(&["2000", "-2000"], that_holds_across_long_pauses);
+    suite.cases(&[(100, 2), (-100, 2), (100, 600), (-100, 600)], that_holds_for_a_simulated_hour);
     suite.test(impossible_stamps_are_flagged_and_in_no_total);
 }
 
-fn assert_placed(run: Run) {
+fn assert_placed(run: Run) -> Trace {
     let outcome = run.layer();
     let trace = outcome.trace();
     assert_eq!(
@@ -33,6 +33,7 @@ fn assert_placed(run: Run) {
         "durations stay the driver's"
     );
     assert_causal(&trace);
+    trace
 }
 
 fn commands_lie_between_call_and_wait((driver, completion): (Driver, &str)) {
@@ -49,10 +50,16 @@ fn that_holds_for_any_clock(script: &str) {
     assert_placed(settings.fold(run, |run, (name, value)| run.env(&format!("MOCK_{name}"), value)));
 }
 
-/// Each pause adds the drift that 100 ppm would in 5 seconds.
-fn that_holds_across_long_pauses(drift: &str) {
-    assert_placed(
-        Run::program("clocks", Driver::Mock).args(["5", "250000"]).env("MOCK_DRIFT_PPM", drift),
+fn that_holds_for_a_simulated_hour((drift_ppm, pause_seconds): (i32, u32)) {
+    let arguments =
+        [3600 / pause_seconds + 1, pause_seconds * 1_000_000].map(|number| number.to_string());
+    let run = Run::program("clocks", Driver::Mock)
+        .args(arguments)
+        .env("MOCK_DRIFT_PPM", drift_ppm.to_string());
+    let trace =
+        assert_placed(run.env("LD_PRELOAD", library("time_warp")).env("CLPROF_CLOCK", "system"));
+    assert!(
+        trace.int("select max(ts) - min(ts) from slice where name = 'inc'") >= 3_600_000_000_000
     );
 }
 

@@ -6,7 +6,7 @@ static long long loaded_at;
 
 long long host_now(void) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(CLOCK_BOOTTIME, &now);
     return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
