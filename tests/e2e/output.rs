@@ -52,7 +52,9 @@ fn an_unusable_path_gives_one_message((driver, trouble): (Driver, &str)) {
         .option("output", &path)
         .like_bare(Mode::Layer);
     let is_clear = |line: &str| line.contains(cause) && line.contains(path.to_str().unwrap());
-    assert!(matches!(outcome.messages()[..], [line] if is_clear(line)), "{}", outcome.stderr);
+    // A full disk shows only at the first write, after the line that says where the trace is.
+    let messages = &outcome.messages()[usize::from(trouble == "full")..];
+    assert!(matches!(messages, [line] if is_clear(line)), "{}", outcome.stderr);
 }
 
 /// Lets the trouble begin once the file exists.

@@ -129,12 +129,13 @@ fn mpirun(driver: Driver) -> Run {
     Run::command(need_tool("mpirun")).args(flags.split(' ')).on(driver)
 }
 
+/// `mpirun` has none, but may be in the trace too: it asks OpenCL about the machine.
 fn ranks(report: &Value) -> Vec<u64> {
     let mut ranks: Vec<_> = report["processes"]
         .as_array()
         .unwrap()
         .iter()
-        .map(|row| row["rank"].as_u64().unwrap())
+        .filter_map(|row| row["rank"].as_u64())
         .collect();
     ranks.sort();
     ranks

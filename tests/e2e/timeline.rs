@@ -56,14 +56,17 @@ fn every_kind_of_command_is_a_slice_on_its_queue((driver, mode): (Driver, Mode))
 fn arrows_follow_wait_lists(driver: Driver) {
     let trace = Run::program("wait_lists", driver).like_bare(Mode::Layer).trace();
     let arrows = trace.column(
-        "select a.name || ' > ' || b.name from flow join slice a on a.id = slice_out join slice b on b.id = slice_in order by 1",
+        "select coalesce(parent.name, a.name) || ' > ' || b.name from flow join slice a on a.id = slice_out
+         join slice b on b.id = slice_in left join slice parent on parent.id = a.parent_id order by 1",
     );
     let expected = json!([
+        "clEnqueueCopyBuffer > copy_buffer",
         "clEnqueueFillBuffer > fill_buffer",
         "clEnqueueNDRangeKernel > inc",
         "clEnqueueReadBuffer > read_buffer",
         "clEnqueueWriteBuffer > write_buffer",
         "fill_buffer > read_buffer",
+        "inc > copy_buffer",
         "inc > read_buffer",
         "write_buffer > fill_buffer",
         "write_buffer > inc"

@@ -91,6 +91,10 @@ cl_int clGetProgramInfo(cl_program program, QUERY) {
     case CL_PROGRAM_REFERENCE_COUNT: return VALUE(cl_uint, program->o.references);
     case CL_PROGRAM_NUM_DEVICES: return VALUE(cl_uint, context->device_count);
     case CL_PROGRAM_DEVICES: return BYTES(context->devices, context->device_count * sizeof(cl_device_id));
+    case CL_PROGRAM_NUM_KERNELS: {
+        cl_uint count = 0;
+        return clCreateKernelsInProgram(program, 0, NULL, &count) ?: VALUE(size_t, count);
+    }
     case CL_PROGRAM_SOURCE: return TEXT(text);
     case CL_PROGRAM_BINARY_SIZES:
         for (cl_uint i = 0; i < context->device_count; i++) sizes[i] = strlen(text);
