@@ -1,0 +1,21 @@
+//! Any bytes are refused or reported in every format, with no panic and no escape code.
+
+#![no_main]
+
+use clprof::analysis::tables::Group;
+use clprof::analysis::{Analysis, Query};
+use clprof::render::{self, Detail};
+use clprof_trace::read::Reader;
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| {
+    let query = Query { group_by: vec![Group::Shape], pictures: true, ..Query::default() };
+    let mut analysis = Analysis::new(&query);
+    let Ok(tail) = Reader::default().read(file, |event| analysis.add(event)) else { return };
+    let report = analysis.finish(&["trace".into()], &[tail]).unwrap();
+    let mut out = serde_json::to_vec(&report).unwrap();
+    let detail = Detail { all: true, ..Detail::default() };
+    render::text::write(&report, detail, &mut out, Default::default()).unwrap();
+    render::html::write(&report, render::html::ROWS, &mut out).unwrap();
+    render::csv::write(&report, &mut out).unwrap();
+    assert!(!out.contains(&0x1b));
+});

@@ -1,0 +1,86 @@
+//! What people read.
+
+use crate::builder::Trace;
+use crate::scenes;
+use clprof::analysis::{Query, Report};
+use clprof::render::{self, Detail};
+use clprof::terminal::{Style, WIDTH};
+use expect_test::expect_file;
+
+fn text(report: &Report) -> String {
+    let mut out = Vec::new();
+    render::text::write(report, Detail::default(), &mut out, Style::default()).unwrap();
+    String::from_utf8(out).unwrap()
+}
+
+fn html(trace: &Trace) -> String {
+    let (report, mut out) =
+        (trace.report(&Query { pictures: true, ..Query::default() }), Vec::new());
+    render::html::write(&report, render::html::ROWS, &mut out).unwrap();
+    String::from_utf8(out).unwrap()
+}
+
+#[test]
+fn each_kind_of_run_reads_as_its_snapshot() {
+    let names = ["healthy", "leaky", "killed", "sampled", "counted", "ranks"];
+    for (name, trace) in names.iter().zip(scenes::all()) {
+        // The time split and the advice have tests of their own.
+        let (timeline, advice) = Default::default();
+        let text = text(&Report { timeline, advice, ..trace.report(&Query::default()) });
+        expect_file![format!("snapshots/{name}.txt")].assert_eq(&text);
+        assert!(text.lines().all(|line| line.chars().count() <= WIDTH), "{name} is too wide");
+    }
+}
+
+#[test]
+fn names_from_the_program_stay_text() {
+    let trace = scenes::named("=\"><img src=x>\x1b[2J\r\u{202e}");
+    let mut csv = Vec::new();
+    render::csv::write(&trace.report(&Query::default()), &mut csv).unwrap();
+    let (csv, html) = (String::from_utf8(csv).unwrap(), html(&trace));
+    for output in [&text(&trace.report(&Query::default())), &csv, &html] {
+        assert!(output.contains("img src=x") && !output.contains(['\x1b', '\r', '\u{202e}']));
+    }
+    assert!(!html.contains("<img") && !html.contains("=\"><"));
+    assert!(csv.contains("kernel,\"'=") && csv.contains("range,\"'="), "{csv}");
+}
+
+#[test]
+fn an_estimate_is_marked_in_every_format() {
+    let (trace, mut csv) = (scenes::sampled(), Vec::new());
+    render::csv::write(&trace.report(&Query::default()), &mut csv).unwrap();
+    let mut rows = csv::Reader::from_reader(csv.as_slice());
+    let rows: Vec<std::collections::HashMap<String, String>> =
+        rows.deserialize().map(Result::unwrap).collect();
+    assert_eq!(
+        [&rows[0]["name"], &rows[0]["estimated"], &rows[1]["estimated"]],
+        ["step", "true", "false"]
+    );
+    assert!(rows[0]["margin_ns"].parse::<u64>().unwrap() > 0);
+    assert!(html(&trace).contains("~23.0 ms ±2%"));
+}
+
+#[test]
+fn the_page_stays_small_however_much_there_is() {
+    use clprof_trace::schema::{Alloc, Free, ObjectType::Svm};
+    let mut trace = Trace::new();
+    for id in 0..6000 {
+        let source =
+            serde_json::json!({"program": "p", "string": format!("{id}{}", "\"".repeat(2000))});
+        trace.on_thread("opencl.program", "clCreateProgramWithSource-args", None, source);
+        trace.fact(&Alloc {
+            r#type: Svm,
+            id,
+            bytes: id,
+            address: Some(id << 20),
+            ..Alloc::default()
+        });
+        trace.kernel(&format!("kernel{id}"), id, id * id).fact(&Free { r#type: Svm, id });
+    }
+    let html = html(trace.exit());
+    assert!(
+        html.len() < 5_000_000 && html.contains("the largest 1,000 of 6,000"),
+        "{}",
+        html.len()
+    );
+}
