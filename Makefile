@@ -2,7 +2,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 LINTERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/clprof-tests/lint/bin
 PYTHON_FILES = $(shell find . \( -name '.?*' -o -name target -o -name shared \) -prune -o -name '*.py' -print)
 
-.PHONY: build demo lint test
+.PHONY: bench build demo lint test
 
 build:
 	cargo build --release
@@ -14,6 +14,16 @@ demo:
 	mkdir -p $(TARGET)/demo
 	$(CC) -O2 -g -Iinclude demo/edges.c -o $(TARGET)/demo/edges -lOpenCL
 	$(TARGET)/release/clprof run -o demo.pftrace -- $(TARGET)/demo/edges
+
+# The layer's own costs on the mock, then launches and programs on the driver that the loader finds.
+# BENCH_ARGS takes the options of benches/compare.py, such as --peer 'NAME=COMMAND'.
+bench: build
+	@tools/install_dependencies demo
+	$(MAKE) -C tests/mock-icd OUT=$(abspath $(TARGET))/mock-icd
+	$(CC) -O2 benches/launch.c -o $(TARGET)/release/launch -lOpenCL -lpthread
+	-$(CC) -O2 benches/gemm.c -o $(TARGET)/release/gemm -lclblast -lOpenCL
+	OCL_ICD_VENDORS=$(abspath $(TARGET))/mock-icd MOCK_IDLE=1 benches/compare.py $(TARGET)/release calls $(BENCH_ARGS)
+	benches/compare.py $(TARGET)/release launches programs $(BENCH_ARGS)
 
 lint:
 	@tools/install_dependencies lint

@@ -1,6 +1,6 @@
 //! `--call-args`: a call's arguments and result as text.
 
-use super::plan::{Word, Words, position};
+use super::plan::{Word, position};
 use super::{Call, raw};
 use clprof_trace::api::Role;
 use clprof_trace::api::constants::{constant_name, error_name, flag_names, status_name};
@@ -10,41 +10,63 @@ use std::ptr::with_exposed_provenance as at;
 
 const LONGEST_LIST: usize = 64;
 
-/// The names of the objects among the arguments, taken before the call can release them.
-pub struct Handles(Vec<Option<String>>);
-
-#[cold]
-pub fn handles(call: &Call, words: &Words) -> Handles {
-    let roles = call.function.signature().parameters.iter().zip(words);
-    let name = |(&(_, role), &word): (&(_, Role), &u64)| {
-        matches!(role, Role::Handle(_)).then(|| object(call, word))
-    };
-    Handles(roles.map(name).collect())
+/// A call's result.
+#[derive(Clone, Copy)]
+pub enum Returned {
+    Nothing,
+    Status,
+    Pointer(u64),
 }
 
-#[cold]
-pub fn describe<R: Word>(
-    call: &Call,
-    words: &Words,
-    handles: Handles,
-    result: R,
-) -> Vec<(String, Vec<u8>)> {
-    let signature = call.function.signature();
-    let result = match signature.result {
-        _ if R::IS_STATUS => Some(error_name(call.status())),
-        _ if size_of::<R>() == 0 => None,
-        Role::Handle(_) => Some(object(call, result.word())),
-        _ => Some(address(result.word())),
-    };
-    let arguments = signature.parameters.iter().zip(words).zip(handles.0);
-    let arguments = arguments.map(|((&(name, role), &word), known)| {
-        (format!("arg_{name}"), known.unwrap_or_else(|| argument(call, words, role, word)))
-    });
-    let result = result.map(|text| (Argument::Result.name().to_owned(), text));
-    arguments.chain(result).map(|(name, text)| (name, text.into_bytes())).collect()
+impl Returned {
+    #[inline]
+    pub fn of<R: Word>(result: R) -> Self {
+        match size_of::<R>() {
+            0 => Self::Nothing,
+            _ if R::IS_STATUS => Self::Status,
+            _ => Self::Pointer(result.word()),
+        }
+    }
 }
 
-fn argument(call: &Call, words: &Words, role: Role, word: u64) -> String {
+/// A call's arguments, with the names of its objects from before it could release them.
+pub struct Logged {
+    words: Vec<u64>,
+    names: Vec<Option<String>>,
+}
+
+impl Logged {
+    #[cold]
+    pub fn new(call: &Call, words: &[u64]) -> Box<Self> {
+        let roles = call.function.signature().parameters.iter().zip(words);
+        let name = |(&(_, role), &word): (&(_, Role), &u64)| {
+            matches!(role, Role::Handle(_)).then(|| object(call, word))
+        };
+        Box::new(Self { words: words.to_vec(), names: roles.map(name).collect() })
+    }
+
+    #[cold]
+    pub fn describe(self, call: &Call, result: Returned) -> Vec<(String, Vec<u8>)> {
+        let signature = call.function.signature();
+        let result = match (result, signature.result) {
+            (Returned::Nothing, _) => None,
+            (Returned::Status, _) => Some(error_name(call.status())),
+            (Returned::Pointer(handle), Role::Handle(_)) => Some(object(call, handle)),
+            (Returned::Pointer(pointer), _) => Some(address(pointer)),
+        };
+        let arguments = signature.parameters.iter().zip(&self.words).zip(self.names);
+        let arguments = arguments.map(|((&(name, role), &word), known)| {
+            (
+                format!("arg_{name}"),
+                known.unwrap_or_else(|| argument(call, &self.words, role, word)),
+            )
+        });
+        let result = result.map(|text| (Argument::Result.name().to_owned(), text));
+        arguments.chain(result).map(|(name, text)| (name, text.into_bytes())).collect()
+    }
+}
+
+fn argument(call: &Call, words: &[u64], role: Role, word: u64) -> String {
     match role {
         Role::Plain | Role::Handle(_) => word.to_string(),
         Role::Signed => (word as i64).to_string(),
@@ -71,7 +93,7 @@ fn was_read(status: i32) -> bool {
 
 /// # Safety
 /// `pointer` must point to what `role` says.
-unsafe fn pointee(call: &Call, words: &Words, role: Role, pointer: usize) -> String {
+unsafe fn pointee(call: &Call, words: &[u64], role: Role, pointer: usize) -> String {
     let length = |name| words[position(call.function, name)] as u32;
     let number = |size: usize| size.to_string();
     // SAFETY: the caller vouches for it.

@@ -1,7 +1,8 @@
 //! The path of every call: check its handles, run its hooks around the driver, and record it.
 
-use super::plan::{Check, Word};
-use super::{Arguments, arguments, raw};
+use super::arguments::{Logged, Returned};
+use super::plan::{Check, Plan, Word};
+use super::{Arguments, raw};
 use crate::session::{Session, Thread, guard};
 use clprof_trace::api::Function;
 use clprof_trace::api::constants::NULL_RESULT;
@@ -24,6 +25,9 @@ pub struct Call {
     start: Cell<u64>,
     end: Cell<u64>,
     status: Cell<cl_int>,
+    /// The call that this one is inside, by way of a callback.
+    outer: Cell<(u64, u64)>,
+    logged: Cell<Option<Box<Logged>>>,
 }
 
 impl Call {
@@ -67,19 +71,54 @@ impl Call {
             self.thread.note(&Note::CallDetails { call_start: self.start(), details: details() });
         }
     }
+}
 
-    #[inline(always)]
-    fn check(&self, check: Option<Check>, words: &[u64]) -> bool {
-        let Some(Check { argument, length, kind }) = check else { return true };
-        let is_good = |handle: usize| self.session.objects.check(self, handle, kind);
-        match length {
-            None => is_good(words[argument] as usize),
-            Some(length) => {
-                let list = std::ptr::with_exposed_provenance(words[argument] as usize);
-                // SAFETY: the driver is about to read the list too, and it also stops at the first
-                // bad handle, of this list or of an argument before it.
-                unsafe { raw::items(list, words[length] as u32) }.all(is_good)
-            }
+/// The steps that all wrappers share. They are not inlined: 200 copies would only fill the cache.
+impl Call {
+    #[inline(never)]
+    fn inspect(&self, plan: &Plan, words: &[u64]) {
+        let check = |&Check { argument, length, kind }| {
+            let is_good = |handle: usize| self.session.objects.check(self, handle, kind);
+            let Some(length) = length else { return is_good(words[argument] as usize) };
+            let list = std::ptr::with_exposed_provenance(words[argument] as usize);
+            // SAFETY: the driver is about to read the list too, and it also stops at the first bad
+            // handle, of this list or of an argument before it.
+            unsafe { raw::items(list, words[length] as u32) }.all(is_good)
+        };
+        plan.checks.iter().map_while(Option::as_ref).all(check);
+        if self.session.options.call_args && self.is_recorded() {
+            self.logged.set(Some(Logged::new(self, words)));
+        }
+    }
+
+    #[inline(never)]
+    fn begin(&self) {
+        if self.is_recorded() || self.timed.get() {
+            self.start.set(self.thread.now());
+        }
+        if self.is_recorded() {
+            self.outer
+                .set(self.thread.ring.show_call((self.function.index() as u64 + 1, self.start())));
+        }
+    }
+
+    #[inline]
+    fn returned(&self) {
+        if self.start() != 0 {
+            self.end.set(self.thread.now());
+        }
+    }
+
+    #[inline(never)]
+    fn record(&self, result: Returned) {
+        if let Some(logged) = self.logged.take() {
+            self.add_details(|| logged.describe(self, result));
+        }
+        if self.is_recorded() {
+            let function = self.function.index() as u32;
+            let record = record::Call { start: self.start(), function, status: self.status() };
+            self.thread.ring.push_independent(record::Call::KIND, self.end.get(), record.words());
+            self.thread.ring.show_call(self.outer.get());
         }
     }
 }
@@ -129,46 +168,25 @@ pub fn intercept<A: Arguments, S, F: Fn(A) -> A::Result>(
         start: Cell::new(0),
         end: Cell::new(0),
         status: Cell::new(CL_SUCCESS),
+        outer: Cell::default(),
+        logged: Cell::default(),
     };
     let (mut arguments, own_error) = (given, Cell::new(CL_SUCCESS));
     if let Some(error) = arguments.error_out().filter(|error| error.is_null()) {
         *error = own_error.as_ptr();
     }
     let prepared = guard(|| {
-        let ([a, b, c, d], words) = (A::PLAN.checks, &given.words());
-        let _ = call.check(a, words)
-            && call.check(b, words)
-            && call.check(c, words)
-            && call.check(d, words);
-        let details = (session.options.call_args && call.is_recorded())
-            .then(|| arguments::handles(call, words));
-        (before(&mut arguments, call), details)
+        call.inspect(&A::PLAN, given.words().as_ref());
+        before(&mut arguments, call)
     });
-    let Some((mut state, details)) = prepared else { return driver(given) };
-
-    let (recorded, timed) = (call.is_recorded(), call.is_recorded() || call.timed.get());
-    if timed {
-        call.start.set(thread.now());
-    }
-    let outer =
-        recorded.then(|| thread.ring.show_call((A::FUNCTION.index() as u64 + 1, call.start())));
+    let Some(mut state) = prepared else { return driver(given) };
+    call.begin();
     let result = forward(arguments, call, &mut state, &Driver(driver));
-    if timed {
-        call.end.set(thread.now());
-    }
-
+    call.returned();
     call.status.set(status_of(arguments, result));
     guard(|| {
         after(&arguments, call, state, result);
-        if let Some(handles) = details {
-            call.add_details(|| arguments::describe(call, &given.words(), handles, result));
-        }
-        if let Some(outer) = outer {
-            let function = A::FUNCTION.index() as u32;
-            let record = record::Call { start: call.start(), function, status: call.status() };
-            thread.ring.push_independent(record::Call::KIND, call.end.get(), record.words());
-            thread.ring.show_call(outer);
-        }
+        call.record(Returned::of(result));
     });
     result
 }

@@ -17,7 +17,7 @@ pub use plan::Word;
 use clprof_trace::api::Function;
 use opencl_sys::cl_icd::*;
 use opencl_sys::*;
-use plan::{Plan, Words};
+use plan::Plan;
 use std::ffi::{c_char, c_void};
 
 /// The arguments of a call, as the program passed them. Only a wrapper makes one, so its pointers are
@@ -27,7 +27,7 @@ pub trait Arguments: Copy {
     const FUNCTION: Function;
     const PLAN: Plan = Plan::of(Self::FUNCTION);
 
-    fn words(&self) -> Words;
+    fn words(&self) -> impl AsRef<[u64]>;
     fn error_out(&mut self) -> Option<&mut *mut cl_int>;
 }
 
@@ -78,8 +78,8 @@ macro_rules! wrappers {
             const FUNCTION: Function = Function::of_row(stringify!($name));
 
             #[inline(always)]
-            fn words(&self) -> Words {
-                plan::words([$(self.$parameter.word()),*])
+            fn words(&self) -> impl AsRef<[u64]> {
+                [$(self.$parameter.word()),*]
             }
 
             #[inline(always)]

@@ -3,16 +3,6 @@
 use clprof_trace::api::{Function, Role};
 use clprof_trace::schema::ObjectType;
 
-/// Every argument of a call.
-pub type Words = [u64; 16];
-
-#[inline(always)]
-pub fn words<const N: usize>(arguments: [u64; N]) -> Words {
-    let mut words = [0; 16];
-    words[..N].copy_from_slice(&arguments);
-    words
-}
-
 /// An argument or a result.
 pub trait Word: Copy {
     /// Whether a result of this type is an error code.
