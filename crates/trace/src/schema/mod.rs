@@ -53,7 +53,7 @@ macro_rules! named {
 
             /// The variant of this name.
             pub fn from_name(name: &str) -> Option<Self> {
-                Self::ALL.iter().copied().find(|variant| variant.name() == name)
+                match name { $($name => Some(Self::$variant),)* _ => None }
             }
         }
     };
