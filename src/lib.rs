@@ -5,6 +5,7 @@
 
 mod api;
 mod atomic_ref;
+mod counters;
 mod device;
 mod hooks;
 mod objects;

@@ -3,7 +3,7 @@
 use super::{self as api, Arguments, table};
 use opencl_sys::cl_function_types::*;
 use opencl_sys::*;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 
 /// Calls a function of the next layer, or fails if it has none. Use it inside `unsafe`.
@@ -189,6 +189,53 @@ impl Handle {
             )
         };
         devices.into_iter().take(count as usize).map(Self).collect()
+    }
+
+    /// A program's binary for one of its devices.
+    pub fn binary(self, device: Self) -> Option<Vec<u8>> {
+        let index =
+            self.related(Query::Program, CL_PROGRAM_DEVICES).iter().position(|&it| it == device)?;
+        let sizes: Vec<usize> = self.list(Query::Program, CL_PROGRAM_BINARY_SIZES).ok()?;
+        let mut binaries: Vec<_> = sizes.into_iter().map(|size| vec![0u8; size]).collect();
+        let mut places: Vec<_> = binaries.iter_mut().map(Vec::as_mut_ptr).collect();
+        let (size, places) = (size_of_val(&places[..]), places.as_mut_ptr().cast());
+        let status = self.ask(Query::Program, CL_PROGRAM_BINARIES, size, places, null_mut());
+        binaries.into_iter().nth(index).filter(|_| status == CL_SUCCESS)
+    }
+
+    /// Builds a binary in this context, and keeps only the log.
+    pub fn log_of_building(self, device: Self, binary: &[u8], options: &CStr) -> Option<String> {
+        let create = table::target(api::clCreateProgramWithBinary::FUNCTION);
+        // SAFETY: that is the function's type. The context and the device are alive, each list has one
+        // entry, and the new program is ours until it is released.
+        unsafe {
+            let create = std::mem::transmute::<*const c_void, clCreateProgramWithBinary_t>(create)?;
+            let program = create(
+                self.0,
+                1,
+                &device.0,
+                &binary.len(),
+                &mut binary.as_ptr(),
+                null_mut(),
+                null_mut(),
+            );
+            if program.is_null() {
+                return None;
+            }
+            let options = options.as_ptr();
+            call!(
+                clBuildProgram as clBuildProgram_t,
+                program,
+                1,
+                &device.0,
+                options,
+                None,
+                null_mut()
+            );
+            let log = Self(program).text(Query::Build(device), CL_PROGRAM_BUILD_LOG);
+            call!(clReleaseProgram as clReleaseProgram_t, program);
+            Some(log)
+        }
     }
 
     /// Sends a queue's commands to its device.

@@ -135,13 +135,18 @@ impl Collector {
     /// Lets go of every event that has ended. They keep queues and contexts alive, which shows in
     /// reference counts and in when destructor callbacks run.
     pub fn let_go_of_finished(&self, thread: &Thread) {
+        self.read_all(thread);
+        self.release_spent();
+        self.wait_for_background();
+    }
+
+    /// Records the commands that have ended, on every queue.
+    pub fn read_all(&self, thread: &Thread) {
         if !self.is_stopped.load(Relaxed) {
             self.busy_queues()
                 .iter()
                 .for_each(|queue| queue.read(thread, Look::AfterWait, Finished::default()));
         }
-        self.release_spent();
-        self.wait_for_background();
     }
 
     fn busy_queues(&self) -> Vec<&'static Queue> {

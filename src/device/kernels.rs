@@ -74,17 +74,15 @@ impl KernelName {
         described.insert(0, (program, device));
         described.truncate(REMEMBERED);
         drop(described);
-        let Some(resources) = queue.device().map(|device| describe::kernel(kernel, device)) else {
-            return;
-        };
+        let Some(handle) = queue.device() else { return };
         let program =
             if program == Command::UNKNOWN_PROGRAM { String::new() } else { program_name(program) };
         let kernel_name = self.name.clone();
-        thread.note(&Note::KernelResources(KernelResources {
-            kernel_name,
-            program,
-            device,
-            ..resources
-        }));
+        let mut resources =
+            KernelResources { kernel_name, program, device, ..describe::kernel(kernel, handle) };
+        if thread.session.options.registers {
+            thread.session.registers.add(thread, kernel, handle, &mut resources);
+        }
+        thread.note(&Note::KernelResources(resources));
     }
 }

@@ -58,6 +58,9 @@ impl Pending {
             shape.learn(end.saturating_sub(start));
         }
         thread.record(thread.now(), &done, &[]);
+        if let Some(counters) = &thread.session.counters {
+            counters.ended(&done);
+        }
         true
     }
 

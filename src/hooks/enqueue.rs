@@ -3,6 +3,7 @@
 use super::{memory, queues};
 use crate::api::driver::{Event, Handle};
 use crate::api::{Call, raw};
+use crate::counters::{Dispatch, Ticket};
 use crate::device::{Collector, Finished, Pending, Queue, Shape};
 use crate::objects::{New, Object};
 use clprof_trace::options::{Completion, Domain};
@@ -23,6 +24,8 @@ pub struct Enqueue {
     pub shape: Option<&'static Shape>,
     /// The event is ours: the program asked for none.
     is_injected: bool,
+    /// With `--counters`, which need its times even if the trace does not.
+    ticket: Option<Box<Ticket>>,
 }
 
 impl Enqueue {
@@ -36,7 +39,16 @@ impl Enqueue {
         };
         let queue = queues::find(call, handle);
         let is_wanted = call.session.records(domain);
-        Self { handle, queue, kind, is_wanted, weight: Some(1), shape: None, is_injected: false }
+        Self {
+            handle,
+            queue,
+            kind,
+            is_wanted,
+            weight: Some(1),
+            shape: None,
+            is_injected: false,
+            ticket: None,
+        }
     }
 
     #[inline]
@@ -44,10 +56,34 @@ impl Enqueue {
         self.is_wanted && self.weight.is_some() && self.queue.is_none_or(Queue::can_time)
     }
 
+    #[inline]
+    fn needs_times(&self) -> bool {
+        self.is_timed() || self.ticket.is_some()
+    }
+
     /// Asks for an event if one is needed and the program has not.
     #[inline]
-    pub fn with_event(mut self, call: &Call, event: &mut *mut cl_event) -> Self {
-        if self.is_timed() && event.is_null() {
+    pub fn with_event(self, call: &Call, event: &mut *mut cl_event) -> Self {
+        self.with_event_for(call, event, || None)
+    }
+
+    /// The same for a launch, which `dispatch` describes to the counters.
+    #[inline]
+    pub fn with_event_for(
+        mut self,
+        call: &Call,
+        event: &mut *mut cl_event,
+        dispatch: impl FnOnce() -> Option<Dispatch<'static>>,
+    ) -> Self {
+        if let Some(counters) = &call.session.counters
+            && let Some(queue) = self.queue.filter(|queue| queue.can_time())
+            && self.kind.category() != Category::Sync
+        {
+            let is_kernel = self.kind.category() == Category::Kernel;
+            let dispatch = self.is_timed().then(dispatch).flatten();
+            self.ticket = counters.enqueuing(call, (queue, self.handle), is_kernel, dispatch);
+        }
+        if self.needs_times() && event.is_null() {
             *event = call.event.as_ptr();
             self.is_injected = true;
         }
@@ -87,6 +123,7 @@ impl Enqueue {
     ) {
         let (session, thread) = (call.session, call.thread);
         if !call.succeeded() {
+            self.tell_counters(None);
             memory::note_if_out_of_memory(call, None);
             self.queue
                 .filter(|_| is_blocking)
@@ -114,7 +151,7 @@ impl Enqueue {
         if self.is_wanted || event.is_some() {
             let key = session.objects.new_key(ObjectType::Event);
             let shared = event.filter(|_| !is_ours).map(|event| self.share(call, key, event));
-            let held = event.filter(|_| self.is_injected || self.is_timed()).and_then(|event| {
+            let held = event.filter(|_| self.is_injected || self.needs_times()).and_then(|event| {
                 // SAFETY: the driver has just made the event, with one reference for whoever asked.
                 unsafe {
                     if is_ours {
@@ -126,7 +163,7 @@ impl Enqueue {
             });
             if self.is_wanted {
                 let flags = [
-                    (held.is_some(), Command::TIMED),
+                    (held.is_some() && self.weight.is_some(), Command::TIMED),
                     (shared.is_some(), Command::SHARED),
                     (is_blocking, Command::BLOCKING),
                 ];
@@ -143,6 +180,7 @@ impl Enqueue {
                 record(call, &command, waits);
             }
             if let Some(event) = held {
+                self.tell_counters(Some(key.id()));
                 if session.options.completion == Completion::Callback {
                     Collector::wake_on(&event);
                 }
@@ -152,8 +190,18 @@ impl Enqueue {
                 known = Finished { below: key.id() + 1, by: call.end() };
             }
         }
+        self.tell_counters(None);
         if is_blocking {
             session.collector.after_wait(thread, queue, known);
+        }
+    }
+
+    /// Gives the counters the id under which the command's end will be read, if it will. Only the
+    /// first call counts.
+    #[inline]
+    fn tell_counters(&mut self, id: Option<u64>) {
+        if let Some(ticket) = self.ticket.take() {
+            ticket.answered(self.queue, id);
         }
     }
 

@@ -15,10 +15,10 @@ impl api::clCreateUserEvent {
     pub fn after(&self, call: &Call, (): (), event: cl_event) {
         if call.succeeded() {
             let objects = &call.session.objects;
-            objects.create(
-                call,
-                New { flags: Created::USER_EVENT, ..objects.describe(Event, event, self.context) },
-            );
+            let new =
+                New { flags: Created::USER_EVENT, ..objects.describe(Event, event, self.context) };
+            objects.create(call, new);
+            call.session.counters.as_ref().inspect(|it| it.user_event(new.key.id(), false));
         }
     }
 }
@@ -32,6 +32,7 @@ impl api::clSetUserEventStatus {
     pub fn after(&self, call: &Call, event: Option<u64>, _: cl_int) {
         if let Some(event) = event.filter(|_| call.succeeded()) {
             call.thread.note(&Note::UserEvent { event, status: self.execution_status });
+            call.session.counters.as_ref().inspect(|it| it.user_event(event, true));
         }
     }
 }

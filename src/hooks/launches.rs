@@ -4,6 +4,7 @@ use super::enqueue::{Enqueue, forward_with_event};
 use super::kernels;
 use crate::api::driver::Handle;
 use crate::api::{self, Call, raw};
+use crate::counters::Dispatch;
 use crate::device::{Finished, KernelName, Look};
 use crate::objects::Object;
 use clprof_trace::options::Sample;
@@ -28,7 +29,8 @@ impl Launch {
         call: &Call,
         queue: cl_command_queue,
         kernel: cl_kernel,
-        sizes: impl FnOnce() -> Option<Sizes>,
+        event: &mut *mut cl_event,
+        sizes: impl Fn() -> Option<Sizes>,
     ) -> Self {
         let mut launch =
             Self { enqueue: Enqueue::new(call, queue, CommandType::Kernel), numbered: None };
@@ -47,7 +49,9 @@ impl Launch {
             launch.enqueue.weight = shape.draw(call.thread, sample);
             launch.enqueue.shape = Some(shape);
         }
-        launch
+        let dispatch =
+            || Some(Dispatch { name: &launch.numbered?.1.name, kernel, shape: sizes()? });
+        Self { enqueue: launch.enqueue.with_event_for(call, event, dispatch), ..launch }
     }
 
     /// Counts the launch, and applies the filters.
@@ -113,8 +117,8 @@ impl api::clEnqueueNDRangeKernel {
 
     #[inline]
     pub fn before(&mut self, call: &Call) -> Launch {
-        let launch = Launch::new(call, self.command_queue, self.kernel, || self.sizes());
-        Launch { enqueue: launch.enqueue.with_event(call, &mut self.event), ..launch }
+        let given = *self;
+        Launch::new(call, self.command_queue, self.kernel, &mut self.event, || given.sizes())
     }
 
     forward_with_event!(Launch, |launch| launch.enqueue);
@@ -131,8 +135,7 @@ impl api::clEnqueueTask {
     const SIZES: Option<Sizes> = Some(([1; 3], [1; 3]));
 
     pub fn before(&mut self, call: &Call) -> Launch {
-        let launch = Launch::new(call, self.command_queue, self.kernel, || Self::SIZES);
-        Launch { enqueue: launch.enqueue.with_event(call, &mut self.event), ..launch }
+        Launch::new(call, self.command_queue, self.kernel, &mut self.event, || Self::SIZES)
     }
 
     forward_with_event!(Launch, |launch| launch.enqueue);

@@ -12,9 +12,18 @@ use opencl_sys::*;
 /// The queue, and a bound on the ids of the commands that the wait covers.
 type Finish = Option<(&'static Queue, u64)>;
 
+/// A CPU runtime may run kernels on a thread that waits, so counters include it for that time.
+#[inline]
+fn waiting(call: &Call, is_waiting: bool) {
+    if let Some(counters) = &call.session.counters {
+        counters.waiting(is_waiting);
+    }
+}
+
 impl api::clFinish {
     #[inline]
     pub fn before(&mut self, call: &Call) -> Finish {
+        waiting(call, true);
         let queue = queues::find(call, self.command_queue).filter(|queue| !queue.is_empty())?;
         call.session.collector.release_spent();
         Some((queue, call.session.objects.next_command()))
@@ -39,6 +48,7 @@ impl api::clFinish {
 
     #[inline]
     pub fn after(&self, call: &Call, finish: Finish, _: cl_int) {
+        waiting(call, false);
         if let Some((queue, below)) = finish {
             let known = if call.succeeded() {
                 Finished { below, by: call.end() }
@@ -79,7 +89,12 @@ pub fn ended(call: &Call, event: cl_event) {
 }
 
 impl api::clWaitForEvents {
+    pub fn before(&mut self, call: &Call) {
+        waiting(call, true);
+    }
+
     pub fn after(&self, call: &Call, (): (), status: cl_int) {
+        waiting(call, false);
         if [CL_SUCCESS, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST].contains(&status) {
             let mut last = None;
             // SAFETY: the driver has accepted the list.

@@ -62,7 +62,9 @@ pub fn loader_arrived() {
 
 /// Reads the events that have ended, and keeps the collector out of the driver from now on.
 pub fn driver_is_leaving() {
-    Session::existing().inspect(|session| session.collector.stop());
+    let Some(session) = Session::existing() else { return };
+    session.collector.stop();
+    session.counters.as_ref().inspect(|counters| counters.finish());
 }
 
 /// The dynamic linker runs this after every ordinary exit handler.

@@ -9,6 +9,7 @@ mod window;
 pub use thread::Thread;
 
 use crate::atomic_ref::AtomicRef;
+use crate::counters::{Counters, Registers};
 use crate::device::{Collector, Kernels};
 use crate::hooks::{Dumps, Regions};
 use crate::objects::Objects;
@@ -32,6 +33,9 @@ pub struct Session {
     pub objects: Objects,
     pub kernels: Kernels,
     pub collector: Collector,
+    /// With `--counters`.
+    pub counters: Option<Box<Counters>>,
+    pub registers: Registers,
     pub regions: Regions,
     pub dumps: Dumps,
     pub next_range: AtomicU64,
@@ -77,6 +81,8 @@ impl Session {
             objects: Objects::new(&options),
             kernels: Kernels::default(),
             collector: Collector::default(),
+            counters: Counters::new(&options),
+            registers: Registers::default(),
             regions: Regions::default(),
             dumps: Dumps::new(options.dump_programs.as_deref()),
             next_range: AtomicU64::new(1),

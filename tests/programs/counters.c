@@ -1,9 +1,10 @@
 // One-item kernels that keep a CPU device busy for a while: `spin`, and `spin_more` for twice as long.
 //
 //   alone     `spin` four times, waiting for each, while a thread of the program spins too
-//   chained   `spin` and `spin_more` in turn, three times, back to back
-//   shapes    `spin` on one item and on two in turn, twice
-//   overlap   `spin` during `spin_more`, on two queues
+//   chained   `spin` and `spin_more` in turn, four times; the last three back to back, for which
+//             it prints the process's CPU time to stderr
+//   shapes    `spin` on one item and on two in turn, twice over
+//   overlap   `spin` and `spin_more` on two queues: in turn, then at once
 //   gated     `spin` three times behind a user event
 //   brief     `inc`, which takes next to no time
 #include "common.h"
@@ -39,7 +40,13 @@ int main(int argc, char **argv) {
         __atomic_store_n(&stop, true, __ATOMIC_RELAXED);
         pthread_join(thread, NULL);
     } else if (is(mode, "chained")) {
-        for (int i = 0; i < 6; i++) run(cl.queue, i % 2 ? more : spin, 1, NULL);
+        clock_t compiled = 0;
+        for (int i = 0; i < 8; i++) {
+            run(cl.queue, i % 2 ? more : spin, 1, NULL);
+            if (i == 1 || i == 7) CHECK(clFinish(cl.queue));
+            if (i == 1) compiled = clock();
+        }
+        fprintf(stderr, "cpu_us=%ld\n", (long)(clock() - compiled));
     } else if (is(mode, "shapes")) {
         for (int i = 0; i < 4; i++) run(cl.queue, spin, 1 + i % 2, NULL);
     } else if (is(mode, "overlap")) {
@@ -49,8 +56,8 @@ int main(int argc, char **argv) {
         cl_event gate = MAKE(clCreateUserEvent, cl.context);
         CHECK(clSetKernelArg(more, 0, sizeof own, &own));
         run(other, more, 1, NULL);
-        run(cl.queue, spin, 1, NULL);
         CHECK(clFinish(other));
+        run(cl.queue, spin, 1, NULL);
         CHECK(clFinish(cl.queue));
         run(other, more, 1, gate);
         run(cl.queue, spin, 1, gate);

@@ -16,7 +16,7 @@ mod turns;
 
 pub use backend::{Backend, Counter, Peaks, Preset};
 pub use plan::check;
-pub use session::{Enqueued, Launch, Output, Session, Settings, Stamps, Worker};
+pub use session::{Enqueued, Output, Session, Settings, Stamps, Ticket, Worker};
 pub use target::{Target, support};
 
 /// What went wrong and how to put it right, as one sentence for the user.

@@ -11,11 +11,17 @@ const DEVICE_UUID_KHR: cl_device_info = 0x106A;
 /// The domain, bus and slot of `cl_nv_device_attribute_query`.
 const DEVICE_PCI_NV: [cl_device_info; 3] = [0x400A, 0x4008, 0x4009];
 
+/// Part of a platform's name, and how the names of its libraries begin.
+const CPU_RUNTIMES: [(&str, &[&str]); 2] = [
+    ("Portable Computing", &["libpocl"]),
+    ("Intel", &["libtbb", "libintelocl", "libtask_executor"]),
+];
+
 /// A device, as far as counters care.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Target {
-    /// The processor, under a runtime whose worker threads are known.
-    Cpu,
+    /// The processor, under a runtime whose workers are started by libraries with such names.
+    Cpu(&'static [&'static str]),
     /// An NVIDIA GPU.
     Nvidia {
         /// Its UUID.
@@ -39,15 +45,16 @@ impl Target {
         let kind = info(CL_DEVICE_TYPE).and_then(|bytes| bytes.try_into().ok());
         let is_cpu = kind.is_some_and(|kind| u64::from_ne_bytes(kind) & CL_DEVICE_TYPE_CPU != 0);
         let name = info(CL_DEVICE_NAME).unwrap_or_default();
-        let why = if !is_cpu
-            || !["Portable Computing", "Intel"].iter().any(|p| platform.contains(p))
-        {
-            "clprof has counters only for NVIDIA GPUs and for the CPU devices of PoCL and Intel; \
-             run the program on one of those, or use this vendor's own profiler"
-        } else if name.starts_with(b"basic") || name.starts_with(b"cpu-minimal") {
-            "this PoCL device has no worker threads to count; unset POCL_DEVICES to get one that has"
-        } else {
-            return Self::Cpu;
+        let has_workers = !name.starts_with(b"basic") && !name.starts_with(b"cpu-minimal");
+        let why = match CPU_RUNTIMES.iter().find(|runtime| is_cpu && platform.contains(runtime.0)) {
+            Some(runtime) if has_workers => return Self::Cpu(runtime.1),
+            Some(_) => {
+                "this PoCL device has no worker threads; unset POCL_DEVICES to get one that has"
+            }
+            None => {
+                "clprof has counters only for NVIDIA GPUs and for the CPU devices of PoCL and \
+                 Intel; run the program on one of those, or use this vendor's own profiler"
+            }
         };
         Self::Unsupported(why.into())
     }
@@ -55,7 +62,7 @@ impl Target {
     /// Gets ready to count, which takes up to a second on a GPU. `cupti` is the option of that name.
     pub fn open(&self, cupti: Option<&Path>) -> Result<Box<dyn Backend>, Problem> {
         match self {
-            Self::Cpu => Ok(Box::new(perf::Perf::open()?)),
+            Self::Cpu(libraries) => Ok(Box::new(perf::Perf::open(libraries)?)),
             Self::Nvidia { uuid, pci } => Ok(Box::new(cupti::Cupti::open(*uuid, *pci, cupti)?)),
             Self::Unsupported(why) => Err(why.clone()),
         }
@@ -87,7 +94,10 @@ mod tests {
     #[test]
     fn devices_get_their_back_end_or_a_reason() {
         let pocl = "Portable Computing Language";
-        assert_eq!(target(pocl, "pthread-znver3", CL_DEVICE_TYPE_CPU, 1), Target::Cpu);
+        assert_eq!(
+            target(pocl, "pthread-znver3", CL_DEVICE_TYPE_CPU, 1),
+            Target::Cpu(&["libpocl"])
+        );
         assert_eq!(
             target("NVIDIA CUDA", "H100", CL_DEVICE_TYPE_GPU, NVIDIA),
             Target::Nvidia { uuid: None, pci: Some([0xA, 8, 9]) }

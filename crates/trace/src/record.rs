@@ -256,6 +256,12 @@ pub enum Note {
     FailedAlloc { function: Function, status: i32, bytes: Option<u64> },
     /// A stack was seen for the first time.
     Stack(schema::Stack),
+    /// How counters are taken on a device.
+    CounterSetup(schema::CounterSetup),
+    /// The counters of a dispatch that ended at this time, by its device's clock.
+    DispatchCounters { time: i64, fact: schema::DispatchCounters },
+    /// From this time by the device's clock, each counter's value, and whether it is a rate.
+    CounterValues { device: u64, time: i64, values: Vec<(String, f64, bool)> },
     /// Recording was resumed or paused.
     Recording(bool),
     /// Something that the user should know.

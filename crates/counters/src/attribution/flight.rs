@@ -11,7 +11,7 @@ pub struct Flight {
 
 #[derive(Debug, Default)]
 struct Queue {
-    /// When each command was enqueued, in host time, by id.
+    /// When each command was enqueued, in host time, by ticket.
     pending: BTreeMap<u64, i64>,
     /// No pending command starts before this device time.
     floor: Option<i64>,

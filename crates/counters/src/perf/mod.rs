@@ -29,6 +29,7 @@ pub fn names() -> impl Iterator<Item = String> {
 /// The processor's counters.
 pub struct Perf {
     origins: Origins,
+    libraries: &'static [&'static str],
     watch: Arc<Mutex<Watch>>,
 }
 
@@ -105,13 +106,13 @@ fn events_of(metrics: &[Metric]) -> Vec<&'static Event> {
 }
 
 impl Perf {
-    pub fn open() -> Result<Self, Problem> {
+    pub fn open(libraries: &'static [&'static str]) -> Result<Self, Problem> {
         Event::find("task-clock").map_or(Ok(()), try_event)?;
         let origins = Origins::locate().filter(|_| workers::threads().is_some()).ok_or(
             "the runtime's worker threads cannot be found; that needs glibc, /proc, and the system \
              calls get_robust_list and process_vm_readv, which a sandbox may forbid",
         )?;
-        Ok(Self { origins, watch: Arc::default() })
+        Ok(Self { origins, libraries, watch: Arc::default() })
     }
 }
 
@@ -217,7 +218,7 @@ impl Reader<'_> {
             if self.judged.contains(&thread) {
                 continue;
             }
-            let Some(is_worker) = self.perf.origins.is_worker(thread) else {
+            let Some(is_worker) = self.perf.origins.is_worker(thread, self.perf.libraries) else {
                 self.listed.0 = 0;
                 continue;
             };

@@ -9,8 +9,6 @@ use libc::{c_void, pid_t};
 use std::ffi::CStr;
 use std::ptr::null_mut;
 
-/// The beginnings of the names of libraries whose threads run kernels.
-const RUNTIMES: [&str; 4] = ["libpocl", "libtbb", "libintelocl", "libtask_executor"];
 /// How far past the kernel's address the function may be.
 const RECORD_BYTES: usize = 2048;
 
@@ -53,10 +51,10 @@ impl Origins {
         path.rsplit('/').next().map(str::to_owned)
     }
 
-    /// Whether a thread is a runtime's worker; nothing if that cannot be told yet.
-    pub fn is_worker(self, thread: pid_t) -> Option<bool> {
+    /// Whether one of these libraries started a thread; nothing if that cannot be told yet.
+    pub fn is_worker(self, thread: pid_t, libraries: &[&str]) -> Option<bool> {
         let library = self.library(thread)?;
-        Some(RUNTIMES.iter().any(|runtime| library.starts_with(runtime)))
+        Some(libraries.iter().any(|start| library.starts_with(start)))
     }
 
     fn start_function(self, thread: pid_t) -> Option<usize> {
@@ -99,6 +97,6 @@ mod tests {
         let origins = Origins::locate().unwrap();
         let library = std::thread::spawn(move || origins.library(0)).join().unwrap().unwrap();
         assert_eq!(library.as_str(), std::env::current_exe().unwrap().file_name().unwrap());
-        assert_eq!(origins.is_worker(std::process::id() as pid_t), Some(false));
+        assert_eq!(origins.is_worker(std::process::id() as pid_t, &["libpocl"]), Some(false));
     }
 }

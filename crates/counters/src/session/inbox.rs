@@ -3,6 +3,7 @@
 use super::{Enqueued, Stamps};
 use crate::attribution::{Counted, Ended, Flight, Horizon};
 use crate::now;
+use clprof_trace::schema::DispatchCounters;
 use rustc_hash::FxHashMap;
 
 /// Clocks are taken to drift apart by no more than one part in this many.
@@ -11,22 +12,54 @@ const MOST_DRIFT: i64 = 5000;
 #[derive(Debug, Default)]
 pub struct Inbox {
     flight: Flight,
-    pending: FxHashMap<u64, (Enqueued, Option<Box<Counted>>)>,
+    tickets: u64,
+    /// Commands that are with the driver, by ticket; and those that it has accepted, by id.
+    unanswered: FxHashMap<u64, Pending>,
+    accepted: FxHashMap<u64, Pending>,
     counted: usize,
+    /// Until a dispatch is counted there may be no worker, and nothing is kept for it.
+    has_counted: bool,
     ended: Vec<Ended>,
     /// What turns device time into host time, and the host time at which that was so.
     to_host: Option<(i64, i64)>,
 }
 
+#[derive(Debug)]
+struct Pending {
+    ticket: u64,
+    command: Enqueued,
+    counted: Option<Box<Counted>>,
+}
+
 impl Inbox {
-    pub fn enqueued(&mut self, command: Enqueued, counted: Option<Box<Counted>>) {
-        self.flight.enqueued(command.queue, command.command, now());
-        self.counted += usize::from(counted.is_some());
-        self.pending.insert(command.command, (command, counted));
+    /// Returns the command's ticket. A dispatch that is counted has a `group`.
+    pub fn enqueued(&mut self, command: Enqueued, group: Option<usize>) -> u64 {
+        self.tickets += 1;
+        let ticket = self.tickets;
+        self.flight.enqueued(command.queue, ticket, now());
+        self.counted += usize::from(group.is_some());
+        self.has_counted |= group.is_some();
+        let counted = group.map(|group| Box::new(Counted { group, fact: Default::default() }));
+        self.unanswered.insert(ticket, Pending { ticket, command, counted });
+        ticket
+    }
+
+    pub fn answered(&mut self, ticket: u64, id: Option<u64>, fact: Option<DispatchCounters>) {
+        let Some(mut pending) = self.unanswered.remove(&ticket) else { return };
+        let Some(command) = id else { return self.settle(pending, None) };
+        if let (Some(counted), Some(fact)) = (&mut pending.counted, fact) {
+            counted.fact = DispatchCounters { command, ..fact };
+        }
+        self.accepted.insert(command, pending);
     }
 
     pub fn ended(&mut self, id: u64, stamps: Option<Stamps>) {
-        let Some((command, counted)) = self.pending.remove(&id) else { return };
+        if let Some(pending) = self.accepted.remove(&id) {
+            self.settle(pending, stamps);
+        }
+    }
+
+    fn settle(&mut self, Pending { ticket, command, counted }: Pending, stamps: Option<Stamps>) {
         self.counted -= usize::from(counted.is_some());
         // Stamps that are impossible, or that would overflow in sums, say nothing.
         let is_sane =
@@ -34,7 +67,7 @@ impl Inbox {
         let times =
             stamps.filter(is_sane).map(|s| [s.queued, s.start, s.end].map(|time| time as i64));
         let floor = times.filter(|_| command.in_order).map(|[.., end]| end);
-        let enqueued = self.flight.ended(command.queue, id, floor);
+        let enqueued = self.flight.ended(command.queue, ticket, floor).filter(|_| self.has_counted);
         if let (Some([queued, start, end]), Some(enqueued)) = (times, enqueued) {
             // It was queued after it was reported, and has ended by now.
             let least = enqueued - queued;

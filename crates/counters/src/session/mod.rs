@@ -10,7 +10,6 @@ mod worker;
 
 pub use worker::Worker;
 
-use crate::attribution::Counted;
 use crate::backend::OnWait;
 use crate::turns::Turns;
 use crate::{lock, now};
@@ -55,8 +54,6 @@ pub enum Output {
 /// A kernel or transfer that is about to be given to the driver.
 #[derive(Clone, Copy, Debug)]
 pub struct Enqueued {
-    /// Its id, which must be higher than those before it on its queue.
-    pub command: u64,
     /// Its queue's id.
     pub queue: u64,
     /// Whether later commands of the queue wait for it.
@@ -65,14 +62,9 @@ pub struct Enqueued {
     pub is_kernel: bool,
 }
 
-/// A dispatch that is to get counters.
+/// Stands for a command until the driver has answered. Give it to [`Session::answered`].
 #[derive(Debug)]
-pub struct Launch {
-    /// Dispatches of one key take the groups in turn.
-    pub key: u64,
-    /// Its description, without duration and values.
-    pub fact: DispatchCounters,
-}
+pub struct Ticket(u64);
 
 /// The driver's timestamps of a command.
 #[derive(Clone, Copy, Debug)]
@@ -156,35 +148,34 @@ impl Session {
         matches!(self.ready(lock(&self.0.state)).phase, Phase::Running(_))
     }
 
-    /// Notes a command that may disturb the counts. [`Self::ended`] must follow.
-    pub fn enqueued(&self, command: Enqueued) {
+    /// Notes a command that may disturb the counts, unless counting is over.
+    pub fn enqueued(&self, command: Enqueued) -> Option<Ticket> {
         let mut state = lock(&self.0.state);
-        if state.phase != Phase::Over {
-            state.inbox.enqueued(command, None);
-        }
+        (state.phase != Phase::Over).then(|| Ticket(state.inbox.enqueued(command, None)))
     }
 
-    /// Notes a dispatch and gives it a group. [`Self::ended`] must follow.
+    /// Notes a dispatch and gives it a group. Dispatches of one `key` take the groups in turn.
     ///
     /// The hardware can change groups only while no counted dispatch runs. So `drain` may be called,
     /// to let those in flight end within a bounded time, if they can.
-    pub fn launched(&self, command: Enqueued, launch: Launch, drain: impl FnOnce()) {
+    pub fn launched(&self, command: Enqueued, key: u64, drain: impl FnOnce()) -> Option<Ticket> {
         let mut state = self.ready(lock(&self.0.state));
         if let Phase::Running(running) = state.phase
             && let time = now()
             && time >= state.possible_from
-            && let Some(pass) =
-                state.turns.wanted(launch.key, running, time >= state.affordable_from)
+            && let Some(pass) = state.turns.wanted(key, running, time >= state.affordable_from)
         {
             state = self.switch(state, running, pass, drain);
         }
-        let running = match state.phase {
-            Phase::Starting(pass) | Phase::Running(pass) => pass,
-            Phase::Finishing | Phase::Over => return,
-        };
-        let group = state.turns.take(launch.key, running);
-        let counted = group.map(|group| Box::new(Counted { group, fact: launch.fact }));
-        state.inbox.enqueued(command, counted);
+        let (Phase::Starting(running) | Phase::Running(running)) = state.phase else { return None };
+        let group = state.turns.take(key, running);
+        Some(Ticket(state.inbox.enqueued(command, group)))
+    }
+
+    /// Gives a command the id under which its end will be reported, or none if it will not be. A
+    /// dispatch needs its `description`, to which the duration and values are added.
+    pub fn answered(&self, ticket: Ticket, id: Option<u64>, description: Option<DispatchCounters>) {
+        lock(&self.0.state).inbox.answered(ticket.0, id, description);
     }
 
     /// Notes that a command ended, or failed and so has no stamps. Unknown ids are ignored.

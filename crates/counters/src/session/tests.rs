@@ -33,9 +33,13 @@ impl Program {
 
     /// Launches on a queue of its own, and returns the time.
     fn launch(&self, command: u64) -> u64 {
-        let enqueued = Enqueued { command, queue: command, in_order: true, is_kernel: true };
-        let launch = Launch { key: 0, fact: DispatchCounters { command, ..Default::default() } };
-        self.session.launched(enqueued, launch, || self.drains.set(self.drains.get() + 1));
+        let enqueued = Enqueued { queue: command, in_order: true, is_kernel: true };
+
+        if let Some(ticket) =
+            self.session.launched(enqueued, 0, || self.drains.set(self.drains.get() + 1))
+        {
+            self.session.answered(ticket, Some(command), Some(DispatchCounters::default()));
+        }
         now() as u64
     }
 

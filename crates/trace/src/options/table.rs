@@ -143,11 +143,11 @@ options! {
         counters: Option<Vec<Vec<String>>> = parse::optional(parse::groups), "LIST", "";
         /// Take groups in turn for each kernel, or for each kernel and launch shape
         multiplex: Multiplex = parse::keyword(Multiplex::ALL, Multiplex::name), "kernel|launch", "kernel";
-        /// How often a GPU's counters are sampled
+        /// How often counters are sampled; by default 100us on a GPU and 1ms on a CPU
         counter_interval: Option<Duration> = parse::optional(parse::interval), "TIME", "";
         /// NVIDIA's libcupti, or its folder
         cupti: Option<PathBuf> = parse::path, "PATH", "";
-        /// Ask NVIDIA's compiler for registers and spills; the program then sees a longer build log
+        /// Get registers and spills on NVIDIA, by assembling each program a second time
         registers: bool = parse::switch, "", "";
     }
 }

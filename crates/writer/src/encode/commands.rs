@@ -125,6 +125,12 @@ impl Commands {
         }
     }
 
+    /// A device's track, and the trace time of a recent time by its clock.
+    pub fn device_time(&self, device: u64, time: i64) -> Option<(&Rc<Track>, u64)> {
+        let device = self.devices.get(&device)?;
+        Some((&device.track, device.clock.borrow().trace_time(time)?))
+    }
+
     pub fn add_user_event(&mut self, id: u64) {
         self.unset_user_events.insert(id);
     }

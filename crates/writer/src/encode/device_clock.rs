@@ -62,6 +62,11 @@ pub struct DeviceClock {
 }
 
 impl DeviceClock {
+    /// The trace time of a device time near that of the last command, once there has been one.
+    pub fn trace_time(&self, time: i64) -> Option<u64> {
+        u64::try_from(i128::from(time) + self.proof?.0).ok()
+    }
+
     /// The trace time at which the command started, and the latest that would still be possible.
     pub fn place(&mut self, stamps: Stamps, seen: Seen) -> (u64, u64) {
         let offset = |host: u64, device: u64| i128::from(host) - i128::from(device);

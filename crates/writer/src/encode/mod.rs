@@ -2,6 +2,7 @@
 
 mod calls;
 mod commands;
+mod counters;
 mod device_clock;
 mod filters;
 mod kernels;
@@ -23,6 +24,7 @@ use clprof_trace::options::Options;
 use clprof_trace::record::{Call, Changed, Command, Created, Done, Note, Record};
 use clprof_trace::schema::{End, Ending, Fact, Lost, Notice, ObjectType, Recording, UserEvent};
 use commands::Commands;
+use counters::Counters;
 use filters::Filters;
 use ledger::Ledger;
 use ranges::Ranges;
@@ -60,6 +62,7 @@ pub struct Encoder {
     timeline: Timeline,
     threads: Threads,
     commands: Commands,
+    counters: Counters,
     ranges: Ranges,
     ledger: Ledger,
     filters: Filters,
@@ -85,6 +88,7 @@ impl Encoder {
             timeline,
             threads: Threads::default(),
             commands: Commands::new(options),
+            counters: Counters::default(),
             ranges: Ranges::default(),
             filters: Filters::new(options),
             outcome: Outcome::default(),
@@ -214,7 +218,20 @@ impl Encoder {
                 self.ledger.failed_alloc(out, ns, function, status, bytes);
             }
             Note::Stack(stack) => self.ledger.add_stack(out, ns, stack),
+            Note::CounterSetup(setup) => out.packets.lasting_fact(ns, &setup),
+            Note::DispatchCounters { time, fact } => {
+                let end = self.commands.device_time(fact.device, time).map_or(ns, |(_, end)| end);
+                if let Some(message) = self.counters.add_dispatch(out, end, &fact) {
+                    self.notice(ns, message);
+                }
+            }
+            Note::CounterValues { device, time, values } => {
+                if let Some((track, time)) = self.commands.device_time(device, time) {
+                    self.counters.add_values(out, (device, track), time, values);
+                }
+            }
             Note::Recording(on) => {
+                self.counters.paused_since = (!on).then_some(ns);
                 out.lasting_fact(ns, &Recording { on });
                 self.filters.saw_recording(on);
                 self.ledger.set_recording(out, ns, on);

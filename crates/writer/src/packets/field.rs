@@ -45,6 +45,7 @@ pub mod event {
     pub const CATEGORY: u32 = 22;
     pub const NAME: u32 = 23;
     pub const COUNTER_VALUE: u32 = 30;
+    pub const DOUBLE_COUNTER_VALUE: u32 = 44;
     pub const FLOW_ID: u32 = 47;
     /// Values of `TYPE`.
     pub const BEGIN: u64 = 1;
@@ -99,6 +100,7 @@ pub mod track {
     pub const PROCESS_NAME: u32 = 6;
     /// Within `COUNTER`, and its values.
     pub const UNIT: u32 = 3;
+    pub const UNIT_NAME: u32 = 6;
     pub const COUNT: u64 = 2;
     pub const BYTES: u64 = 3;
 }

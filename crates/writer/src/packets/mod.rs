@@ -153,6 +153,11 @@ impl Packets {
             .number(event_field::COUNTER_VALUE, value);
     }
 
+    pub fn measure(&mut self, on: On, ns: u64, value: f64) {
+        let event = self.event(on, ns, Some(event_field::COUNTER));
+        event.out.fixed(event_field::DOUBLE_COUNTER_VALUE, value.to_bits());
+    }
+
     pub fn fact_on<F: Fact>(&mut self, on: On, ns: u64, fact: &F) {
         let fields = serde_json::to_value(fact).unwrap_or_default();
         self.instant(on, ns, F::CATEGORY, F::NAME.into()).fields(&fields);

@@ -38,6 +38,10 @@ pub enum TrackKind<'a> {
     Count {
         name: &'a str,
     },
+    Measure {
+        name: &'a str,
+        unit: &'a str,
+    },
 }
 
 impl Track {
@@ -63,6 +67,12 @@ impl Track {
                 if let Some(rank) = rank {
                     descriptor.number(track::SIBLING_RANK, rank);
                 }
+            }
+            TrackKind::Measure { name, unit } => {
+                descriptor.bytes(track::NAME, name.as_bytes());
+                descriptor.nested(track::COUNTER, |counter| {
+                    counter.bytes(track::UNIT_NAME, unit.as_bytes())
+                });
             }
             TrackKind::Bytes { name } | TrackKind::Count { name } => {
                 let bytes = matches!(kind, TrackKind::Bytes { .. });
