@@ -121,8 +121,7 @@ impl Collector {
 
     pub fn finish(mut self, processes: &[Process], drawn: usize) -> Allocations {
         for ((index, ..), live) in std::mem::take(&mut self.live) {
-            let end_ns = processes[index].start_ns.saturating_add(processes[index].duration_ns);
-            self.close(index, &live, end_ns, false);
+            self.close(index, &live, processes[index].end_ns(), false);
         }
         let mut history = self.histories.remove(&drawn).unwrap_or_default();
         history.keep_largest();

@@ -214,7 +214,8 @@ impl Collector {
         if let Some((&process, census)) = highest {
             memory.peak_bytes = census.peak_bytes;
             memory.peak_process = process;
-            memory.peak_after_ns = census.peak_after_ns;
+            let peak_ns = processes[process].stated_ns.saturating_add(census.peak_after_ns);
+            memory.peak_after_ns = processes[process].since_start(peak_ns);
             memory.peak_owners = stacks.owners(process, &census.peak_owners);
         }
         memory
@@ -258,14 +259,15 @@ impl Stacks {
     }
 
     fn owners(&mut self, process: usize, owners: &[schema::Owner]) -> Vec<Owner> {
-        let owner = |&schema::Owner { r#type, context, stack, count, bytes }| Owner {
-            r#type,
-            context,
-            count,
-            bytes,
-            stack: self.frames(process, stack),
-        };
-        let mut owners: Vec<_> = owners.iter().map(owner).collect();
+        let mut groups = BTreeMap::new();
+        for &schema::Owner { r#type, context, stack, count, bytes } in owners {
+            let stack = self.frames(process, stack);
+            let group = groups.entry((r#type, context, key(&stack)));
+            let group = group.or_insert(Owner { r#type, context, count: 0, bytes: 0, stack });
+            grow(&mut group.count, count);
+            grow(&mut group.bytes, bytes);
+        }
+        let mut owners: Vec<_> = groups.into_values().collect();
         owners.sort_by_key(|owner| Reverse(owner.bytes));
         owners
     }

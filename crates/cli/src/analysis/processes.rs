@@ -19,7 +19,7 @@ pub struct Process {
     /// The recording options that were set.
     pub options: BTreeMap<String, String>,
     pub devices: Vec<Device>,
-    /// When the layer started, in the trace's time.
+    /// When its first event began, in the trace's time.
     pub start_ns: u64,
     /// From then to its last event.
     pub duration_ns: u64,
@@ -47,6 +47,9 @@ pub struct Process {
     /// Commands that a call enqueued, less those that the trace holds.
     #[serde(skip)]
     pub missing_commands: i64,
+    /// The time of its `process` fact, which may follow its first calls.
+    #[serde(skip)]
+    pub stated_ns: u64,
     #[serde(skip)]
     paused_since: Option<u64>,
 }
@@ -63,6 +66,7 @@ impl Process {
             command_line: fact.command_line.clone(),
             options: options.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             start_ns,
+            stated_ns: start_ns,
             ..Self::default()
         }
     }
@@ -70,6 +74,11 @@ impl Process {
     /// Whether it ran its exit handlers, so that what it still held was leaked.
     pub fn exited(&self) -> bool {
         self.ending == Some(Ending::Exit)
+    }
+
+    /// When its last event ended, in the trace's time.
+    pub fn end_ns(&self) -> u64 {
+        self.start_ns.saturating_add(self.duration_ns)
     }
 
     /// How long after its start a time of the trace is.
@@ -127,7 +136,9 @@ impl Collector {
             self.0.push(Process::new(fact, event.start_ns));
         }
         let process = &mut self.0[event.process];
-        process.duration_ns = process.duration_ns.max(process.since_start(event.end_ns()));
+        let end_ns = process.end_ns().max(event.end_ns());
+        process.start_ns = process.start_ns.min(event.start_ns);
+        process.duration_ns = process.since_start(end_ns);
         match event.kind {
             Kind::Call(call) => process.missing_commands += i64::from(call.command.is_some()),
             Kind::Command(_) => process.missing_commands -= 1,
@@ -142,7 +153,7 @@ impl Collector {
         self.0.iter().for_each(|process| *ranks.entry(process.rank).or_default() += 1);
         let mut labels = BTreeMap::<String, usize>::new();
         for process in &mut self.0 {
-            process.resume(process.start_ns.saturating_add(process.duration_ns));
+            process.resume(process.end_ns());
             process.label = match process.rank {
                 Some(rank) if ranks[&process.rank] == 1 => format!("rank {rank}"),
                 Some(rank) => format!("rank {rank} pid {}", process.pid),

@@ -170,3 +170,15 @@ fn the_curve_of_memory_keeps_its_peak_when_thinned_out() {
     assert_eq!(steps.iter().map(|step| step.highest_bytes).max(), Some(1 << 30));
     assert!(steps.len() <= 1024 && steps.last().unwrap().final_bytes == 0);
 }
+
+#[test]
+fn times_count_from_a_call_that_precedes_the_process_fact() {
+    let mut trace = scenes::leaky();
+    let before = trace.json();
+    trace.now = before["processes"][0]["start_ns"].as_u64().unwrap() - 7 * MS;
+    let after = trace.call("clGetPlatformIDs", US).json();
+    for figure in ["/processes/0/duration_ns", "/memory/peak_after_ns"] {
+        let [before, after] = [&before, &after].map(|report| report.pointer(figure).unwrap());
+        assert_eq!(*after, before.as_u64().unwrap() + 7 * MS, "{figure}");
+    }
+}

@@ -23,7 +23,7 @@ macro_rules! any_fact {
                 arguments: Arguments,
             ) -> Result<Option<Self>, Malformed> {
                 $(if category == schema::$fact::CATEGORY && name == schema::$fact::NAME {
-                    let fact = Deserialize::deserialize(Value::Struct(arguments));
+                    let fact = Deserialize::deserialize(fields_of(arguments));
                     return fact.map(|fact| Some(Self::$fact(fact))).map_err(|_| Malformed);
                 })*
                 Ok(None)
@@ -35,6 +35,10 @@ macro_rules! any_fact {
 any_fact! {
     Alloc Free DispatchCounters Process End Lost Trimmed Recording Notice Device Queue
     KernelResources UserEvent Summary CounterSetup FailedAlloc ObjectName Census Leak Misuse Stack
+}
+
+fn fields_of(checked: Arguments<'_>) -> impl Deserializer<'_, Error = Error> {
+    MapDeserializer::new(checked.iter().map(|field| (field.name, field.value)))
 }
 
 impl<'de> Deserializer<'de> for Value<'de> {
@@ -50,9 +54,7 @@ impl<'de> Deserializer<'de> for Value<'de> {
             Self::Struct(fields) | Self::List(fields) if fields.checked().any(|f| f.is_err()) => {
                 Err(Error::custom("malformed argument"))
             }
-            Self::Struct(fields) => {
-                visitor.visit_map(MapDeserializer::new(fields.iter().map(|f| (f.name, f.value))))
-            }
+            Self::Struct(fields) => fields_of(fields).deserialize_any(visitor),
             Self::List(items) => {
                 visitor.visit_seq(SeqDeserializer::new(items.iter().map(|item| item.value)))
             }

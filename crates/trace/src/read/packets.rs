@@ -15,7 +15,8 @@ pub const MAX_PACKET: usize = 128 << 20;
 pub const MAX_EXPANSION: u64 = 200;
 
 const PACKET_KEY: u8 = 0x0a;
-const COMPRESSED_PACKETS: u32 = 50;
+const TIMESTAMP: u32 = 8;
+pub(super) const COMPRESSED_PACKETS: u32 = 50;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const READ_SIZE: usize = 256 << 10;
 
@@ -196,10 +197,12 @@ impl Buffer {
 
 #[inline]
 fn compressed(packet: &[u8]) -> Option<&[u8]> {
-    Fields::new(packet).find_map(|field| match field {
-        Ok(Field { number: COMPRESSED_PACKETS, value: Wire::Bytes(deflated) }) => Some(deflated),
+    // Nearly every packet is an event that begins with its time, and needs no further look.
+    let mut fields = Fields::new(packet).map_while(Result::ok);
+    match fields.find(|field| matches!(field.number, TIMESTAMP | COMPRESSED_PACKETS))? {
+        Field { number: COMPRESSED_PACKETS, value: Wire::Bytes(deflated) } => Some(deflated),
         _ => None,
-    })
+    }
 }
 
 impl<R: Read> Read for Counted<R> {

@@ -1,6 +1,7 @@
 //! Turns packets into events.
 
 use super::field::{Fields, Malformed, Wire};
+use super::packets::COMPRESSED_PACKETS;
 use super::sequence::{Sequence, nested, number};
 use super::track_event::{Place, TrackEvent};
 use super::{AnyFact, Arguments, Error, Event, Kind, Packets, Tail};
@@ -93,6 +94,7 @@ impl File {
                 (58, Wire::Varint(named)) => clock = Some(named),
                 (60, Wire::Bytes(message)) => self.scope.describe(message)?,
                 (6 | 12 | 59, _) => has_state = true,
+                (COMPRESSED_PACKETS, _) => return Err(Stop::Malformed),
                 _ => {}
             }
         }

@@ -165,13 +165,18 @@ fn frames(detail: Detail) -> usize {
     if detail.all { usize::MAX } else { FRAMES }
 }
 
-/// The innermost frames, without the C library's below `main`.
+/// The innermost frames, without the C library's below `main`. Files in the current folder are
+/// named from there.
 fn stack(frames: &[Frame], most: usize) -> Vec<(String, String)> {
     let main = frames.iter().position(|frame| frame.function.as_deref() == Some("main"));
+    let here = std::env::current_dir().unwrap_or_default();
     let show = |frame: &Frame| {
         let module = Path::new(&frame.module).file_name().unwrap_or_default().display();
         let place = match (&frame.file, frame.line) {
-            (Some(file), Some(line)) => format!("{file}:{line}"),
+            (Some(file), Some(line)) => {
+                let file = Path::new(file);
+                format!("{}:{line}", file.strip_prefix(&here).unwrap_or(file).display())
+            }
             _ => format!("{module}+{:#x}", frame.offset),
         };
         (frame.function.clone().unwrap_or_else(|| "??".into()), place)
