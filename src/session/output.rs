@@ -8,7 +8,7 @@ use clprof_spool::{FOLDER_VARIABLE, Producer};
 use clprof_trace::options::{Backend, Options, OutputName, Settings};
 use clprof_trace::schema::{End, Ending, FORMAT, Process};
 use clprof_trace::text::printable;
-use clprof_writer::sink::{FileSink, Sink};
+use clprof_writer::sink::{FileSink, Sink, system};
 use clprof_writer::{Outcome, Writer};
 use std::path::Path;
 use std::sync::{Arc, Mutex, mpsc};
@@ -92,7 +92,12 @@ fn open_sink(
     ancestor: Option<&Session>,
 ) -> Result<Arc<dyn Sink>, String> {
     if options.backend == Backend::System {
-        return Err("this layer was built without the cargo feature `system`".to_owned());
+        return system::open(options, || {
+            if let Some(session) = Session::existing() {
+                session.window.follow_schedule(&session.options);
+                session.collector.wake();
+            }
+        });
     }
     let Process { name: program, pid, host, rank, .. } = process;
     let path = options.output.expand(&OutputName { program, pid: *pid, host, rank: *rank });

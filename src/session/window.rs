@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 const PAUSED: u8 = 1;
 const OFF_SCHEDULE: u8 = 2;
+const NO_RECORDING: u8 = 4;
 
 pub struct Window {
     /// Why nothing is recorded; zero while it is.
@@ -47,10 +48,11 @@ impl Window {
         };
     }
 
-    /// Opens or closes as the schedule says, and gives the time until it next does.
+    /// Opens or closes as the schedule and `traced` say, and gives the time until it next does.
     pub fn follow_schedule(&self, options: &Options) -> Duration {
         let (open, until_change) = schedule(options, self.began.elapsed());
         self.set(OFF_SCHEDULE, !open);
+        self.set(NO_RECORDING, clprof_writer::sink::system::is_idle());
         until_change
     }
 

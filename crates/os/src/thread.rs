@@ -20,6 +20,11 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()>
     spawned.map(drop)
 }
 
+/// Counts a thread that a library started for us, and that never ends.
+pub fn count_as_ours() {
+    OURS.fetch_add(1, Ordering::Relaxed);
+}
+
 /// The kernel's id of this thread.
 pub fn id() -> u32 {
     // SAFETY: it takes nothing and cannot fail.

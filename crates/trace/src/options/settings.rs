@@ -1,6 +1,6 @@
 //! Where option values come from: flags beat variables, which beat the file.
 
-use super::{OPTIONS, Options, Spec};
+use super::{Backend, OPTIONS, Options, Spec};
 use crate::text::{printable, suggestion};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -126,6 +126,10 @@ impl Settings {
 
     fn check_combinations(&mut self) {
         let options = &mut self.options;
+        if options.backend == Backend::System && (options.summary_only || options.fail_on_leak) {
+            (options.summary_only, options.fail_on_leak) = (false, false);
+            self.errors.push("--summary-only and --fail-on-leak need --backend file".into());
+        }
         if options.period.is_some_and(|period| options.duration.is_none_or(|on| on > period)) {
             options.period = None;
             self.errors.push(

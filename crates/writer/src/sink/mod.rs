@@ -2,6 +2,7 @@
 
 mod file;
 mod kept;
+pub mod system;
 
 pub use file::{FileSink, OpenError};
 

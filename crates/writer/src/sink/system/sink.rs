@@ -1,0 +1,106 @@
+//! The writer's side of the system backend.
+
+use super::IDLE;
+use super::courier::{Courier, Message};
+use crate::sink::{Keep, Layout, Sink, random_tag};
+use clprof_os::file::say;
+use clprof_trace::options::Options;
+use clprof_trace::text::printable;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixStream};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
+
+/// How long the first call waits to hear of a recording that is already running. `traced` does not
+/// say when there is none.
+const GREETING: Duration = Duration::from_millis(250);
+/// The longest wait for a `traced` that does not answer.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+struct SystemSink {
+    courier: Sender<Message>,
+    tag: u32,
+}
+
+/// Connects this process. `on_change` is called, on any thread, after [`is_idle`](super::is_idle)
+/// has changed.
+pub fn open(options: &Options, on_change: fn()) -> Result<Arc<dyn Sink>, String> {
+    static OPENED: AtomicBool = AtomicBool::new(false);
+    if OPENED.swap(true, SeqCst) {
+        return Err("Perfetto's SDK cannot be used again after fork".into());
+    }
+    check_daemon()?;
+    IDLE.store(true, SeqCst);
+    let ((inbox, messages), tag) = (mpsc::channel(), random_tag());
+    let (sink, settings) = (SystemSink { courier: inbox.clone(), tag }, options.clone());
+    clprof_os::thread::spawn("clprof-traced", move || {
+        match Courier::connect(&inbox, tag, &settings, on_change) {
+            Ok(courier) => courier.run(messages),
+            Err(error) => say(&format!("nothing is sent to traced: {error}")),
+        }
+    })
+    .map_err(|error| error.to_string())?;
+    sink.ask(Message::Await, GREETING);
+    if !options.quiet {
+        let state = if super::is_idle() { "waiting for" } else { "sending events to" };
+        say(&format!("{state} a recording of traced with the data source track_event"));
+    }
+    Ok(Arc::new(sink))
+}
+
+/// The SDK would only go on trying, without a word. It chooses its socket in the same way.
+fn check_daemon() -> Result<(), String> {
+    let usual = match Path::new("/run/perfetto").is_dir() {
+        true => "/run/perfetto/traced-producer.sock",
+        false => "/tmp/perfetto-producer",
+    };
+    let name = std::env::var("PERFETTO_PRODUCER_SOCK_NAME").unwrap_or(usual.into());
+    let address = match name.strip_prefix('@') {
+        Some(name) => SocketAddr::from_abstract_name(name),
+        // A network address is left to the SDK.
+        None if name.contains(':') && !name.starts_with(['/', '.']) => return Ok(()),
+        None => SocketAddr::from_pathname(&name),
+    };
+    address.and_then(|address| UnixStream::connect_addr(&address)).map(drop).map_err(|error| {
+        printable(&format!(
+            "no traced answers at {name} ({error}): start it first, or set PERFETTO_PRODUCER_SOCK_NAME"
+        ))
+    })
+}
+
+impl SystemSink {
+    /// Waits until the courier drops the sender that goes with the message.
+    fn ask(&self, message: impl FnOnce(Sender<()>) -> Message, patience: Duration) {
+        let (done, answer) = mpsc::channel();
+        let _ = self.courier.send(message(done));
+        let _ = answer.recv_timeout(patience);
+    }
+}
+
+impl Sink for SystemSink {
+    fn layout(&self) -> Layout {
+        Layout { chunk_bytes: 64 << 10, sorts_chunks: true, one_sequence: true }
+    }
+
+    fn new_tag(&self) -> u32 {
+        self.tag
+    }
+
+    fn new_sequence(&self) -> u32 {
+        0
+    }
+
+    fn write(&self, chunk: &[u8], keep: Keep) {
+        let lasts = matches!(keep, Keep::Header | Keep::Always);
+        self.ask(|done| Message::Chunk { packets: chunk.into(), lasts, done }, PATIENCE);
+    }
+}
+
+impl Drop for SystemSink {
+    fn drop(&mut self) {
+        self.ask(Message::Leave, PATIENCE);
+    }
+}

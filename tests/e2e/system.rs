@@ -1,0 +1,158 @@
+//! The system backend, against a real `traced` on private sockets.
+
+use crate::harness::*;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+
+pub fn tests(suite: &mut Suite) {
+    suite.cases(Mode::TRACED, without_a_daemon_the_program_runs_on);
+    suite.on_each(&[Driver::Mock, Driver::Pocl], Mode::TRACED, a_running_recording_gets_everything);
+    suite.test(recordings_start_and_stop_while_the_program_runs);
+    suite.test(the_program_outlives_the_daemon);
+    suite.test(options_that_need_a_file_are_refused);
+}
+
+/// The sockets have short paths, as the kernel demands.
+struct Daemon {
+    sockets: tempfile::TempDir,
+    traced: Option<Running>,
+}
+
+impl Daemon {
+    fn absent() -> Self {
+        Self { sockets: tempfile::tempdir().unwrap(), traced: None }
+    }
+
+    fn start() -> Self {
+        if !cfg!(feature = "system") {
+            skip("it needs 'cargo test --workspace --features system'");
+        }
+        let mut daemon = Self::absent();
+        let mut traced = daemon.client(Run::command(need_tool("traced"))).start(Mode::Bare);
+        let listens = |name| daemon.sockets.path().join(name).exists();
+        traced.until("its sockets", |_| (listens("producer") && listens("consumer")).then_some(()));
+        daemon.traced = Some(traced);
+        daemon
+    }
+
+    fn client(&self, run: Run) -> Run {
+        run.env("PERFETTO_PRODUCER_SOCK_NAME", self.sockets.path().join("producer"))
+            .env("PERFETTO_CONSUMER_SOCK_NAME", self.sockets.path().join("consumer"))
+    }
+
+    fn program(&self, name: &str, driver: Driver) -> Run {
+        self.client(Run::program(name, driver)).option("backend", "system")
+    }
+
+    fn perfetto(&self, arguments: &[&str]) -> Run {
+        self.client(Run::command(need_tool("perfetto")).args(arguments))
+    }
+
+    /// Returns once every data source has started.
+    fn record(&self, key: &'static str) -> Recording<'_> {
+        let folder = scratch();
+        let config = "buffers { size_kb: 65536 } write_into_file: true flush_period_ms: 5000 \
+                      data_sources { config { name: 'track_event' } }";
+        fs::write(folder.join("config"), config.replace('\'', "\"")).unwrap();
+        let detach = format!("--detach={key}");
+        self.perfetto(&["--txt", "-c", "config", "-o", "system.pftrace", &detach]).within(&folder).bare();
+        Recording { daemon: self, key, trace: folder.join("system.pftrace") }
+    }
+}
+
+struct Recording<'a> {
+    daemon: &'a Daemon,
+    key: &'static str,
+    trace: PathBuf,
+}
+
+impl Recording<'_> {
+    fn stop(self) -> Trace {
+        self.daemon.perfetto(&[&format!("--attach={}", self.key), "--stop"]).bare();
+        Trace::open(self.trace)
+    }
+}
+
+/// Has `on_demand` do its next round.
+fn launch(program: &mut Running, round: u32, times: u32) {
+    program.wait_for(&format!("round {round}\n"));
+    // The layer hears of a recording a moment after its client does.
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    symlink(times.to_string(), program.folder.join("launch")).unwrap();
+    if times > 0 {
+        program.wait_for(&format!("round {}\n", round + 1));
+    }
+}
+
+#[track_caller]
+fn assert_holds(trace: &Trace, launches: i64) -> Value {
+    assert_eq!(trace.count("category = 'opencl.kernel' and name = 'inc' and dur > 0"), launches);
+    assert_eq!(trace.int("select count(*) from flow join slice on slice.id = slice_in where name = 'inc'"), launches);
+    assert_eq!(trace.count("name = 'clCreateProgramWithSource-args' and $string like '%inc%'"), 1);
+    let report = trace.report();
+    assert_eq!(row_named(&report["kernels"], "inc")["count"], launches);
+    assert_eq!(row_named(&report["calls"], "clEnqueueNDRangeKernel")["count"], launches);
+    assert_eq!(report["lost_records"], 0);
+    report
+}
+
+fn without_a_daemon_the_program_runs_on(mode: Mode) {
+    let outcome = Daemon::absent().program("launches", Driver::Mock).like_bare(mode);
+    let reason = if cfg!(feature = "system") { "no traced answers" } else { "--features system" };
+    assert!(outcome.stderr.contains(reason), "{}", outcome.stderr);
+    assert_eq!(outcome.trace_paths(), [] as [PathBuf; 0]);
+}
+
+fn a_running_recording_gets_everything((driver, mode): (Driver, Mode)) {
+    let daemon = Daemon::start();
+    let recording = daemon.record("all");
+    let outcome = daemon.program("launches", driver).arg("20000").switch("quiet").like_bare(mode);
+    assert_eq!(outcome.stderr, "");
+    let report = assert_holds(&recording.stop(), 20000);
+    assert_eq!(report["complete"], true);
+    assert_eq!(row_named(&report["calls"], "clGetPlatformIDs")["count"], 1);
+}
+
+fn recordings_start_and_stop_while_the_program_runs() {
+    let daemon = Daemon::start();
+    let mut program = daemon.program("on_demand", Driver::Mock).start(Mode::Layer);
+    for (round, launches) in [(0, 3), (2, 5), (4, 7)] {
+        launch(&mut program, round, 100);
+        let recording = daemon.record("again");
+        launch(&mut program, round + 1, launches);
+        let trace = recording.stop();
+        assert_holds(&trace, launches.into());
+        assert!(trace.int("select count(*) from track where name = 'Queue 0'") > 0);
+    }
+    let first = daemon.record("first");
+    launch(&mut program, 6, 1);
+    let second = daemon.record("second");
+    launch(&mut program, 7, 10);
+    assert_holds(&first.stop(), 11);
+    launch(&mut program, 8, 2);
+    launch(&mut program, 9, 0);
+    let outcome = program.finish().success();
+    assert_holds(&second.stop(), 12);
+    assert_eq!(outcome.mock()["created"]["event"], 28, "launches outside recordings get no event");
+}
+
+fn the_program_outlives_the_daemon() {
+    let mut daemon = Daemon::start();
+    daemon.record("cut");
+    let mut program = daemon.program("on_demand", Driver::Mock).start(Mode::Layer);
+    launch(&mut program, 0, 10);
+    daemon.traced = None;
+    launch(&mut program, 1, 50_000);
+    launch(&mut program, 2, 0);
+    assert_eq!(program.finish().status.code(), Some(0));
+}
+
+fn options_that_need_a_file_are_refused() {
+    for option in ["summary-only", "fail-on-leak"] {
+        let run = Daemon::absent().program("launches", Driver::Mock).switch(option);
+        let outcome = run.attempt(Mode::Clprof);
+        assert_eq!((outcome.status.code(), &*outcome.stdout), (Some(2), ""));
+        assert!(outcome.stderr.contains(option), "{}", outcome.stderr);
+    }
+}
