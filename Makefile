@@ -1,11 +1,18 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
+PREFIX ?= /usr/local
 LINTERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/clprof-tests/lint/bin
 PYTHON_FILES = $(shell find . \( -name '.?*' -o -name target -o -name shared \) -prune -o -name '*.py' -print)
 
-.PHONY: bench build demo lint test
+.PHONY: bench build demo deb install lint test
 
 build:
 	cargo build --release
+
+install: build
+	packaging/install $(TARGET)/release/clprof "$(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+
+deb: build
+	packaging/deb $(TARGET)/release/clprof $(TARGET)/dist
 
 # Profiles a small image pipeline and leaves demo.pftrace.
 demo:
