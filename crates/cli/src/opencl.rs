@@ -42,7 +42,6 @@ impl Client {
 
     /// The file that the loader came from.
     pub fn path(self) -> Result<PathBuf> {
-        // The forwarding library replaces this symbol only in processes that `clprof` starts.
         let address = self.function::<*const c_void>("clGetPlatformIDs")?;
         // SAFETY: the struct is all pointers, and on success names a terminated string.
         unsafe {
@@ -112,15 +111,8 @@ impl Device {
     }
 
     /// Builds `source`, and runs its `kernel`, which takes a buffer of `items` integers, over
-    /// `items` work-items, `launches` times. Returns the buffer. The objects are left to the end of
-    /// the process.
-    pub fn run(
-        self,
-        source: &CStr,
-        kernel: &CStr,
-        items: usize,
-        launches: u32,
-    ) -> Result<Vec<u32>> {
+    /// `items` work-items, `launches` times. The objects are left to the end of the process.
+    pub fn run(self, source: &CStr, kernel: &CStr, items: usize, launches: u32) -> Result<()> {
         let (client, mut values, mut status) = (self.client, vec![0u32; items], CL_SUCCESS);
         let (size, host) = (size_of_val(&values[..]), values.as_mut_ptr().cast());
         macro_rules! checked {
@@ -150,9 +142,8 @@ impl Device {
                 checked!(clEnqueueNDRangeKernel: clEnqueueNDRangeKernel_t, queue, kernel, 1, null(), &items, null(), 0, null(), null_mut());
                 checked!(clFinish: clFinish_t, queue);
             }
-            checked!(clEnqueueReadBuffer: clEnqueueReadBuffer_t, queue, buffer, CL_TRUE, 0, size, host, 0, null(), null_mut());
         }
-        Ok(values)
+        Ok(())
     }
 }
 

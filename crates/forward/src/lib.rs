@@ -40,12 +40,7 @@ pub extern "C" fn __gmon_start__() {
 /// A program built for gprof has a `__gmon_start__` of its own, which hides ours.
 #[used]
 #[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() = {
-    extern "C" fn constructor() {
-        loaders::attach_new();
-    }
-    constructor
-};
+static CONSTRUCTOR: extern "C" fn() = loaders::attach_new;
 
 /// AddressSanitizer ends a program in which any library comes before it, unless told not to.
 #[unsafe(no_mangle)]

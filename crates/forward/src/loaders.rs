@@ -6,7 +6,9 @@ use crate::stubs::{self, Table};
 use core::sync::atomic::{AtomicUsize, Ordering};
 
 /// Looks at the libraries loaded since the last call.
-pub fn attach_new() {
+// Inlined, it would become an alias of `__gmon_start__`, and be hidden along with that.
+#[inline(never)]
+pub extern "C" fn attach_new() {
     static SEEN: AtomicUsize = AtomicUsize::new(0);
     let mut first = true;
     // The outer visit only keeps other threads out.

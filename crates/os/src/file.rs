@@ -80,12 +80,20 @@ pub fn say(message: &str) {
 /// How many bytes this user may still write in the file system of `path`.
 #[allow(clippy::unnecessary_cast, reason = "the types differ between targets")]
 pub fn free_bytes(path: &Path) -> io::Result<u64> {
+    file_system(path).map(|status| (status.f_bavail as u64).saturating_mul(status.f_frsize as u64))
+}
+
+/// Whether the file system of `path` refuses to have libraries loaded from it.
+pub fn is_noexec(path: &Path) -> bool {
+    file_system(path).is_ok_and(|status| status.f_flag & libc::ST_NOEXEC != 0)
+}
+
+fn file_system(path: &Path) -> io::Result<libc::statvfs> {
     let path = std::ffi::CString::new(path.as_os_str().as_bytes())?;
-    let mut status = MaybeUninit::<libc::statvfs>::uninit();
+    let mut status = MaybeUninit::uninit();
     // SAFETY: the path is terminated; `status` has room, and is read only after success.
-    let status = unsafe {
+    unsafe {
         crate::check(libc::statvfs(path.as_ptr(), status.as_mut_ptr()))?;
-        status.assume_init()
-    };
-    Ok((status.f_bavail as u64).saturating_mul(status.f_frsize as u64))
+        Ok(status.assume_init())
+    }
 }

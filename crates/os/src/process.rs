@@ -9,6 +9,12 @@ pub fn is_privileged() -> bool {
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
+/// Its effective user and group.
+pub fn identity() -> (u32, u32) {
+    // SAFETY: neither call takes anything or can fail.
+    unsafe { (libc::geteuid(), libc::getegid()) }
+}
+
 /// The words that it was started with.
 pub fn command_line() -> Vec<String> {
     let line = std::fs::read("/proc/self/cmdline").unwrap_or_default();

@@ -48,7 +48,7 @@ impl Driver {
 }
 
 /// Where `make test` installs drivers.
-fn cache() -> PathBuf {
+pub(super) fn cache() -> PathBuf {
     let home = || Path::new(&env::var_os("HOME").unwrap_or_default()).join(".cache");
     env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("clprof-tests")
 }

@@ -8,6 +8,7 @@ mod outcome;
 mod run;
 mod suite;
 mod trace;
+mod wheels;
 
 pub use build::{clprof_path, compile, layer_path, library, program_path, repository};
 pub use driver::Driver;
@@ -16,3 +17,4 @@ pub use run::{Mode, Run};
 pub use serde_json::{Value, json};
 pub use suite::{Suite, main, need_python, need_tool, scratch, skip};
 pub use trace::{Trace, row_named};
+pub use wheels::{cuda_loader, need_wheel};

@@ -4,11 +4,11 @@
 use super::libraries::Library;
 use super::variable;
 use anyhow::{Context, Result, bail, ensure};
-use std::ffi::CString;
+use clprof_os::file::is_noexec;
+use clprof_os::process::identity;
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hasher};
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -100,20 +100,4 @@ fn store(folder: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
 
 fn private_folder(path: &Path) -> Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).context("cannot make the folder")
-}
-
-fn is_noexec(folder: &Path) -> bool {
-    CString::new(folder.as_os_str().as_bytes()).is_ok_and(|folder| {
-        // SAFETY: the struct is plain numbers, and the path is terminated.
-        unsafe {
-            let mut mount = std::mem::zeroed();
-            libc::statvfs(folder.as_ptr(), &mut mount) == 0 && mount.f_flag & libc::ST_NOEXEC != 0
-        }
-    })
-}
-
-/// The effective user and group.
-pub(super) fn identity() -> (u32, u32) {
-    // SAFETY: neither call has preconditions.
-    unsafe { (libc::geteuid(), libc::getegid()) }
 }

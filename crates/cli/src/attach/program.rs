@@ -70,7 +70,7 @@ impl Program {
     }
 
     fn is_privileged(&self) -> bool {
-        let (user, group) = super::cache::identity();
+        let (user, group) = clprof_os::process::identity();
         fs::metadata(&self.path).is_ok_and(|about| {
             about.mode() & libc::S_ISUID != 0 && about.uid() != user
                 || about.mode() & libc::S_ISGID != 0 && about.gid() != group

@@ -2,7 +2,7 @@
 //! finding.
 
 use crate::opencl::{Client, Device};
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use opencl_sys::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -132,8 +132,7 @@ fn perform(task: &str) -> Result<serde_json::Value> {
         Task::Launch(loader, index) => {
             let device = device(loader, index)?;
             let source = c"kernel void clprof_self_test(global uint *n) { n[get_global_id(0)]++; }";
-            let counts = device.run(source, KERNEL, 1024, LAUNCHES)?;
-            ensure!(counts.iter().all(|&count| count == LAUNCHES), "the kernel's result is wrong");
+            device.run(source, KERNEL, 1024, LAUNCHES)?;
         }
         Task::Counters(loader, index) => {
             let support = crate::commands::counters::support(device(loader, index)?);

@@ -1,0 +1,2 @@
+// annotated.c as C++, where it uses the scoped range.
+#include "annotated.c"
