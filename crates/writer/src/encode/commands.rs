@@ -45,16 +45,38 @@ impl Queue {
 
 /// A command as the tail of arrows.
 enum Link {
-    /// Not written yet; these arrows already have their heads.
+    /// Not written yet; these arrows will start from its slice.
     Waiting(Vec<u64>),
     Placed {
         track: Rc<Track>,
         span: (u64, u64),
+        /// The flow from its call, which can go on to one command that comes too late for an arrow.
+        own_flow: Option<u64>,
         device: Rc<Device>,
         device_end: u64,
     },
     /// It has no slice.
     Absent,
+}
+
+/// A command in a wait list.
+struct Wait {
+    id: u64,
+    link: Option<Rc<RefCell<Link>>>,
+    /// The arrow from it, if it was still to be written when the list was given.
+    arrow: Option<u64>,
+}
+
+impl Wait {
+    /// The flow that ends at the command that waited, which starts at `start`.
+    fn arrow_to(&self, out: &mut Output, start: u64) -> Option<u64> {
+        self.arrow.or_else(|| match &mut *self.link.as_ref()?.borrow_mut() {
+            Link::Placed { track, span, own_flow, .. } if span.0 < start => {
+                Some(own_flow.take().unwrap_or_else(|| out.packets.arrow_from(track, span.0)))
+            }
+            _ => None,
+        })
+    }
 }
 
 struct InFlight {
@@ -64,7 +86,7 @@ struct InFlight {
     captured: Captured,
     ranges: Vec<Rc<Range>>,
     link: Option<Rc<RefCell<Link>>>,
-    waits_for: Vec<(u64, Option<Rc<RefCell<Link>>>)>,
+    waits_for: Vec<Wait>,
     user_events: Vec<u64>,
 }
 
@@ -167,7 +189,15 @@ impl Commands {
         };
         for &id in waits {
             if id & Command::USER_EVENT == 0 {
-                flight.waits_for.push((id, self.links.get(&id).cloned()));
+                let link = self.links.get(&id).cloned();
+                let arrow = link.as_ref().and_then(|link| match &mut *link.borrow_mut() {
+                    Link::Waiting(arrows) if command.is(Command::TIMED) => {
+                        arrows.push(out.packets.new_arrow());
+                        arrows.last().copied()
+                    }
+                    _ => None,
+                });
+                flight.waits_for.push(Wait { id, link, arrow });
             } else {
                 flight.user_events.push(id & !Command::USER_EVENT);
             }
@@ -211,7 +241,7 @@ impl Commands {
         for (index, mut flight) in flights.into_iter().enumerate() {
             let Command { id, queue, .. } = flight.command;
             let own = flight.user_events.iter().filter(|id| self.unset_user_events.contains(id));
-            let earlier = flight.waits_for.iter().filter_map(|wait| of_command.get(&wait.0));
+            let earlier = flight.waits_for.iter().filter_map(|wait| of_command.get(&wait.id));
             let earlier = earlier.chain(of_queue.get(&queue)).flatten();
             let behind: BTreeSet<_> = own.chain(earlier).copied().take(MOST_USER_EVENTS).collect();
             flight.user_events = behind.iter().copied().collect();
@@ -238,34 +268,33 @@ impl Commands {
             summaries.add_command(&self.kernels, category, command, Some(stamps.duration()));
         } else {
             let queue = &mut *flight.queue.borrow_mut();
+            let arriving: Vec<_> =
+                flight.waits_for.iter().filter_map(|wait| wait.arrow_to(out, start)).collect();
             let lane = queue.slices.take(&mut out.packets, start, end);
-            for link in flight.waits_for.iter().filter_map(|wait| wait.1.as_ref()) {
-                match &mut *link.borrow_mut() {
-                    Link::Waiting(arrows) => arrows.push(out.packets.arrow_head(lane, start)),
-                    Link::Placed { track, span, .. } if span.0 < start => {
-                        let arrow = out.packets.arrow_head(lane, start);
-                        out.packets.arrow_tail(track, *span, arrow);
-                    }
-                    _ => {}
-                }
-            }
             let (flow, clkp_name) = (out.packets.flow_of(command.id), self.clkp_name(command));
             let name = self.name(command, clkp_name.as_deref());
             let mut event = out.packets.begin(On::Lane(lane), start, category, name);
             event.flow(flow);
             self.describe(&mut event, &flight);
             event.number(Argument::WaitNs, stamps.start - stamps.queued);
+            arriving.into_iter().for_each(|arrow| event.end_flow(arrow));
+            if let Some(Link::Waiting(leaving)) =
+                flight.link.as_ref().map(|link| link.borrow()).as_deref()
+            {
+                leaving.iter().for_each(|&arrow| event.flow(arrow));
+            }
             drop(event);
             out.packets.end(On::Lane(lane), end);
             if let Some(link) = &flight.link {
                 let (track, device) = (lane.track.clone(), queue.device.clone());
-                let placed =
-                    Link::Placed { track, span: (start, end), device, device_end: stamps.end };
-                if let Link::Waiting(arrows) = link.replace(placed) {
-                    arrows
-                        .iter()
-                        .for_each(|&id| out.packets.arrow_tail(&lane.track, (start, end), id));
-                }
+                let (span, own_flow) = ((start, end), Some(flow));
+                link.replace(Link::Placed {
+                    track,
+                    span,
+                    own_flow,
+                    device,
+                    device_end: stamps.end,
+                });
             }
         }
         ranges::settle(out, flight.ranges, &flight.queue, Some((start, end)));
@@ -337,7 +366,7 @@ impl Commands {
                 event.text(Argument::Direction, direction);
             }
         }
-        list(event, Argument::WaitsFor, flight.waits_for.iter().map(|wait| wait.0));
+        list(event, Argument::WaitsFor, flight.waits_for.iter().map(|wait| wait.id));
         list(event, Argument::UserEvents, flight.user_events.iter().copied());
     }
 }
@@ -347,12 +376,13 @@ impl Commands {
 fn place(flight: &InFlight, stamps: Stamps, seen: Seen) -> (u64, u64) {
     let queue = &mut *flight.queue.borrow_mut();
     let (estimate, latest) = queue.device.clock.borrow_mut().place(stamps, seen);
-    let waited_for = flight.waits_for.iter().filter_map(|wait| match &*wait.1.as_ref()?.borrow() {
-        Link::Placed { span, device, device_end, .. } if Rc::ptr_eq(device, &queue.device) => {
-            Some((*device_end, span.1))
-        }
-        _ => None,
-    });
+    let waited_for =
+        flight.waits_for.iter().filter_map(|wait| match &*wait.link.as_ref()?.borrow() {
+            Link::Placed { span, device, device_end, .. } if Rc::ptr_eq(device, &queue.device) => {
+                Some((*device_end, span.1))
+            }
+            _ => None,
+        });
     let followed = waited_for.chain([queue.last_end]).filter(|before| before.0 <= stamps.start);
     let start = followed.fold(estimate, |start, before| start.max(before.1)).min(latest);
     queue.last_end = (stamps.end, start + stamps.duration());

@@ -1,6 +1,6 @@
 //! One track event, written field by field.
 
-use super::field::{self, annotation, event, interned, packet};
+use super::field::{annotation, event, interned, packet};
 use super::strings::{Strings, Text};
 use clprof_trace::schema::{Argument, CLKP_CATEGORY, Category};
 use clprof_trace::wire::{Message, Open};
@@ -77,6 +77,11 @@ impl Event<'_> {
         self.out.fixed(event::FLOW_ID, id);
     }
 
+    /// Makes it the last step of a flow. Perfetto passes over one that has not begun.
+    pub fn end_flow(&mut self, id: u64) {
+        self.out.fixed(event::TERMINATING_FLOW_ID, id);
+    }
+
     /// Adds each field of an object.
     pub(super) fn fields(&mut self, object: &Value) {
         write_entries(self.out, event::ANNOTATION, object);
@@ -113,15 +118,6 @@ impl Event<'_> {
         self.fresh.nested(table, |entry| {
             entry.number(interned::IID, number.into());
             entry.bytes(interned::TEXT, self.strings.bytes(number));
-        });
-    }
-
-    pub(super) fn legacy_flow(&mut self, phase: u8, id: u64) {
-        self.string(NAME, Argument::WaitsFor.into());
-        self.string(CATEGORY, Category::Meta.into());
-        self.out.nested(event::LEGACY, |legacy| {
-            legacy.number(field::legacy::PHASE, phase.into());
-            legacy.number(field::legacy::ID, id);
         });
     }
 }

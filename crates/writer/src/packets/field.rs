@@ -38,7 +38,6 @@ pub mod clock {
 pub mod event {
     pub const CATEGORY_IID: u32 = 3;
     pub const ANNOTATION: u32 = 4;
-    pub const LEGACY: u32 = 6;
     pub const TYPE: u32 = 9;
     pub const NAME_IID: u32 = 10;
     pub const TRACK_UUID: u32 = 11;
@@ -47,16 +46,12 @@ pub mod event {
     pub const COUNTER_VALUE: u32 = 30;
     pub const DOUBLE_COUNTER_VALUE: u32 = 44;
     pub const FLOW_ID: u32 = 47;
+    pub const TERMINATING_FLOW_ID: u32 = 48;
     /// Values of `TYPE`.
     pub const BEGIN: u64 = 1;
     pub const END: u64 = 2;
     pub const INSTANT: u64 = 3;
     pub const COUNTER: u64 = 4;
-}
-
-pub mod legacy {
-    pub const PHASE: u32 = 2;
-    pub const ID: u32 = 6;
 }
 
 pub mod annotation {

@@ -173,25 +173,18 @@ impl Packets {
         self.fact_on(On::Lasting(&self.meta.clone()), ns, fact);
     }
 
-    /// Makes the next slice to begin on `lane`, at `ns`, the head of an arrow, and gives its id.
-    pub fn arrow_head(&mut self, lane: &mut Lane, ns: u64) -> u64 {
+    /// The id of a flow that is no command's own.
+    pub fn new_arrow(&mut self) -> u64 {
         self.next_arrow += 1;
-        let id = self.next_arrow;
-        self.event(On::Lane(lane), ns, None).legacy_flow(b'f', id);
-        id
+        self.next_arrow
     }
 
-    /// Starts that arrow from the slice that was written on `track` for `start..end`.
-    pub fn arrow_tail(&mut self, track: &Track, (start, end): (u64, u64), id: u64) {
-        // The event binds to the slice that is open at its time, and an empty one never is.
-        let is_empty = start == end;
-        if is_empty {
-            self.begin(On::Track(track), start, Category::Meta, "event".into());
-        }
-        self.event(On::Track(track), start, None).legacy_flow(b's', id);
-        if is_empty {
-            self.end(On::Track(track), start);
-        }
+    /// Starts an arrow inside a slice that is already written, from `ns` on `track`.
+    pub fn arrow_from(&mut self, track: &Track, ns: u64) -> u64 {
+        let arrow = self.new_arrow();
+        self.begin(On::Track(track), ns, Category::Meta, "event".into()).flow(arrow);
+        self.end(On::Track(track), ns);
+        arrow
     }
 
     #[inline(always)]
