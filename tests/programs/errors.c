@@ -56,7 +56,6 @@ int main(int argc, char **argv) {
     TRY(clEnqueueNDRangeKernel, NULL, cl.kernel, 1, NULL, &items, NULL, 0, NULL, &event);
     TRY(clEnqueueNDRangeKernel, queue, cl.kernel, 0, NULL, &items, NULL, 0, NULL, &event);
     TRY(clEnqueueNDRangeKernel, queue, cl.kernel, 1, NULL, &items, &seven, 0, NULL, &event);
-    TRY(clEnqueueNDRangeKernel, queue, cl.kernel, 1, NULL, &items, NULL, 3, NULL, &event);
     TRY(clEnqueueReadBuffer, queue, cl.buffer, CL_TRUE, 0, 1 << 20, host, 0, NULL, &event);
     TRY(clEnqueueReadBuffer, queue, cl.buffer, CL_TRUE, 0, 4, NULL, 0, NULL, NULL);
     TRY(clEnqueueWriteBuffer, queue, NULL, CL_FALSE, 0, 4, host, 0, NULL, &event);
@@ -75,6 +74,7 @@ int main(int argc, char **argv) {
     TRY(clReleaseCommandQueue, NULL);
     TRY(clReleaseContext, NULL);
     if (argc > 1) {
+        TRY(clEnqueueNDRangeKernel, queue, cl.kernel, 1, NULL, &items, NULL, 3, NULL, &event);
         TRY(clEnqueueNDRangeKernel, queue, NULL, 1, NULL, &items, NULL, 0, NULL, &event);
         TRY(clEnqueueNDRangeKernel, queue, cl.kernel, 1 << 30, NULL, &items, &items, 0, NULL, &event);
         TRY(clEnqueueMarkerWithWaitList, queue, 1, &no_event, &event);

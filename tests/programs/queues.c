@@ -43,6 +43,7 @@ static void with_lists(__typeof__(clCreateCommandQueueWithProperties) *create, b
     LIST(CL_QUEUE_PROPERTIES, 0, 0);
     LIST(CL_QUEUE_PROPERTIES, PROFILING, 0);
     LIST(CL_QUEUE_PROPERTIES, OUT_OF_ORDER, 0);
+    if (!has_extension(&cl, "cl_khr_priority_hints")) return;
     LIST(PRIORITY, 1, 0);
     LIST(PRIORITY, 1, CL_QUEUE_PROPERTIES, OUT_OF_ORDER, 0);
     if (!all) return;
