@@ -10,15 +10,19 @@ use clprof_trace::read::Class;
 /// A host that takes longer than this between two launches is not busy launching.
 const MOST_PER_LAUNCH_NS: u64 = 100_000;
 
-const HOST: [Cause; 2] = [Cause::Elsewhere, Cause::HostUnknown];
-const DRIVER: [Cause; 2] = [Cause::InCall, Cause::Latency];
+/// A launch that takes longer to start is being compiled, as PoCL does at a kernel's first.
+const MOST_LATENCY_NS: u64 = 25_000_000;
+
+fn compiling_ns(lull: &Lull) -> u64 {
+    Some(lull.of(&[Cause::Latency])).filter(|&ns| ns > MOST_LATENCY_NS).unwrap_or(0)
+}
 
 /// Follows one device's commands.
 #[derive(Default)]
 pub struct Pacer {
     /// When the latest command ended, and how long it took.
     previous: Option<(u64, u64)>,
-    /// Time since then in which recording was paused or the host was building.
+    /// Time since then in which recording was paused or a program was being built.
     aside_ns: u64,
     pub working_ns: u64,
     pub kernel_sum_ns: u64,
@@ -28,7 +32,8 @@ impl Pacer {
     /// Takes time in which the device did no known work. `paused` says whether the unrecorded part
     /// of it is a pause, rather than work that a filter hid.
     pub fn rested(&mut self, lull: &Lull, paused: bool) {
-        self.aside_ns += lull.of(&[Cause::Building]) + if paused { lull.unrecorded_ns } else { 0 };
+        self.aside_ns += lull.of(&[Cause::Building]) + compiling_ns(lull);
+        self.aside_ns += if paused { lull.unrecorded_ns } else { 0 };
     }
 
     /// Takes a command that started after `lull`.
@@ -38,7 +43,8 @@ impl Pacer {
             self.previous.unwrap_or((start.saturating_sub(ran.wait_ns), 0));
         let aside_ns = if self.previous.is_some() { self.aside_ns } else { 0 };
         self.working_ns += end.saturating_sub(previous_end).saturating_sub(aside_ns);
-        let (host_ns, driver_ns) = (lull.of(&HOST), lull.of(&DRIVER));
+        let host_ns = lull.of(&[Cause::Elsewhere, Cause::HostUnknown]);
+        let driver_ns = lull.of(&[Cause::InCall, Cause::Latency]) - compiling_ns(lull);
         match ran.work {
             Work::SmallBlockingTransfer { lead_ns, call_ns } => {
                 // What the call spent waiting for earlier work is not the transfer's fault.
@@ -57,10 +63,10 @@ impl Pacer {
             Work::Kernel { weight } if ran.duration_ns <= SHORT_KERNEL_NS => {
                 // A sampled launch stands for the untimed ones before it.
                 let own_ns = ran.duration_ns.saturating_mul(weight);
-                let between_ns = (host_ns + driver_ns + lull.untimed_ns)
-                    .saturating_sub(own_ns - ran.duration_ns);
-                if lull.unrecorded_ns == 0 && between_ns / weight <= MOST_PER_LAUNCH_NS {
-                    pace.short_launches.add(weight, Some(between_ns));
+                let outside_ns =
+                    (host_ns + lull.untimed_ns).saturating_sub(own_ns - ran.duration_ns);
+                if lull.unrecorded_ns == 0 && outside_ns / weight <= MOST_PER_LAUNCH_NS {
+                    pace.short_launches.add(weight, Some(outside_ns + driver_ns));
                     grow(&mut pace.short_launches_ns, own_ns);
                 }
             }

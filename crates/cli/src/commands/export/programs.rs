@@ -6,12 +6,11 @@ use crate::terminal;
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clprof_trace::read::{Event, Kind};
+use clprof_trace::record::is_spirv;
 use clprof_trace::schema::{Argument, program_name};
 use rustc_hash::FxHashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-
-const SPIRV_MAGIC: u32 = 0x0723_0203;
 
 pub struct Files<'a> {
     root: &'a Path,
@@ -99,8 +98,4 @@ impl Exporter for Files<'_> {
         }
         Ok(())
     }
-}
-
-fn is_spirv(il: &[u8]) -> bool {
-    il.starts_with(&SPIRV_MAGIC.to_le_bytes()) || il.starts_with(&SPIRV_MAGIC.to_be_bytes())
 }

@@ -1,0 +1,92 @@
+//! Where the time went, and the advice. A loaded machine only stretches time, so these tests ask
+//! for lower bounds and for which rules speak.
+
+use crate::harness::*;
+
+const RULES: &[&str] = &[
+    "small-blocking-transfers",
+    "allocation-in-loop",
+    "finish-after-every-launch",
+    "repeated-build",
+    "poor-local-size",
+    "too-few-work-items",
+    "launch-bound",
+    "failed-calls",
+];
+
+pub fn tests(suite: &mut Suite) {
+    suite.cases(RULES, a_rule_speaks_for_its_program_and_not_for_the_twin);
+    suite.on(Driver::REAL, a_healthy_program_gets_no_advice);
+    suite.test(sampling_is_suggested_until_it_is_used);
+    suite.test(each_idle_gap_has_its_cause);
+    suite.test(launches_without_times_are_not_idle_time);
+}
+
+fn advice<'a>(report: &'a Value, rule: &str) -> Option<&'a Value> {
+    report["advice"].as_array().unwrap().iter().find(|advice| advice["rule"] == rule)
+}
+
+fn a_rule_speaks_for_its_program_and_not_for_the_twin(rule: &str) {
+    let run = |variant| Run::program("advice", Driver::Pocl).args([rule, variant]).clprof();
+    let (slow, fixed) = (run("slow"), run("fixed").report());
+    let report = slow.report();
+    let found = advice(&report, rule).unwrap_or_else(|| panic!("no {rule} in:\n{}", slow.stderr));
+    let estimated = ["small-blocking-transfers", "finish-after-every-launch", "repeated-build"];
+    assert_eq!(found["cost_ns"].is_u64(), estimated.contains(&rule), "{found}");
+    assert!(slow.stderr.contains(rule) && slow.stderr.contains("Fix: "), "{}", slow.stderr);
+    assert_eq!(advice(&fixed, rule), None);
+}
+
+fn a_healthy_program_gets_no_advice(driver: Driver) {
+    let report = Run::program("advice", driver).args(["healthy", "fixed"]).layer().report();
+    assert_eq!(report["advice"], json!([]));
+}
+
+fn sampling_is_suggested_until_it_is_used() {
+    let run = |launches, kernel_ns| {
+        Run::program("launches", Driver::Mock).arg(launches).env("MOCK_KERNEL_NS", kernel_ns)
+    };
+    let suggested = |run: Run| {
+        let report = run.layer().report();
+        advice(&report, "timing-overhead").map(|advice| advice["fix"].to_string())
+    };
+    assert!(suggested(run("30000", "2000")).unwrap().contains("--sample"));
+    assert_eq!(suggested(run("30000", "2000").option("sample", "64")), None);
+    assert_eq!(suggested(run("600", "200000")), None);
+}
+
+fn idle_ms(device: &Value, cause: &str) -> f64 {
+    let idle = device["idle"].as_array().unwrap().iter().find(|idle| idle["cause"] == cause);
+    idle.map_or(0.0, |idle| idle["total_ns"].as_f64().unwrap() / 1e6)
+}
+
+fn each_idle_gap_has_its_cause() {
+    let report =
+        Run::program("idle_causes", Driver::Mock).env("MOCK_DEVICES", "2").layer().report();
+    let [first, second] = &report["devices"].as_array().unwrap()[..] else { panic!("{report:#}") };
+    assert_eq!([&first["kernels_ns"], &second["kernels_ns"]], [23_000_000, 5_000_000]);
+    assert!(idle_ms(first, "elsewhere") > 29.0 && idle_ms(first, "user_event") > 39.0, "{first:#}");
+    assert!(idle_ms(first, "other_queue") > 3.0, "{first:#}");
+    assert!(idle_ms(second, "other_queue") > 59.0, "{second:#}");
+    let transfers = &first["bandwidth"][0];
+    assert_eq!(
+        (&transfers["direction"], &transfers["bytes"]),
+        (&json!("host_to_device"), &json!(1 << 20))
+    );
+    assert_eq!(transfers["total_ns"], first["transfers_ns"]);
+    let steps = report["critical_paths"][0]["steps"].as_array().unwrap();
+    let names: Vec<_> = steps.iter().map(|step| &step["name"]).collect();
+    assert_eq!(names, ["write_buffer", "fork_20ms", "long_5ms", "join_2ms"]);
+}
+
+fn launches_without_times_are_not_idle_time() {
+    for (option, value, account) in
+        [("sample", "16", "untimed_ns"), ("dispatches", "1-5", "unrecorded_ns")]
+    {
+        let run = Run::program("launches", Driver::Mock).arg("200").env("MOCK_KERNEL_NS", "500000");
+        let report = run.option(option, value).layer().report();
+        let ns = |key| report["devices"][0][key].as_u64().unwrap();
+        assert!(ns("kernels_ns") < 50_000_000, "{option}");
+        assert!(ns("kernels_ns") + ns(account) >= 99_000_000, "{:#}", report["devices"]);
+    }
+}
