@@ -73,10 +73,9 @@ pub enum Work {
         call_ns: u64,
     },
     Transfer,
-    /// Its call began this long before it started, and took this long.
+    /// With how long before it started its call began, and how long that took.
     SmallBlockingTransfer {
-        lead_ns: u64,
-        call_ns: u64,
+        call: Option<(u64, u64)>,
     },
     Marker,
     Barrier,

@@ -38,6 +38,9 @@ pub const SHORT_KERNEL_NS: u64 = 20_000;
 const BATCH_RECORDS: usize = 1 << 16;
 const STORE_BYTES: usize = 48 << 20;
 
+/// How many commands wait for their call, which may not be in the trace at all.
+const MOST_EARLY: usize = 64;
+
 /// Takes every event, and then gives the [`Timeline`].
 pub struct Collector {
     processes: Vec<ProcessLog>,
@@ -48,6 +51,8 @@ pub struct Collector {
     rhythms: FxHashMap<(usize, u64), Rhythm>,
     /// Calls whose command has not come yet, by process and command.
     enqueues: Recent<Enqueue>,
+    /// Commands that came before their call, as a blocking one does.
+    early: Vec<Unjoined>,
     store: Store,
     unpacked: usize,
 }
@@ -78,6 +83,13 @@ struct Enqueue {
     after_wait: bool,
 }
 
+/// A command, before what its call tells has been added.
+struct Unjoined {
+    key: u64,
+    time: u64,
+    step: Step,
+}
+
 impl Default for Collector {
     fn default() -> Self {
         Self {
@@ -86,6 +98,7 @@ impl Default for Collector {
             roles: Vec::new(),
             rhythms: FxHashMap::default(),
             enqueues: Recent::new(1 << 15),
+            early: Vec::new(),
             store: Store::new(STORE_BYTES),
             unpacked: 0,
         }
@@ -146,14 +159,32 @@ impl Collector {
             (Rhythm::OneLaunch | Rhythm::WaitedForOne, _) if waits => Rhythm::WaitedForOne,
             _ => Rhythm::Other,
         };
-        if let Some(id) = call.command {
-            self.enqueues.insert(key(event, id), Enqueue { start_ns, duration_ns, after_wait });
+        let Some(key) = call.command.map(|id| key(event, id)) else { return };
+        let call = Enqueue { start_ns, duration_ns, after_wait };
+        match self.early.iter().rposition(|command| command.key == key) {
+            Some(place) => self.early.remove(place).log(Some(call), &mut self.processes),
+            None => self.enqueues.insert(key, call),
         }
     }
 
     fn command(&mut self, event: &Event, command: &Command) {
+        let (key, (time, step)) = (key(event, command.id), self.step(event, command));
+        let command = Unjoined { key, time, step };
+        if let Some(call) = self.enqueues.remove(key) {
+            return command.log(Some(call), &mut self.processes);
+        }
+        if self.early.len() == MOST_EARLY {
+            self.log_early();
+        }
+        self.early.push(command);
+    }
+
+    fn log_early(&mut self) {
+        self.early.drain(..).for_each(|command| command.log(None, &mut self.processes));
+    }
+
+    fn step(&mut self, event: &Event, command: &Command) -> (u64, Step) {
         let Command { id, class, state, .. } = *command;
-        let call = self.enqueues.remove(key(event, id));
         let name = self.name(event.name);
         let log = &mut self.processes[event.process];
         let queue = log.queue(command.queue);
@@ -173,7 +204,7 @@ impl Collector {
                 (_, Class::Sync) => Step::Gate { id, queue, waits },
                 _ => Step::Untimed { id, queue },
             };
-            return log.steps.push(call.map_or(event.start_ns, |call| call.start_ns), step);
+            return (event.start_ns, step);
         }
         if let Some((direction, bytes)) = command.direction.zip(command.bytes)
             // Mapping often moves nothing, and would make any rate absurd.
@@ -185,9 +216,9 @@ impl Collector {
         // A marker is no work: it stands at its end, having waited until then.
         let start_ns = if class == Class::Sync { event.end_ns() } else { event.start_ns };
         let wait_ns = command.wait_ns.unwrap_or(0).saturating_add(start_ns - event.start_ns);
-        let (work, duration_ns) = (work(event, command, call), event.end_ns() - start_ns);
+        let (work, duration_ns) = (work(event, command), event.end_ns() - start_ns);
         let ran = Ran { id, queue, name, work, duration_ns, wait_ns, waits };
-        log.steps.push(start_ns, Step::Ran(ran));
+        (start_ns, Step::Ran(ran))
     }
 
     fn fact(&mut self, event: &Event, fact: &AnyFact) {
@@ -243,6 +274,7 @@ impl Collector {
     /// Fails only if a temporary file cannot be read back.
     pub fn finish(mut self) -> io::Result<Timeline> {
         const CUT: &str = "the trace is cut";
+        self.log_early();
         self.pack();
         // A cut trace has calls whose commands were never written.
         for (key, call) in self.enqueues.iter() {
@@ -262,6 +294,26 @@ impl Collector {
     }
 }
 
+impl Unjoined {
+    fn log(mut self, call: Option<Enqueue>, processes: &mut [ProcessLog]) {
+        match (&mut self.step, call) {
+            (_, None) => {}
+            (Step::Ran(ran), Some(call)) => match ran.work {
+                Work::Kernel { weight } if call.after_wait => {
+                    ran.work = Work::KernelAfterWait { weight, call_ns: call.duration_ns };
+                }
+                Work::SmallBlockingTransfer { .. } => {
+                    let call = Some((self.time.saturating_sub(call.start_ns), call.duration_ns));
+                    ran.work = Work::SmallBlockingTransfer { call };
+                }
+                _ => {}
+            },
+            (_, Some(call)) => self.time = call.start_ns,
+        }
+        processes[(self.key >> TAG_SHIFT) as usize].steps.push(self.time, self.step);
+    }
+}
+
 /// The options that the process was recorded with.
 fn options_of(process: &Process) -> Options {
     let flags = process.options.iter().filter_map(|option| {
@@ -275,25 +327,14 @@ fn key(event: &Event, command: u64) -> u64 {
     (event.process as u64) << TAG_SHIFT | command
 }
 
-fn work(event: &Event, command: &Command, call: Option<Enqueue>) -> Work {
+fn work(event: &Event, command: &Command) -> Work {
     let small = command.bytes.is_some_and(|bytes| bytes <= SMALL_TRANSFER_BYTES);
-    match (command.class, call) {
-        (Class::Kernel, Some(call)) if call.after_wait => {
-            Work::KernelAfterWait { weight: command.weight, call_ns: call.duration_ns }
-        }
-        (Class::Kernel, _) => Work::Kernel { weight: command.weight },
-        (Class::Transfer, _) if small && command.blocking => {
-            // Without the call, its command shows the least that it took.
-            let waited = command.wait_ns.unwrap_or(0);
-            let (lead_ns, call_ns) = match call {
-                Some(call) => (event.start_ns.saturating_sub(call.start_ns), call.duration_ns),
-                None => (waited, waited.saturating_add(event.duration_ns)),
-            };
-            Work::SmallBlockingTransfer { lead_ns, call_ns }
-        }
-        (Class::Transfer, _) => Work::Transfer,
-        (Class::Sync, _) if event.name == "barrier" => Work::Barrier,
-        (Class::Sync, _) => Work::Marker,
+    match command.class {
+        Class::Kernel => Work::Kernel { weight: command.weight },
+        Class::Transfer if small && command.blocking => Work::SmallBlockingTransfer { call: None },
+        Class::Transfer => Work::Transfer,
+        Class::Sync if event.name == "barrier" => Work::Barrier,
+        Class::Sync => Work::Marker,
     }
 }
 

@@ -46,13 +46,14 @@ impl Pacer {
         let host_ns = lull.of(&[Cause::Elsewhere, Cause::HostUnknown]);
         let driver_ns = lull.of(&[Cause::InCall, Cause::Latency]) - compiling_ns(lull);
         match ran.work {
-            Work::SmallBlockingTransfer { lead_ns, call_ns } => {
+            Work::SmallBlockingTransfer { call } => {
+                let (lead_ns, call_ns) = call.unwrap_or_default();
                 // What the call spent waiting for earlier work is not the transfer's fault.
                 let called = start.saturating_sub(lead_ns);
                 let held_ns = lull.of(&[Cause::UserEvent, Cause::OtherQueue]);
                 let waited_ns = previous_end.min(start).saturating_sub(called) + held_ns;
                 let cost_ns = call_ns.saturating_sub(waited_ns);
-                pace.small_transfers.add(1, lull.is_known().then_some(cost_ns));
+                pace.small_transfers.add(1, (call.is_some() && lull.is_known()).then_some(cost_ns));
             }
             Work::KernelAfterWait { weight, call_ns } => {
                 // Without the wait, the host's own work would go on beside the previous kernel.

@@ -208,6 +208,20 @@ fn a_wait_costs_the_gap_less_the_host_work_that_no_kernel_could_hide() {
     assert_eq!([run(0), run(50), run(1000)], [(2, 2 * 30), (2, 2 * 80), (2, 2 * 125)]);
 }
 
+#[test]
+fn a_small_transfer_costs_its_call_whichever_comes_first_less_the_wait_for_other_work() {
+    let read =
+        |id| Command { class: Class::Transfer, bytes: Some(4), blocking: true, ..kernel(id, 0) };
+    let script = Script::new(&[])
+        .ran("read_buffer", 1, 10..11, read(1))
+        .call("clEnqueueReadBuffer", 0..20, Some(1))
+        .ran("k", 20, 20..100, kernel(2, 0))
+        .call("clEnqueueReadBuffer", 30..115, Some(3))
+        .ran("read_buffer", 31, 105..106, read(3));
+    let transfers = script.end(0).paces[0].small_transfers;
+    assert_eq!((transfers.count, transfers.cost_ns, transfers.guessed), (2, 20 + 15, false));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(5), ..<_>::default() })]
 
