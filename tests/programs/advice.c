@@ -71,6 +71,9 @@ static void too_few_work_items(bool fixed) {
 
 static void launch_bound(bool fixed) {
     enum { STEPS = 20000 };
+    // PoCL compiles at the first launch, which would hide the cost of enqueueing the others.
+    spin(256, 0, 1, 1);
+    CHECK(clFinish(cl.queue));
     for (int i = 0; i < (fixed ? 1 : STEPS); i++) spin(256, 0, fixed ? STEPS : 1, 1);
 }
 
