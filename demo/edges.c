@@ -9,10 +9,8 @@
 enum { SIDE = 2048, PIXELS = SIDE * SIDE, FRAMES = 6 };
 
 static const char *SOURCE =
-    "#define X ((int)get_global_id(0))\n"
-    "#define Y ((int)get_global_id(1))\n"
-    "#define HERE (Y * SIDE + X)\n"
-    "#define AT(dx, dy) in[(Y + (dy) & SIDE - 1) * SIDE + (X + (dx) & SIDE - 1)]\n"
+    "#define HERE (get_global_id(1) * SIDE + get_global_id(0))\n"
+    "#define AT(dx, dy) in[HERE + (dy) * SIDE + (dx)]\n"
     "\n"
     "kernel void blur(global const float *in, global float *out) {\n"
     "    out[HERE] = (AT(-1, -1) + AT(0, -1) + AT(1, -1) + AT(-1, 0) + AT(0, 0) + AT(1, 0) +\n"
@@ -38,15 +36,12 @@ static void check(const char *what) {
 #define CALL(function, ...) (status = function(__VA_ARGS__), check(#function))
 #define MAKE(variable, function, ...) (variable = function(__VA_ARGS__, &status), check(#function))
 
-// The first GPU, or else the first device of any kind.
+// The first device of the first platform.
 static cl_device_id choose_device(void) {
-    cl_platform_id platforms[16];
-    cl_uint count;
+    cl_platform_id platform;
     cl_device_id device;
-    CALL(clGetPlatformIDs, 16, platforms, &count);
-    for (cl_uint i = 0; i < count && i < 16; i++)
-        if (clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_GPU, 1, &device, NULL) == CL_SUCCESS) return device;
-    CALL(clGetDeviceIDs, platforms[0], CL_DEVICE_TYPE_ALL, 1, &device, NULL);
+    CALL(clGetPlatformIDs, 1, &platform, NULL);
+    CALL(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL);
     return device;
 }
 
@@ -60,7 +55,7 @@ static float *draw_disc(int radius) {
 }
 
 int main(void) {
-    const size_t bytes = PIXELS * sizeof(float), shape[] = {SIDE, SIDE};
+    const size_t bytes = PIXELS * sizeof(float);
     float *frames[FRAMES];
     for (int i = 0; i < FRAMES; i++) frames[i] = draw_disc(100 * (i + 1));
 
@@ -88,13 +83,18 @@ int main(void) {
     cl_event uploaded, computed;
     CALL(clEnqueueWriteBuffer, transfers, slots[0], CL_FALSE, 0, bytes, frames[0], 0, NULL, &uploaded);
     for (int i = 0; i < FRAMES; i++) {
+        char range[32];
+        snprintf(range, sizeof range, "frame %d", i);
+        clprofRangePush(range);
         cl_mem path[] = {slots[i % 2], scratch[0], scratch[1], slots[i % 2]};
         for (int stage = 0; stage < STAGE_COUNT; stage++) {
             int first = stage == 0, last = stage == STAGE_COUNT - 1;
+            // Each stage keeps clear of the border that the one before left unwritten.
+            size_t margin = 32 * (stage + 1), offset[] = {margin, margin}, shape[] = {SIDE - 2 * margin, SIDE - 2 * margin};
             CALL(clSetKernelArg, kernels[stage], 0, sizeof(cl_mem), &path[stage]);
             CALL(clSetKernelArg, kernels[stage], 1, sizeof(cl_mem), &path[stage + 1]);
-            CALL(clEnqueueNDRangeKernel, compute, kernels[stage], 2, NULL, shape, NULL, first, first ? &uploaded : NULL,
-                 last ? &computed : NULL);
+            CALL(clEnqueueNDRangeKernel, compute, kernels[stage], 2, offset, shape, NULL, first,
+                 first ? &uploaded : NULL, last ? &computed : NULL);
         }
         CALL(clFlush, compute);
         CALL(clReleaseEvent, uploaded);
@@ -102,6 +102,7 @@ int main(void) {
             CALL(clEnqueueWriteBuffer, transfers, slots[(i + 1) % 2], CL_FALSE, 0, bytes, frames[i + 1], 0, NULL, &uploaded);
         CALL(clEnqueueReadBuffer, transfers, slots[i % 2], CL_TRUE, 0, bytes, frames[i], 1, &computed, NULL);
         CALL(clReleaseEvent, computed);
+        clprofRangePop();
     }
 
     for (int i = 0; i < 2; i++) {

@@ -42,7 +42,7 @@ fn every_recipe_is_right_about_the_demo() {
                 ]),
             ),
             "Kernels by launch shape" => {
-                (rows[0].clone(), json!(["blur", "2048x2048x1", null, 6, 1000.0]))
+                (rows[0].clone(), json!(["blur", "1984x1984x1", null, 6, 1000.0]))
             }
             "Bandwidth by direction" => (
                 rows,
