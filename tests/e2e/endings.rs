@@ -5,9 +5,9 @@ use crate::harness::*;
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
-const ORDERLY: &[&str] = &["return", "exit_from_thread", "late_atexit", "busy_threads"];
+const ORDERLY: &[&str] = &["return", "exit_from_thread", "late_atexit"];
 const ABRUPT: &[&str] = &["_exit", "exec", "abort", "sigsegv", "sigterm", "sigkill"];
-const AFTER_EXIT_HANDLERS: &[&str] = &["early_atexit", "destructor"];
+const DURING_EXIT: &[&str] = &["early_atexit", "destructor", "busy_threads"];
 const STYLES: &[&str] = &[
     "finish",
     "wait",
@@ -23,10 +23,10 @@ const STYLES: &[&str] = &[
 
 pub fn tests(suite: &mut Suite) {
     suite.on_each(Driver::ALL, ORDERLY, an_orderly_end_loses_nothing);
-    // Intel's and NVIDIA's drivers are gone by then, and fail by themselves.
+    // Intel's runtime aborts by itself on a call that comes after its exit handlers.
     suite.on_each(
         &[Driver::Mock, Driver::Pocl, Driver::Pocl7],
-        AFTER_EXIT_HANDLERS,
+        DURING_EXIT,
         an_orderly_end_loses_nothing,
     );
     // The threads of a real driver would keep the process alive.
@@ -122,6 +122,13 @@ const LAUNCHES: &str = "select category, count(*) from slice where name = 'inc' 
 fn commands_behind_a_failed_user_event_are_failed((driver, completion): (Driver, &str)) {
     let run = Run::program("blocked", driver).arg("error").option("completion", completion);
     let trace = run.like_bare(Mode::Layer).trace();
+    if driver == Driver::Intel {
+        // It calls both complete: the first, which it dropped, with impossible stamps.
+        return assert_eq!(
+            trace.rows(LAUNCHES),
+            json!([["opencl.invalid", 1], ["opencl.kernel", 4]])
+        );
+    }
     assert_eq!(trace.rows(LAUNCHES), json!([["opencl.failed", 2], ["opencl.kernel", 3]]));
     assert_eq!(trace.count("category = 'opencl.failed' and $error is not null"), 2);
 }

@@ -3,6 +3,7 @@
 use super::{Driver, Outcome, Running, build, clprof_path, layer_path, program_path, scratch};
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
@@ -182,7 +183,7 @@ impl Run {
     }
 }
 
-/// Keeps the developer's settings and caches, and cargo's library path, away from a program.
+/// Keeps the developer's settings, caches and signals, and cargo's library path, away from a program.
 fn isolate(command: &mut Command) {
     for (name, _) in env::vars_os() {
         if ["CLPROF_", "OPENCL_", "OCL_ICD_", "MOCK_"]
@@ -192,6 +193,16 @@ fn isolate(command: &mut Command) {
             command.env_remove(name);
         }
     }
+    // A shell's background jobs, and `nohup`, would pass these on as ignored.
+    let restore = || {
+        for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+            // SAFETY: it takes no pointer.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+        Ok(())
+    };
+    // SAFETY: `signal` may be called between `fork` and `exec`.
+    unsafe { command.pre_exec(restore) };
     let built = layer_path().parent().unwrap().to_owned();
     let inherited = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let others = env::split_paths(&inherited)
