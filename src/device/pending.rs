@@ -39,13 +39,12 @@ impl Pending {
         Self { id, event, shared, shape }
     }
 
-    /// Records how the command ended, and says whether it has.
+    /// Records how the command ended, and says whether it has. It must have been added before `now`.
     #[inline]
-    pub fn read(&self, thread: &Thread, known: Finished) -> bool {
+    pub fn read(&self, thread: &Thread, known: Finished, now: u64) -> bool {
         let mut done = Done { id: self.id, seen: known.by, ..Done::default() };
         if self.id >= known.below || self.read_stamps(&mut done).is_err() {
-            let status = self.event.handle().get(Query::Event, CL_EVENT_COMMAND_EXECUTION_STATUS);
-            done.status = status.unwrap_or_else(|error| error);
+            done.status = self.status();
             if done.status > CL_COMPLETE {
                 return false;
             }
@@ -57,11 +56,20 @@ impl Pending {
         if let (Some(shape), [_, _, start @ (1..), end]) = (self.shape, done.stamps) {
             shape.learn(end.saturating_sub(start));
         }
-        thread.record(thread.now(), &done, &[]);
+        thread.record(now, &done, &[]);
         if let Some(counters) = &thread.session.counters {
             counters.ended(&done);
         }
         true
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.status() > CL_COMPLETE
+    }
+
+    fn status(&self) -> cl_int {
+        let status = self.event.handle().get(Query::Event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+        status.unwrap_or_else(|error| error)
     }
 
     #[inline]

@@ -179,17 +179,16 @@ impl Queue {
         }
         // A wait can succeed although a command has failed through its wait list.
         let known = if self.has_waited() { Finished::default() } else { known };
-        let mut ended = 0;
+        let (arrived, now, mut ended) = (self.inbox.len(), thread.now(), 0);
         let mut unfinished = |pending: Pending| {
-            if !pending.read(thread, known) {
+            if !pending.read(thread, known, now) {
                 return Some(pending);
             }
             pending.into_private().map(&dispose);
             ended += 1;
             None
         };
-        let mut fresh =
-            std::iter::from_fn(|| self.inbox.pop()).take(self.outstanding.load(Acquire));
+        let mut fresh = std::iter::from_fn(|| self.inbox.pop()).take(arrived);
         if self.is_out_of_order() {
             let budget = if look == Look::Full { usize::MAX } else { OUT_OF_ORDER_BUDGET };
             for _ in 0..backlog.len().min(budget) {
@@ -231,14 +230,13 @@ impl Queue {
     }
 
     /// The id and a new reference to the event halfway through the commands with an id `below`,
-    /// unless few are left.
+    /// unless few are left to run.
     pub fn halfway(&self, below: u64) -> Option<(u64, Event)> {
         let mut backlog = self.claim(Look::Passing)?;
-        backlog
-            .extend(std::iter::from_fn(|| self.inbox.pop()).take(self.outstanding.load(Acquire)));
+        backlog.extend(std::iter::from_fn(|| self.inbox.pop()).take(self.inbox.len()));
         let count = backlog.partition_point(|pending| pending.id < below);
-        let middle =
-            backlog.get(count / 2).filter(|middle| count > SHORT_WAIT && middle.id < below)?;
+        let is_far_behind = backlog.get(count.checked_sub(SHORT_WAIT)?)?.is_running();
+        let middle = backlog.get(count / 2).filter(|middle| is_far_behind && middle.id < below)?;
         Some((middle.id, middle.event.handle().retain_event()?))
     }
 }

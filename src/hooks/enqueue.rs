@@ -112,14 +112,30 @@ impl Enqueue {
     ///
     /// # Safety
     /// `waits` and `event` must be the wait list and the event that the driver got.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn finish(
+        self,
+        call: &Call,
+        waits: (cl_uint, *const cl_event),
+        event: *mut cl_event,
+        is_blocking: bool,
+        describe: impl Fn(&mut Command, &'static Queue),
+    ) {
+        let leaves_nothing = !self.is_wanted && event.is_null() && waits.0 == 0 && !is_blocking;
+        if !(leaves_nothing && call.succeeded()) {
+            // SAFETY: the caller's promise is the same.
+            unsafe { self.follow(call, waits, event, is_blocking, &describe) };
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn follow(
         mut self,
         call: &Call,
         waits: (cl_uint, *const cl_event),
         event: *mut cl_event,
         is_blocking: bool,
-        describe: impl FnOnce(&mut Command, &'static Queue),
+        describe: &dyn Fn(&mut Command, &'static Queue),
     ) {
         let (session, thread) = (call.session, call.thread);
         if !call.succeeded() {
@@ -217,6 +233,9 @@ impl Enqueue {
 #[inline]
 fn record(call: &Call, command: &Command, waits: &[cl_event]) {
     const ON_STACK: usize = 16;
+    if waits.is_empty() {
+        return call.thread.record(call.end(), command, &[]);
+    }
     let mut ids = waits.iter().filter_map(|event| {
         let event = call.session.objects.get(event.addr(), ObjectType::Event)?;
         Some(event.key().id() | if event.is(Object::USER_EVENT) { Command::USER_EVENT } else { 0 })

@@ -58,7 +58,7 @@ impl Launch {
     #[inline]
     fn number(&mut self, call: &Call, kernel: &'static Object) {
         let Some(name) = kernel.name.get() else { return };
-        let dispatch = name.dispatches.fetch_add(1, Relaxed) + 1;
+        let dispatch = if name.is_wanted { name.dispatches.fetch_add(1, Relaxed) + 1 } else { 0 };
         let dispatches = &call.session.options.dispatches;
         self.enqueue.is_wanted &=
             name.is_wanted && dispatches.as_ref().is_none_or(|set| set.contains(dispatch));
@@ -74,14 +74,14 @@ impl Launch {
         kernel: cl_kernel,
         waits: (cl_uint, *const cl_event),
         event: *mut cl_event,
-        sizes: impl FnOnce() -> Option<Sizes>,
+        sizes: impl Fn() -> Option<Sizes>,
     ) {
         // SAFETY: it is only used after the driver has accepted it.
         let handle = unsafe { Handle::new(kernel) };
         match self.numbered {
             None if call.succeeded() => self.number(call, kernels::adopt(call, handle)),
             // A launch that was refused gives its number back, unless another thread has gone on.
-            Some((_, name, dispatch)) if !call.succeeded() => {
+            Some((_, name, dispatch @ 1..)) if !call.succeeded() => {
                 let _ = name.dispatches.compare_exchange(dispatch, dispatch - 1, Relaxed, Relaxed);
             }
             _ => {}

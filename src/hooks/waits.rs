@@ -38,10 +38,9 @@ impl api::clFinish {
     ) -> cl_int {
         if let Some((queue, below)) = *finish
             && queue.is_long()
-            // SAFETY: the program has a reference to the queue.
-            && unsafe { Handle::new(self.command_queue) }.flush()
         {
-            read_while_waiting(call, queue, below);
+            // SAFETY: the program has a reference to the queue.
+            read_while_waiting(call, (queue, unsafe { Handle::new(self.command_queue) }), below);
         }
         driver(self)
     }
@@ -62,10 +61,12 @@ impl api::clFinish {
 
 /// Waits for half of the commands and reads them while the device runs the other half, again and
 /// again. It only waits for what `clFinish` is about to wait for anyway.
-fn read_while_waiting(call: &Call, queue: &Queue, below: u64) {
+fn read_while_waiting(call: &Call, (queue, handle): (&Queue, Handle), below: u64) {
     let mut reached = 0;
     while let Some((id, event)) = guard(|| queue.halfway(below)).flatten() {
-        let goes_on = id != std::mem::replace(&mut reached, id) && event.wait();
+        // The later commands must be on their way too, or the device would stand idle meanwhile.
+        let goes_on = id != reached && (reached != 0 || handle.flush()) && event.wait();
+        reached = id;
         event.release();
         if !goes_on {
             return;

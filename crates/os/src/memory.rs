@@ -97,6 +97,19 @@ pub fn lock_for_life(file: File) -> io::Result<()> {
     Ok(())
 }
 
+/// Starts to take the cache line of `word` from whichever core read it last, so that a later store
+/// need not wait.
+#[inline]
+pub fn prepare_to_write(word: &AtomicU64) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it is a hint, which changes no memory.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) word, options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = word;
+}
+
 fn bytes(words: usize) -> usize {
     BELL_BYTES + 8 * words
 }

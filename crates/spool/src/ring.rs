@@ -8,14 +8,22 @@ pub const CURRENT_CALL: usize = 1;
 pub const CURRENT_CALL_START: usize = 2;
 const TAIL: usize = 16;
 pub const HEADER: usize = 32;
+/// How many words ahead the writer fetches the cache lines that the reader had on the last lap.
+const LOOK_AHEAD: u64 = 64;
 
 /// An atomic word: the real one, or the model checker's.
 pub trait Atomic {
     fn get(&self, order: Ordering) -> u64;
     fn set(&self, value: u64, order: Ordering);
+    fn prepare(&self) {}
 }
 
 impl Atomic for AtomicU64 {
+    #[inline]
+    fn prepare(&self) {
+        clprof_os::memory::prepare_to_write(self);
+    }
+
     #[inline]
     fn get(&self, order: Ordering) -> u64 {
         self.load(order)
@@ -61,9 +69,11 @@ impl<'a, A: Atomic> Ring<'a, A> {
     }
 
     /// For the writer: appends words, which must fit below [`limit`](Self::limit), all at once.
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, parts: [&[u64]; 3]) {
         let mut head = self.written();
+        let length = parts.iter().map(|part| part.len() as u64).sum::<u64>();
+        (0..length.div_ceil(8)).for_each(|line| self.at(head + LOOK_AHEAD + 8 * line).prepare());
         for part in parts {
             for &word in part {
                 self.at(head).set(word, Ordering::Relaxed);

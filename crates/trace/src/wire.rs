@@ -27,7 +27,7 @@ pub trait Message {
 /// Where the content of an unfinished message begins.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
-pub struct Open(usize);
+pub struct Open(pub usize);
 
 impl Message for Vec<u8> {
     #[inline]

@@ -36,7 +36,7 @@ impl Line {
     #[inline]
     fn at(&self, ticks: u64) -> u64 {
         let distance = i128::from(ticks.wrapping_sub(self.ticks) as i64);
-        self.ns.saturating_add_signed(((distance * i128::from(self.slope)) >> SHIFT) as i64)
+        self.ns.saturating_add_signed(((distance * i128::from(self.slope as i64)) >> SHIFT) as i64)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::Output;
 use super::ranges::Range;
-use crate::packets::{Lane, On, Text};
+use crate::packets::{Lane, On, Particulars, Templates, Text};
 use clprof_trace::api::Function;
 use clprof_trace::api::constants::error_name;
 use clprof_trace::record::{Call, Command};
@@ -22,6 +22,8 @@ pub struct Thread {
     command: Option<u64>,
     details: Vec<(String, Vec<u8>)>,
     last_call_start: u64,
+    /// By function and error code.
+    templates: Templates<(u32, i32)>,
 }
 
 impl Threads {
@@ -35,6 +37,7 @@ impl Threads {
             command: None,
             details: Vec::new(),
             last_call_start: 0,
+            templates: Templates::default(),
         })
     }
 
@@ -77,25 +80,40 @@ impl Thread {
         }
         let attached = self.attached_to == call.start;
         let flow = self.command.filter(|_| attached).map(|id| out.packets.flow_of(id));
+        let particulars = Particulars { flow, ..Particulars::default() };
+        let (like, span) = ((&self.templates, &(call.function, call.status)), (start, Some(end)));
+        if attached && !self.details.is_empty()
+            || !out.packets.repeat(like, &mut self.lane, span, particulars)
+        {
+            self.write_call(out, function, call, (start, end), flow);
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn write_call(
+        &mut self,
+        out: &mut Output,
+        function: Function,
+        call: &Call,
+        (start, end): (u64, u64),
+        flow: Option<u64>,
+    ) {
         let mut event =
             out.packets.begin(On::Lane(&mut self.lane), start, Category::Api, function.into());
-        if let Some(flow) = flow {
-            event.flow(flow);
-        }
         if call.status != 0 {
             let error = error_name(call.status);
             let error = event.intern(&error);
             event.text(Argument::Error, error);
         }
-        if attached {
-            for (key, value) in &self.details {
-                let key = event.intern(key);
-                event.text(key, Text::Inline(value));
-            }
+        self.templates.learn((call.function, call.status), &event);
+        flow.inspect(|&flow| event.flow(flow));
+        for (key, value) in self.details.iter().filter(|_| self.attached_to == call.start) {
+            let key = event.intern(key);
+            event.text(key, Text::Inline(value));
         }
         drop(event);
         out.packets.end(On::Lane(&mut self.lane), end);
-        Some(())
     }
 
     /// Writes the call that the thread shows, a function's index plus one, unless it did return.

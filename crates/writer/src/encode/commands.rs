@@ -5,7 +5,7 @@ use super::device_clock::{DeviceClock, Seen, Stamps};
 use super::kernels::{Captured, Kernels};
 use super::lanes::Lanes;
 use super::ranges::{self, Range};
-use crate::packets::{Event, On, Text, Track};
+use crate::packets::{Event, On, Particulars, Templates, Text, Track};
 use clprof_trace::api::constants::error_name;
 use clprof_trace::options::{Names, Options};
 use clprof_trace::record::{Command, CommandType, Done, ObjectKey};
@@ -32,6 +32,7 @@ pub struct Queue {
     pub spans: Lanes,
     /// The end of the last command: by the device's clock, and as placed.
     last_end: (u64, u64),
+    templates: Templates<Likeness>,
 }
 
 impl Queue {
@@ -39,7 +40,15 @@ impl Queue {
         let suffix = fact.name.as_ref().map(|name| format!(": {name}")).unwrap_or_default();
         let name = format!("Queue {}{suffix}", fact.queue);
         let lanes = || Lanes::new(device.track.clone(), name.clone(), Some(fact.queue));
-        Self { slices: lanes(), instants: lanes(), spans: lanes(), last_end: (0, 0), fact, device }
+        Self {
+            slices: lanes(),
+            instants: lanes(),
+            spans: lanes(),
+            last_end: (0, 0),
+            templates: Templates::default(),
+            fact,
+            device,
+        }
     }
 }
 
@@ -90,6 +99,36 @@ struct InFlight {
     user_events: Vec<u64>,
 }
 
+/// All that decides the bytes of a plain command, besides its [`Particulars`].
+type Likeness = [u64; 10];
+
+impl InFlight {
+    /// None for a command with more to it, such as a wait list.
+    fn likeness(&self, category: Category) -> Option<Likeness> {
+        let Command { kind, direction, flags, weight, bytes, name, program, global, local, .. } =
+            self.command;
+        let is_waited_for = |link: &Rc<RefCell<Link>>| matches!(&*link.borrow(), Link::Waiting(arrows) if !arrows.is_empty());
+        let is_plain = matches!(self.captured, Captured::Nothing)
+            && self.waits_for.is_empty()
+            && self.user_events.is_empty()
+            && !self.link.as_ref().is_some_and(is_waited_for);
+        let small = u64::from_le_bytes([category as u8, kind, direction, flags as u8, 0, 0, 0, 0])
+            | u64::from(weight) << 32;
+        is_plain.then_some([
+            small, bytes, name, program, global[0], global[1], global[2], local[0], local[1],
+            local[2],
+        ])
+    }
+
+    fn particulars(&self, out: &Output, wait_ns: Option<u64>) -> Particulars {
+        let dispatch =
+            (self.command.kind() == CommandType::Kernel).then_some(self.command.dispatch);
+        let numbers =
+            [dispatch.map(|n| (Argument::Dispatch, n)), wait_ns.map(|ns| (Argument::WaitNs, ns))];
+        Particulars { flow: Some(out.packets.flow_of(self.command.id)), numbers }
+    }
+}
+
 /// Why a command has no slice.
 enum Timeless<'a> {
     Untimed,
@@ -103,7 +142,7 @@ pub struct Commands {
     clkp: bool,
     devices: FxHashMap<u64, Rc<Device>>,
     queues: FxHashMap<u64, Rc<RefCell<Queue>>>,
-    in_flight: FxHashMap<u64, InFlight>,
+    in_flight: FxHashMap<u64, Box<InFlight>>,
     /// The commands whose events the program still has.
     links: FxHashMap<u64, Rc<RefCell<Link>>>,
     unset_user_events: FxHashSet<u64>,
@@ -177,7 +216,7 @@ impl Commands {
         call: (u64, u64),
         ranges: Vec<Rc<Range>>,
     ) -> Option<()> {
-        let mut flight = InFlight {
+        let mut flight = Box::new(InFlight {
             command: *command,
             call,
             queue: self.queues.get(&command.queue)?.clone(),
@@ -186,7 +225,7 @@ impl Commands {
             link: None,
             waits_for: Vec::new(),
             user_events: Vec::new(),
-        };
+        });
         for &id in waits {
             if id & Command::USER_EVENT == 0 {
                 let link = self.links.get(&id).cloned();
@@ -260,7 +299,7 @@ impl Commands {
         any
     }
 
-    fn write_slice(&mut self, out: &mut Output, flight: InFlight, stamps: Stamps, seen: Seen) {
+    fn write_slice(&mut self, out: &mut Output, flight: Box<InFlight>, stamps: Stamps, seen: Seen) {
         let command = &flight.command;
         let category = command.kind().category();
         let (start, end) = place(&flight, stamps, seen);
@@ -271,23 +310,30 @@ impl Commands {
             let arriving: Vec<_> =
                 flight.waits_for.iter().filter_map(|wait| wait.arrow_to(out, start)).collect();
             let lane = queue.slices.take(&mut out.packets, start, end);
-            let (flow, clkp_name) = (out.packets.flow_of(command.id), self.clkp_name(command));
-            let name = self.name(command, clkp_name.as_deref());
-            let mut event = out.packets.begin(On::Lane(lane), start, category, name);
-            event.flow(flow);
-            self.describe(&mut event, &flight);
-            event.number(Argument::WaitNs, stamps.start - stamps.queued);
-            arriving.into_iter().for_each(|arrow| event.end_flow(arrow));
-            if let Some(Link::Waiting(leaving)) =
-                flight.link.as_ref().map(|link| link.borrow()).as_deref()
-            {
-                leaving.iter().for_each(|&arrow| event.flow(arrow));
+            let likeness = flight.likeness(category);
+            let particulars = flight.particulars(out, Some(stamps.start - stamps.queued));
+            let repeat = |like| {
+                out.packets.repeat((&queue.templates, like), lane, (start, Some(end)), particulars)
+            };
+            if !likeness.as_ref().is_some_and(repeat) {
+                let clkp_name = self.clkp_name(command);
+                let name = self.name(command, clkp_name.as_deref());
+                let mut event = out.packets.begin(On::Lane(lane), start, category, name);
+                self.describe(&mut event, &flight);
+                likeness.inspect(|&like| queue.templates.learn(like, &event));
+                event.particulars(particulars);
+                arriving.into_iter().for_each(|arrow| event.end_flow(arrow));
+                if let Some(Link::Waiting(leaving)) =
+                    flight.link.as_ref().map(|link| link.borrow()).as_deref()
+                {
+                    leaving.iter().for_each(|&arrow| event.flow(arrow));
+                }
+                drop(event);
+                out.packets.end(On::Lane(lane), end);
             }
-            drop(event);
-            out.packets.end(On::Lane(lane), end);
             if let Some(link) = &flight.link {
                 let (track, device) = (lane.track.clone(), queue.device.clone());
-                let (span, own_flow) = ((start, end), Some(flow));
+                let (span, own_flow) = ((start, end), particulars.flow);
                 link.replace(Link::Placed {
                     track,
                     span,
@@ -300,7 +346,7 @@ impl Commands {
         ranges::settle(out, flight.ranges, &flight.queue, Some((start, end)));
     }
 
-    fn write_instant(&mut self, out: &mut Output, flight: InFlight, why: Timeless) {
+    fn write_instant(&mut self, out: &mut Output, flight: Box<InFlight>, why: Timeless) {
         let command = &flight.command;
         let own = command.kind().category();
         let never_timed = own == Category::Sync && !command.is(Command::TIMED);
@@ -323,20 +369,27 @@ impl Commands {
             let queue = &mut *flight.queue.borrow_mut();
             // Instants never overlap, whatever their order.
             let lane = queue.instants.take(&mut out.packets, 0, 0);
-            let on = if lasting { On::Lasting(&lane.track) } else { On::Lane(lane) };
-            let (flow, clkp_name) = (out.packets.flow_of(command.id), self.clkp_name(command));
-            let mut event =
-                out.packets.instant(on, ns, category, self.name(command, clkp_name.as_deref()));
-            event.flow(flow);
-            self.describe(&mut event, &flight);
-            let kind = event.intern(own.name().trim_start_matches("opencl."));
-            event.text(Argument::Type, kind);
-            match why {
-                Timeless::Failed(status) => {
-                    event.text(Argument::Error, error_name(status).as_str())
+            let likeness = flight.likeness(category).filter(|_| matches!(why, Timeless::Untimed));
+            let particulars = flight.particulars(out, None);
+            let repeat =
+                |like| out.packets.repeat((&queue.templates, like), lane, (ns, None), particulars);
+            if !likeness.as_ref().is_some_and(repeat) {
+                let on = if lasting { On::Lasting(&lane.track) } else { On::Lane(lane) };
+                let clkp_name = self.clkp_name(command);
+                let mut event =
+                    out.packets.instant(on, ns, category, self.name(command, clkp_name.as_deref()));
+                self.describe(&mut event, &flight);
+                let kind = event.intern(own.name().trim_start_matches("opencl."));
+                event.text(Argument::Type, kind);
+                match why {
+                    Timeless::Failed(status) => {
+                        event.text(Argument::Error, error_name(status).as_str())
+                    }
+                    Timeless::Invalid(reason) => event.text(Argument::Reason, reason),
+                    Timeless::Untimed | Timeless::Unfinished { .. } => {}
                 }
-                Timeless::Invalid(reason) => event.text(Argument::Reason, reason),
-                Timeless::Untimed | Timeless::Unfinished { .. } => {}
+                likeness.inspect(|&like| queue.templates.learn(like, &event));
+                event.particulars(particulars);
             }
         }
         ranges::settle(out, flight.ranges, &flight.queue, None);

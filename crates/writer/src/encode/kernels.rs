@@ -82,6 +82,9 @@ impl Kernels {
     }
 
     pub fn capture(&self, command: &Command) -> Captured {
+        if self.arguments.is_empty() && command.kind() != CommandType::CommandBuffer {
+            return Captured::Nothing;
+        }
         let run = |&(name, count): &(u64, u64)| match count {
             1 => self.name(name).to_owned(),
             _ => format!("{} x{count}", self.name(name)),
@@ -105,7 +108,7 @@ impl Kernels {
         format!("{}-{}-{x}.{y}.{z}", program_name(command.program), self.name(command.name))
     }
 
-    /// Adds the arguments of a launch.
+    /// Adds the arguments of a launch, but for its dispatch number.
     pub fn describe(&mut self, event: &mut Event, command: &Command, captured: &Captured) {
         if command.kind() == CommandType::Kernel {
             event.text(Argument::KernelName, self.text(command.name));
@@ -122,7 +125,7 @@ impl Kernels {
             if command.local != [0; 3] {
                 sizes([Argument::LocalX, Argument::LocalY, Argument::LocalZ], command.local);
             }
-            event.number(Argument::Dispatch, command.dispatch);
+
             if command.weight > 1 && command.is(Command::TIMED) {
                 event.number(Argument::Weight, command.weight.into());
             }

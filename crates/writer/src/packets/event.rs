@@ -24,6 +24,8 @@ pub struct Event<'a> {
     pub(super) interned: Option<&'a mut Vec<u8>>,
     /// The interned data that this packet must carry.
     pub(super) fresh: &'a mut Vec<u8>,
+    /// The sequence and generation of its lane.
+    pub(super) state: Option<(u32, u64)>,
     pub(super) clkp: bool,
     pub(super) open: [Open; 2],
 }
@@ -80,6 +82,10 @@ impl Event<'_> {
     /// Makes it the last step of a flow. Perfetto passes over one that has not begun.
     pub fn end_flow(&mut self, id: u64) {
         self.out.fixed(event::TERMINATING_FLOW_ID, id);
+    }
+
+    pub(super) fn so_far(&self) -> &[u8] {
+        &self.out[self.open[1].0..]
     }
 
     /// Adds each field of an object.

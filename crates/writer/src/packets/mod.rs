@@ -3,10 +3,12 @@
 mod event;
 pub mod field;
 mod strings;
+mod template;
 mod track;
 
 pub use event::Event;
 pub use strings::Text;
+pub use template::{Particulars, Templates};
 pub use track::{Lane, Track, TrackKind};
 
 use crate::sink::{Keep, Layout, Sink};
@@ -117,7 +119,6 @@ impl Packets {
     }
 
     /// Begins a slice. [`end`](Self::end) must follow.
-    #[inline(always)]
     pub fn begin<'a>(
         &'a mut self,
         on: On<'a>,
@@ -130,7 +131,6 @@ impl Packets {
         event
     }
 
-    #[inline(always)]
     pub fn end(&mut self, on: On, ns: u64) {
         self.event(on, ns, Some(event_field::END));
     }
@@ -187,11 +187,11 @@ impl Packets {
         arrow
     }
 
-    #[inline(always)]
     fn event<'a>(&'a mut self, on: On<'a>, ns: u64, kind: Option<u64>) -> Event<'a> {
         self.latest_ns = self.latest_ns.max(ns);
         let lasting = matches!(on, On::Lasting(_)) && self.layout.sorts_chunks;
         let stream = &mut self.streams[usize::from(lasting)];
+        let mut state = None;
         let (open, interned) = match on {
             On::Lane(lane) if !self.layout.one_sequence => {
                 if lane.generation != stream.generation {
@@ -200,6 +200,7 @@ impl Packets {
                     }
                     lane.restart(stream, ns);
                 }
+                state = Some((lane.sequence, lane.generation));
                 (open_on_lane(&mut stream.bytes, lane, ns), Some(&mut lane.interned))
             }
             On::Lane(lane) => (open_on_track(stream, &lane.track, ns), None),
@@ -209,7 +210,7 @@ impl Packets {
             stream.bytes.number(event_field::TYPE, kind);
         }
         let (out, strings, fresh) = (&mut stream.bytes, &mut self.strings, &mut self.fresh);
-        Event { out, strings, interned, fresh, clkp: self.clkp, open }
+        Event { out, strings, interned, fresh, state, clkp: self.clkp, open }
     }
 
     /// Hands over a chunk once there is enough for one. Call it between whole slices.
@@ -278,7 +279,8 @@ pub fn fact_of_sink<F: Fact>(tag: u32, sequence: u32, clkp: bool, ns: u64, fact:
     let (mut bytes, strings, fresh) = (Vec::new(), &mut Strings::new(), &mut Vec::new());
     let open = open_bare(&mut bytes, Some(sequence), u64::from(tag) << TAG_SHIFT | META, ns);
     bytes.number(event_field::TYPE, event_field::INSTANT);
-    let mut event = Event { out: &mut bytes, strings, interned: None, fresh, clkp, open };
+    let mut event =
+        Event { out: &mut bytes, strings, interned: None, fresh, state: None, clkp, open };
     event.label(F::CATEGORY, F::NAME.into());
     event.fields(&serde_json::to_value(fact).unwrap_or_default());
     drop(event);
