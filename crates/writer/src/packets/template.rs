@@ -74,8 +74,8 @@ impl Packets {
         let Some(bytes) = stream.bytes.last_chunk_mut() else { return false };
         let mut out = Cursor { bytes, at: 0 };
         let mut fits = out.packet(lane.sequence, delta, |out| {
-            out.bytes[usize::from(out.at)..][..LONGEST].copy_from_slice(&template.bytes);
-            out.at += template.length;
+            out.bytes[out.at..][..LONGEST].copy_from_slice(&template.bytes);
+            out.at += usize::from(template.length);
             particulars.flow.inspect(|&flow| out.fixed(event::FLOW_ID, flow));
             for &(key, value) in particulars.numbers.iter().flatten() {
                 let Text::Known(key) = key.into() else { continue };
@@ -89,7 +89,7 @@ impl Packets {
             fits &=
                 out.packet(lane.sequence, end - start, |out| out.number(event::TYPE, event::END));
         }
-        let length = if fits { usize::from(out.at) } else { 0 };
+        let length = if fits { out.at } else { 0 };
         stream.bytes.truncate(before + length);
         if fits {
             lane.last_ns = end.unwrap_or(start);
@@ -99,17 +99,17 @@ impl Packets {
     }
 }
 
-/// Writes into room that two packets cannot fill. A `u8` needs no bounds check here, and stays in a
-/// register, which makes this several times as fast as pushing onto a `Vec`.
+/// Writes into room that two packets cannot fill, with no check of capacity. That makes it several
+/// times as fast as pushing onto a `Vec`.
 struct Cursor<'a> {
     bytes: &'a mut [u8; 256],
-    at: u8,
+    at: usize,
 }
 
 impl Cursor<'_> {
     #[inline(always)]
     fn byte(&mut self, byte: u8) {
-        self.bytes[usize::from(self.at)] = byte;
+        self.bytes[self.at % 256] = byte;
         self.at += 1;
     }
 
@@ -131,7 +131,7 @@ impl Cursor<'_> {
     #[inline(always)]
     fn fixed(&mut self, field: u32, bits: u64) {
         self.varint(u64::from(field) << 3 | 1);
-        self.bytes[usize::from(self.at)..][..8].copy_from_slice(&bits.to_le_bytes());
+        self.bytes[self.at..][..8].copy_from_slice(&bits.to_le_bytes());
         self.at += 8;
     }
 
@@ -143,16 +143,20 @@ impl Cursor<'_> {
         self.at += 1;
         fill(self);
         let length = self.at - length_at - 1;
-        self.bytes[usize::from(length_at)] = length;
+        self.bytes[length_at % 256] = length as u8;
         length < 0x80
     }
 
     #[inline(always)]
     fn packet(&mut self, sequence: u32, delta: u64, event: impl FnOnce(&mut Self)) -> bool {
-        self.nested(field::PACKET, |out| {
-            out.number(packet::TIMESTAMP, delta);
-            out.number(packet::SEQUENCE_ID, sequence.into());
-            out.nested(packet::TRACK_EVENT, event);
-        })
+        self.nested(
+            field::PACKET,
+            #[inline(always)]
+            |out| {
+                out.number(packet::TIMESTAMP, delta);
+                out.number(packet::SEQUENCE_ID, sequence.into());
+                out.nested(packet::TRACK_EVENT, event);
+            },
+        )
     }
 }
