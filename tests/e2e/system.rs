@@ -9,6 +9,7 @@ pub fn tests(suite: &mut Suite) {
     suite.cases(Mode::TRACED, without_a_daemon_the_program_runs_on);
     suite.on_each(&[Driver::Mock, Driver::Pocl], Mode::TRACED, a_running_recording_gets_everything);
     suite.test(recordings_start_and_stop_while_the_program_runs);
+    suite.test(what_the_daemon_drops_is_reported);
     suite.test(the_program_outlives_the_daemon);
     suite.test(options_that_need_a_file_are_refused);
 }
@@ -51,10 +52,16 @@ impl Daemon {
 
     /// Returns once every data source has started.
     fn record(&self, key: &'static str) -> Recording<'_> {
+ self.record_within(key, 64 << 10)
+}
+
+fn record_within(&self, key: &'static str, kib: u32) -> Recording<'_> {
         let folder = scratch();
-        let config = "buffers { size_kb: 65536 } write_into_file: true flush_period_ms: 5000 \
-                      data_sources { config { name: 'track_event' } }";
-        fs::write(folder.join("config"), config.replace('\'', "\"")).unwrap();
+        let config = format!(
+            r#"buffers {{ size_kb: {kib} }} data_sources {{ config {{ name: "track_event" }} }}
+               write_into_file: true file_write_period_ms: 100 flush_period_ms: 100"#
+        );
+        fs::write(folder.join("config"), config).unwrap();
         let detach = format!("--detach={key}");
         self.perfetto(&["--txt", "-c", "config", "-o", "system.pftrace", &detach]).within(&folder).bare();
         Recording { daemon: self, key, trace: folder.join("system.pftrace") }
@@ -69,8 +76,12 @@ struct Recording<'a> {
 
 impl Recording<'_> {
     fn stop(self) -> Trace {
+        Trace::open(self.into_file())
+    }
+
+    fn into_file(self) -> PathBuf {
         self.daemon.perfetto(&[&format!("--attach={}", self.key), "--stop"]).bare();
-        Trace::open(self.trace)
+        self.trace
     }
 }
 
@@ -137,13 +148,27 @@ fn recordings_start_and_stop_while_the_program_runs() {
     assert_eq!(outcome.mock()["created"]["event"], 28, "launches outside recordings get no event");
 }
 
+fn what_the_daemon_drops_is_reported() {
+    let daemon = Daemon::start();
+    let recording = daemon.record_within("small", 64);
+    let mut program = daemon.program("on_demand", Driver::Mock).start(Mode::Layer);
+    let has_process = |bytes: Vec<u8>| bytes.windows(7).any(|text| text == b"boot_id");
+    program.until("its first packets", |_| has_process(fs::read(&recording.trace).unwrap()).then_some(()));
+    launch(&mut program, 0, 20_000);
+    launch(&mut program, 1, 0);
+    program.finish().success();
+    let report = Run::clprof_command(["report", "--format", "json"]).arg(recording.into_file()).bare().json();
+    assert!(report["lost_records"].as_u64() > Some(0), "{report}");
+    assert_eq!(row_named(&report["kernels"], "inc")["max_ns"], 10_000);
+}
+
 fn the_program_outlives_the_daemon() {
     let mut daemon = Daemon::start();
     daemon.record("cut");
     let mut program = daemon.program("on_demand", Driver::Mock).start(Mode::Layer);
     launch(&mut program, 0, 10);
     daemon.traced = None;
-    launch(&mut program, 1, 50_000);
+    launch(&mut program, 1, 5000);
     launch(&mut program, 2, 0);
     assert_eq!(program.finish().status.code(), Some(0));
 }

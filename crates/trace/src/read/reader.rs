@@ -5,7 +5,7 @@ use super::packets::COMPRESSED_PACKETS;
 use super::sequence::{Sequence, nested, number};
 use super::track_event::{Place, TrackEvent};
 use super::{AnyFact, Arguments, Error, Event, Kind, Packets, Tail};
-use crate::schema::{Category, FORMAT, Fact, Process, TAG_SHIFT};
+use crate::schema::{Category, FORMAT, Fact, Lost, Process, TAG_SHIFT};
 use rustc_hash::FxHashMap;
 use std::io::Read;
 
@@ -82,7 +82,7 @@ impl Reader {
 impl File {
     fn packet(&mut self, packet: &[u8], visit: &mut dyn FnMut(&Event)) -> Result<(), Stop> {
         let (mut id, mut timestamp, mut clock, mut cleared) = (0, 0, None, false);
-        let (mut event, mut has_state) = (None, false);
+        let (mut event, mut has_state, mut follows_gap) = (None, false, false);
         for field in Fields::new(packet) {
             let field = field?;
             match (field.number, field.value) {
@@ -91,6 +91,7 @@ impl File {
                 (11, Wire::Bytes(message)) => event = Some(message),
                 (13, Wire::Varint(flags)) => cleared |= flags & STATE_CLEARED != 0,
                 (41, Wire::Varint(on)) => cleared |= on != 0,
+                (42, Wire::Varint(on)) => follows_gap = on != 0,
                 (58, Wire::Varint(named)) => clock = Some(named),
                 (60, Wire::Bytes(message)) => self.scope.describe(message)?,
                 (6 | 12 | 59, _) => has_state = true,
@@ -98,6 +99,8 @@ impl File {
                 _ => {}
             }
         }
+        // `traced` marks the first packet of a sequence in the same way.
+        follows_gap = follows_gap && self.sequences.contains_key(&id);
         let sequence = self.sequences.entry(id).or_default();
         if cleared {
             *sequence = Sequence::default();
@@ -106,6 +109,10 @@ impl File {
             sequence.update(packet)?;
         }
         let now = sequence.time(timestamp, clock);
+        if follows_gap {
+            sequence.begun_at = None;
+            self.scope.gap_before(sequence, packet, now, visit)?;
+        }
         let Some(event) = event else { return Ok(()) };
         match number(event, 9)? {
             Some(SLICE_BEGIN) => {
@@ -178,6 +185,25 @@ impl Scope {
         if let Some(&(process, _)) = self.processes.get(&tag) {
             let duration_ns = duration_ns.unwrap_or(0);
             visit(&Event { process, start_ns, duration_ns, name: &name, arguments, kind });
+        }
+        Ok(())
+    }
+
+    /// `traced` dropped packets of the process that this one belongs to. It does not say how many.
+    #[cold]
+    fn gap_before(
+        &self,
+        sequence: &Sequence,
+        packet: &[u8],
+        start_ns: u64,
+        visit: &mut dyn FnMut(&Event),
+    ) -> Result<(), Malformed> {
+        let of_event = number(nested(packet, 11)?.unwrap_or(&[]), 11)?;
+        let uuid = of_event.or(number(nested(packet, 60)?.unwrap_or(&[]), 1)?).unwrap_or(0);
+        if let Some(&(process, _)) = self.processes.get(&(uuid >> TAG_SHIFT)) {
+            let kind = Kind::Fact(&AnyFact::Lost(Lost { records: 1 }));
+            let arguments = Arguments::of_event(&[], &sequence.interned);
+            visit(&Event { process, start_ns, duration_ns: 0, name: Lost::NAME, arguments, kind });
         }
         Ok(())
     }

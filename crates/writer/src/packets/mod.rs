@@ -275,9 +275,15 @@ fn open_bare(out: &mut Vec<u8>, sequence: Option<u32>, uuid: u64, ns: u64) -> [O
 }
 
 /// A fact about the process `tag`, for a sink to add to what that process has written.
-pub fn fact_of_sink<F: Fact>(tag: u32, sequence: u32, clkp: bool, ns: u64, fact: &F) -> Vec<u8> {
+pub fn fact_of_sink<F: Fact>(
+    tag: u32,
+    sequence: Option<u32>,
+    clkp: bool,
+    ns: u64,
+    fact: &F,
+) -> Vec<u8> {
     let (mut bytes, strings, fresh) = (Vec::new(), &mut Strings::new(), &mut Vec::new());
-    let open = open_bare(&mut bytes, Some(sequence), u64::from(tag) << TAG_SHIFT | META, ns);
+    let open = open_bare(&mut bytes, sequence, u64::from(tag) << TAG_SHIFT | META, ns);
     bytes.number(event_field::TYPE, event_field::INSTANT);
     let mut event =
         Event { out: &mut bytes, strings, interned: None, fresh, state: None, clkp, open };

@@ -64,7 +64,7 @@ impl Kept {
     pub fn rewrite(&mut self, from: &File, mut to: &File) -> io::Result<u64> {
         let mut start = self.always.clone();
         for (&tag, (until_ns, trimmed)) in &self.trimmed {
-            start.extend(fact_of_sink(tag, OWN_SEQUENCE, self.clkp, *until_ns, trimmed));
+            start.extend(fact_of_sink(tag, Some(OWN_SEQUENCE), self.clkp, *until_ns, trimmed));
         }
         start.extend(self.snapshots.values().flatten());
         to.write_all(&start)?;

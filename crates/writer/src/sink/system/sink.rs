@@ -6,12 +6,13 @@ use crate::sink::{Keep, Layout, Sink, random_tag};
 use clprof_os::file::say;
 use clprof_trace::options::Options;
 use clprof_trace::text::printable;
+use std::collections::VecDeque;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 /// How long the first call waits to hear of a recording that is already running. `traced` does not
@@ -19,10 +20,13 @@ use std::time::Duration;
 const GREETING: Duration = Duration::from_millis(250);
 /// The longest wait for a `traced` that does not answer.
 const PATIENCE: Duration = Duration::from_secs(5);
+const MOST_CHUNKS_UNDER_WAY: usize = 64;
 
 struct SystemSink {
     courier: Sender<Message>,
     tag: u32,
+    /// The answers to the latest chunks.
+    under_way: Mutex<VecDeque<Receiver<()>>>,
 }
 
 /// Connects this process. `on_change` is called, on any thread, after [`is_idle`](super::is_idle)
@@ -35,7 +39,8 @@ pub fn open(options: &Options, on_change: fn()) -> Result<Arc<dyn Sink>, String>
     check_daemon()?;
     IDLE.store(true, SeqCst);
     let ((inbox, messages), tag) = (mpsc::channel(), random_tag());
-    let (sink, settings) = (SystemSink { courier: inbox.clone(), tag }, options.clone());
+    let (sink, settings) =
+        (SystemSink { courier: inbox.clone(), tag, under_way: Mutex::default() }, options.clone());
     clprof_os::thread::spawn("clprof-traced", move || {
         match Courier::connect(&inbox, tag, &settings, on_change) {
             Ok(courier) => courier.run(messages),
@@ -73,7 +78,7 @@ fn check_daemon() -> Result<(), String> {
 
 impl SystemSink {
     /// Waits until the courier drops the sender that goes with the message.
-    fn ask(&self, message: impl FnOnce(Sender<()>) -> Message, patience: Duration) {
+    fn ask(&self, message: fn(Sender<()>) -> Message, patience: Duration) {
         let (done, answer) = mpsc::channel();
         let _ = self.courier.send(message(done));
         let _ = answer.recv_timeout(patience);
@@ -95,7 +100,14 @@ impl Sink for SystemSink {
 
     fn write(&self, chunk: &[u8], keep: Keep) {
         let lasts = matches!(keep, Keep::Header | Keep::Always);
-        self.ask(|done| Message::Chunk { packets: chunk.into(), lasts, done }, PATIENCE);
+        let (done, answer) = mpsc::channel();
+        let _ = self.courier.send(Message::Chunk { packets: chunk.into(), lasts, done });
+        let mut under_way = self.under_way.lock().unwrap_or_else(PoisonError::into_inner);
+        under_way.push_back(answer);
+        // Waiting here lets the rings fill, where a loss is counted, rather than memory.
+        if under_way.len() > MOST_CHUNKS_UNDER_WAY {
+            under_way.pop_front().map(|oldest| oldest.recv());
+        }
     }
 }
 
