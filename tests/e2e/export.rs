@@ -104,7 +104,8 @@ fn counters_have_their_columns_and_unique_ids() {
 }
 
 fn a_reader_takes_the_rows_as_they_are(reader: &str) {
-    let (python, trace, folder) = (need_python(reader), exportable().trace_path(), scratch());
+    let readers = need_wheel(&format!("readers/{reader}")).with_file_name("");
+    let (trace, folder) = (exportable().trace_path(), scratch());
     for format in ["csv", "jsonl"] {
         for what in ["calls", "commands", "memory"] {
             let file = folder.join(format!("{what}.{format}"));
@@ -112,7 +113,8 @@ fn a_reader_takes_the_rows_as_they_are(reader: &str) {
             command.args([&file, &trace, &trace]).bare();
         }
         let script = repository("tests/programs/read_exports.py");
-        let read = Run::command(python).arg(script).args([reader, format]).within(&folder).bare();
+        let python = Run::command("python3").env("PYTHONPATH", &readers);
+        let read = python.arg(script).args([reader, format]).within(&folder).bare();
         let joined = "clEnqueueNDRangeKernel inc 4\nclEnqueueReadBuffer read_buffer 2\n";
         assert_eq!(read.stdout, format!("{joined}{} bytes\n", 2 * (1024 + 4096)), "{format}");
     }

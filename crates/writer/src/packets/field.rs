@@ -1,5 +1,7 @@
 //! The numbers of the Perfetto fields that are written, by message.
 
+#![allow(missing_docs, reason = "each is named after its field in Perfetto's protos")]
+
 pub const PACKET: u32 = 1;
 
 pub mod packet {

@@ -258,7 +258,8 @@ fn beside(path: &Path, attempt: u32) -> PathBuf {
     path.with_file_name(name)
 }
 
-fn compressed(chunk: &[u8]) -> Option<Vec<u8>> {
+/// A chunk as one packet of `compressed_packets`.
+pub fn compressed(chunk: &[u8]) -> Option<Vec<u8>> {
     let mut zlib = ZlibEncoder::new(Vec::with_capacity(chunk.len() / 4), Compression::new(2));
     zlib.write_all(chunk).ok()?;
     let (packed, mut packet) = (zlib.finish().ok()?, Vec::new());

@@ -4,7 +4,8 @@ mod file;
 mod kept;
 pub mod system;
 
-pub use file::{FileSink, OpenError};
+pub use crate::packets::field;
+pub use file::{FileSink, OpenError, compressed};
 
 use clprof_trace::schema::TAG_SHIFT;
 use std::hash::{BuildHasher, RandomState};

@@ -8,9 +8,9 @@ use crate::output::Output;
 use crate::{input, terminal};
 use clprof_trace::read::Packets;
 use clprof_trace::schema::Process;
-use flate2::Compression;
-use flate2::write::ZlibEncoder;
-use message::Message;
+use clprof_trace::wire::Message;
+use clprof_writer::sink::compressed;
+use clprof_writer::sink::field;
 use packet::{Clock, Packet, Rewriter};
 use rustc_hash::FxHashMap;
 use std::io::{self, Read, Write};
@@ -38,7 +38,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let firsts = args.traces.iter().map(|path| input::first_process(path));
     let mut clocks = clocks(&firsts.collect::<Result<Vec<_>, _>>()?).into_iter();
     let output = Output::create(Some(&args.output), &args.traces)?;
-    let mut writer = Writer { output, compress: args.compress, chunk: Message::default() };
+    let mut writer = Writer { output, compress: args.compress, chunk: Vec::new() };
     let mut rewriter = Rewriter::new();
     let warnings = input::read_files(&args.traces, |path, source| {
         rewriter.next_input(clocks.next().unwrap_or_default());
@@ -80,18 +80,18 @@ fn copy(
     writer: &mut Writer,
 ) -> anyhow::Result<Vec<String>> {
     let mut packets = Packets::new(source)?;
-    let (mut new, mut held, mut foreign) = (Message::default(), Message::default(), 0);
+    let (mut new, mut held, mut foreign) = (Vec::new(), Vec::new(), 0);
     while let Some(packet) = packets.next_packet()? {
-        new.0.clear();
+        new.clear();
         match rewriter.rewrite(packet, &mut new) {
             Err(_) => packets.reject(),
             Ok(Packet::Foreign) => foreign += 1,
             Ok(kind) => {
-                held.bytes(1, &new.0);
+                held.bytes(field::PACKET, &new);
                 // A slice whose end was cut off would stay open to the end of the merged trace.
                 if kind == Packet::Whole {
-                    writer.write(&held.0)?;
-                    held.0.clear();
+                    writer.write(&held)?;
+                    held.clear();
                 }
             }
         }
@@ -106,30 +106,23 @@ fn copy(
 struct Writer {
     output: Output,
     compress: bool,
-    chunk: Message,
+    chunk: Vec<u8>,
 }
 
 impl Writer {
     fn write(&mut self, packets: &[u8]) -> io::Result<()> {
         const CHUNK_BYTES: usize = 1 << 20;
-        if self.chunk.0.len() + packets.len() > CHUNK_BYTES {
+        if self.chunk.len() + packets.len() > CHUNK_BYTES {
             self.flush()?;
         }
-        self.chunk.0.extend(packets);
+        self.chunk.extend(packets);
         Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        if self.compress && !self.chunk.0.is_empty() {
-            let mut zlib = ZlibEncoder::new(Vec::new(), Compression::new(3));
-            zlib.write_all(&self.chunk.0)?;
-            let mut packet = Message::default();
-            packet.bytes(50, &zlib.finish()?);
-            self.chunk.0.clear();
-            self.chunk.bytes(1, &packet.0);
-        }
-        self.output.write_all(&self.chunk.0)?;
-        self.chunk.0.clear();
+        let packed = (self.compress && !self.chunk.is_empty()).then(|| compressed(&self.chunk));
+        self.output.write_all(packed.flatten().as_ref().unwrap_or(&self.chunk))?;
+        self.chunk.clear();
         Ok(())
     }
 }

@@ -1,17 +1,13 @@
 //! Rewrites a packet so that it can stand among those of other traces.
-//!
-//! Field numbers are those of Perfetto's `trace_packet.proto` and the messages that it holds.
 
-use super::message::{Edit, Message, find};
+use super::message::{Edit, Edited, copy, find, nested};
 use super::numbers::Numbers;
-use clprof_trace::read::{Fields, Malformed, Wire};
+use clprof_trace::read::Wire::{Bytes, Fixed64, Varint};
+use clprof_trace::read::{Fields, Malformed};
 use clprof_trace::schema::{Fact, Process, TAG_SHIFT};
+use clprof_trace::wire::Message;
+use clprof_writer::sink::field::{annotation, clock, defaults, event, packet, track};
 use rustc_hash::FxHashMap;
-
-const BOOTTIME: u64 = 6;
-const INCREMENTAL: u64 = 64;
-const STATE_CLEARED: u64 = 1;
-const SLICE_BEGIN: u64 = 1;
 
 /// Above the highest pid that Linux gives.
 const PID_STEP: u64 = 10_000_000;
@@ -72,15 +68,17 @@ impl<'a> Header<'a> {
         for field in Fields::new(packet) {
             let field = field?;
             match (field.number, field.value) {
-                (6, Wire::Bytes(snapshot)) => header.snapshot = Some(snapshot),
-                (8, Wire::Varint(time)) => header.timestamp = Some(time),
-                (10, Wire::Varint(id)) => header.sequence = id,
-                (11, Wire::Bytes(event)) => header.event = Some(event),
-                (13, Wire::Varint(flags)) => header.cleared |= flags & STATE_CLEARED != 0,
-                (58, Wire::Varint(clock)) => header.clock = Some(clock),
-                (59, Wire::Bytes(defaults)) => header.defaults = Some(defaults),
-                (12 | 60, _) => {}
-                (_, Wire::Bytes(_)) => header.foreign = true,
+                (packet::CLOCK_SNAPSHOT, Bytes(snapshot)) => header.snapshot = Some(snapshot),
+                (packet::TIMESTAMP, Varint(time)) => header.timestamp = Some(time),
+                (packet::SEQUENCE_ID, Varint(id)) => header.sequence = id,
+                (packet::TRACK_EVENT, Bytes(event)) => header.event = Some(event),
+                (packet::SEQUENCE_FLAGS, Varint(flags)) => {
+                    header.cleared = flags & packet::STATE_CLEARED != 0;
+                }
+                (packet::CLOCK_ID, Varint(clock)) => header.clock = Some(clock),
+                (packet::DEFAULTS, Bytes(defaults)) => header.defaults = Some(defaults),
+                (packet::INTERNED_DATA | packet::TRACK_DESCRIPTOR, _) => {}
+                (_, Bytes(_)) => header.foreign = true,
                 _ => {}
             }
         }
@@ -95,7 +93,8 @@ impl Rewriter {
             sequences: FxHashMap::default(),
             // Sequence 1 is that of Perfetto's own service.
             last_sequence: 1,
-            tags: Numbers::new(1, 1 << (u64::BITS - TAG_SHIFT)),
+            // Uuids stay positive in SQL.
+            tags: Numbers::new(1, 1 << (u64::BITS - 1 - TAG_SHIFT)),
             tasks: Numbers::new(PID_STEP, i32::MAX as u64),
         }
     }
@@ -108,30 +107,27 @@ impl Rewriter {
     }
 
     /// Appends the new packet to `out`, without framing.
-    pub fn rewrite(&mut self, packet: &[u8], out: &mut Message) -> Result<Packet, Malformed> {
-        let header = Header::of(packet)?;
+    pub fn rewrite(&mut self, old: &[u8], out: &mut Vec<u8>) -> Result<Packet, Malformed> {
+        let header = Header::of(old)?;
         let base_ns = header.snapshot.and_then(incremental_base);
         if header.foreign || (header.snapshot.is_some() && base_ns.is_none()) {
             return Ok(Packet::Foreign);
         }
         self.write_header(&header, base_ns, out);
-        out.copy(packet, |out, field, value| match (field, value) {
-            (8 | 10, _) => Ok(Edit::Done),
-            (6, Wire::Bytes(snapshot)) => zero_snapshot(snapshot, out),
-            (11, Wire::Bytes(event)) => self.event(event, out),
-            (59, Wire::Bytes(defaults)) => out.nested(59, defaults, |out, field, value| {
-                let (11, Wire::Bytes(of_events)) = (field, value) else { return Ok(Edit::Keep) };
-                self.event(of_events, out)
-            }),
-            (60, Wire::Bytes(track)) => self.track(track, out),
+        copy(out, old, |out, field, value| match (field, value) {
+            (packet::TIMESTAMP | packet::SEQUENCE_ID, _) => Ok(Edit::Done),
+            (packet::CLOCK_SNAPSHOT, Bytes(snapshot)) => zero_snapshot(snapshot, out),
+            (packet::TRACK_EVENT, Bytes(event)) => self.event(event, out),
+            (packet::DEFAULTS, Bytes(defaults)) => self.defaults(defaults, out),
+            (packet::TRACK_DESCRIPTOR, Bytes(track)) => self.track(track, out),
             _ => Ok(Edit::Keep),
         })?;
-        let begins = header.event.and_then(|e| find(e, 9)) == Some(Wire::Varint(SLICE_BEGIN));
-        Ok(if begins { Packet::Begin } else { Packet::Whole })
+        let kind = header.event.and_then(|fields| find(fields, event::TYPE));
+        Ok(if kind == Some(Varint(event::BEGIN)) { Packet::Begin } else { Packet::Whole })
     }
 
     /// Writes the sequence id and the time.
-    fn write_header(&mut self, header: &Header, base_ns: Option<u64>, out: &mut Message) {
+    fn write_header(&mut self, header: &Header, base_ns: Option<u64>, out: &mut Vec<u8>) {
         let sequence = self.sequences.entry(header.sequence).or_insert_with(|| {
             self.last_sequence += 1;
             Sequence { id: self.last_sequence, ..Sequence::default() }
@@ -139,69 +135,76 @@ impl Rewriter {
         if header.cleared {
             sequence.default_clock = None;
         }
-        if let Some(Wire::Varint(clock)) = header.defaults.and_then(|fields| find(fields, 58)) {
-            sequence.default_clock = Some(clock);
+        if let Some(Varint(id)) = header.defaults.and_then(|all| find(all, defaults::CLOCK_ID)) {
+            sequence.default_clock = Some(id);
         }
         if let Some(base_ns) = base_ns {
             sequence.carry_ns = base_ns.saturating_add(self.clock.shift_ns);
         }
-        out.varint(10, sequence.id);
-        if let Some(time) = header.timestamp.or(header.event.map(|_| 0)) {
+        out.number(packet::SEQUENCE_ID, sequence.id);
+        if let Some(time) = header.timestamp {
             let later = match header.clock.or(sequence.default_clock) {
-                Some(INCREMENTAL) => std::mem::take(&mut sequence.carry_ns),
+                Some(clock::OF_SEQUENCE) => std::mem::take(&mut sequence.carry_ns),
                 _ => self.clock.shift_ns,
             };
-            out.varint(8, time.saturating_add(later));
+            out.number(packet::TIMESTAMP, time.saturating_add(later));
         }
     }
 
-    /// A `TrackEvent`, or the defaults for one, which share their field numbers.
-    fn event(&mut self, event: &[u8], out: &mut Message) -> Result<Edit, Malformed> {
+    fn event(&mut self, old: &[u8], out: &mut Vec<u8>) -> Edited {
         let restates_clock = self.clock.boot_id.is_some()
-            && find(event, 23) == Some(Wire::Bytes(Process::NAME.as_bytes()));
-        out.nested(11, event, |out, field, value| match (field, value) {
-            (11 | 31 | 45 | 36 | 42, Wire::Varint(id)) => Ok(out.varint(field, self.tagged(id))),
-            (47 | 48, Wire::Fixed64(flow)) => Ok(out.fixed64(field, self.tagged(flow))),
-            (6, Wire::Bytes(legacy)) => out.nested(6, legacy, |out, field, value| {
-                let (6 | 8 | 10 | 11, Wire::Varint(id)) = (field, value) else {
-                    return Ok(Edit::Keep);
-                };
-                Ok(out.varint(field, self.tagged(id)))
-            }),
-            (4, Wire::Bytes(argument)) if restates_clock => self.process_argument(argument, out),
+            && find(old, event::NAME) == Some(Bytes(Process::NAME.as_bytes()));
+        nested(out, packet::TRACK_EVENT, old, |out, field, value| match (field, value) {
+            (event::TRACK_UUID, Varint(id))
+            | (event::FLOW_ID | event::TERMINATING_FLOW_ID, Fixed64(id)) => self.tagged(id),
+            (event::ANNOTATION, Bytes(argument)) if restates_clock => self.restate(argument, out),
+            _ => Ok(Edit::Keep),
+        })
+    }
+
+    fn defaults(&mut self, old: &[u8], out: &mut Vec<u8>) -> Edited {
+        nested(out, packet::DEFAULTS, old, |out, field, value| match (field, value) {
+            (defaults::TRACK_EVENT, Bytes(of_events)) => {
+                nested(out, field, of_events, |_, field, value| match (field, value) {
+                    (defaults::TRACK_UUID, Varint(uuid)) => self.tagged(uuid),
+                    _ => Ok(Edit::Keep),
+                })
+            }
             _ => Ok(Edit::Keep),
         })
     }
 
     /// Makes a moved process say which clock it now has, so that the output can be merged again.
-    fn process_argument(&self, argument: &[u8], out: &mut Message) -> Result<Edit, Malformed> {
-        let Some(Wire::Bytes(name)) = find(argument, 10) else { return Ok(Edit::Keep) };
+    fn restate(&self, argument: &[u8], out: &mut Vec<u8>) -> Edited {
+        let Some(Bytes(name)) = find(argument, annotation::NAME) else { return Ok(Edit::Keep) };
         let Clock { shift_ns, boot_id } = &self.clock;
-        out.nested(4, argument, |out, field, value| {
-            Ok(match (name, field, value, boot_id) {
-                (b"boot_id", 6, _, Some(boot_id)) => out.bytes(6, boot_id.as_bytes()),
-                (b"realtime_offset_ns", 3 | 4, Wire::Varint(offset), _) => {
-                    out.varint(4, offset.wrapping_sub(*shift_ns))
+        nested(out, event::ANNOTATION, argument, |out, field, value| {
+            match (name, field, value, boot_id) {
+                (b"boot_id", annotation::STRING, _, Some(id)) => out.bytes(field, id.as_bytes()),
+                (b"realtime_offset_ns", annotation::UINT | annotation::INT, Varint(offset), _) => {
+                    out.number(annotation::INT, offset.wrapping_sub(*shift_ns));
                 }
-                _ => Edit::Keep,
-            })
+                _ => return Ok(Edit::Keep),
+            }
+            Ok(Edit::Done)
         })
     }
 
-    /// A `TrackDescriptor`.
-    fn track(&mut self, track: &[u8], out: &mut Message) -> Result<Edit, Malformed> {
-        out.nested(60, track, |out, field, value| match (field, value) {
-            (1 | 5, Wire::Varint(uuid)) => Ok(out.varint(field, self.tagged(uuid))),
-            (3 | 4, Wire::Bytes(owner)) => out.nested(field, owner, |out, field, value| {
-                let (1 | 2, Wire::Varint(task)) = (field, value) else { return Ok(Edit::Keep) };
-                Ok(out.varint(field, self.tasks.get(task)))
-            }),
+    fn track(&mut self, old: &[u8], out: &mut Vec<u8>) -> Edited {
+        nested(out, packet::TRACK_DESCRIPTOR, old, |out, field, value| match (field, value) {
+            (track::UUID | track::PARENT_UUID, Varint(uuid)) => self.tagged(uuid),
+            (track::PROCESS | track::THREAD, Bytes(owner)) => {
+                nested(out, field, owner, |_, field, value| match (field, value) {
+                    (track::PID | track::TID, Varint(id)) => Ok(Edit::Number(self.tasks.get(id))),
+                    _ => Ok(Edit::Keep),
+                })
+            }
             _ => Ok(Edit::Keep),
         })
     }
 
-    fn tagged(&mut self, id: u64) -> u64 {
-        self.tags.get(id >> TAG_SHIFT) << TAG_SHIFT | id & ((1 << TAG_SHIFT) - 1)
+    fn tagged(&mut self, id: u64) -> Edited {
+        Ok(Edit::Number(self.tags.get(id >> TAG_SHIFT) << TAG_SHIFT | id & ((1 << TAG_SHIFT) - 1)))
     }
 }
 
@@ -209,22 +212,22 @@ impl Rewriter {
 fn incremental_base(snapshot: &[u8]) -> Option<u64> {
     let reading = |wanted| {
         Fields::new(snapshot).map_while(Result::ok).find_map(|field| match field.value {
-            Wire::Bytes(clock) if find(clock, 1) == Some(Wire::Varint(wanted)) => {
-                Some(if let Some(Wire::Varint(time)) = find(clock, 2) { time } else { 0 })
+            Bytes(entry) if find(entry, clock::ID) == Some(Varint(wanted)) => {
+                Some(if let Some(Varint(time)) = find(entry, clock::TIMESTAMP) { time } else { 0 })
             }
             _ => None,
         })
     };
-    reading(INCREMENTAL).and(reading(BOOTTIME))
+    reading(clock::OF_SEQUENCE).and(reading(clock::BOOTTIME))
 }
 
 /// Perfetto rejects a snapshot that is earlier than one before it in the file. So every snapshot
 /// is taken at zero, and the sequence's next packet carries the difference.
-fn zero_snapshot(snapshot: &[u8], out: &mut Message) -> Result<Edit, Malformed> {
-    out.nested(6, snapshot, |out, field, value| {
-        let (1, Wire::Bytes(clock)) = (field, value) else { return Ok(Edit::Keep) };
-        out.nested(1, clock, |out, field, _| {
-            Ok(if field == 2 { out.varint(2, 0) } else { Edit::Keep })
+fn zero_snapshot(snapshot: &[u8], out: &mut Vec<u8>) -> Edited {
+    nested(out, packet::CLOCK_SNAPSHOT, snapshot, |out, field, value| {
+        let (clock::CLOCKS, Bytes(entry)) = (field, value) else { return Ok(Edit::Keep) };
+        nested(out, field, entry, |_, field, _| {
+            Ok(if field == clock::TIMESTAMP { Edit::Number(0) } else { Edit::Keep })
         })
     })
 }
