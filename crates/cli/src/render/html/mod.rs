@@ -65,22 +65,22 @@ fn sections(report: &Report, detail: Detail) -> Vec<(&'static str, String)> {
     }
     let findings = lists(sheets::leaks(report, detail)) + &lists(sheets::misuse(report, detail));
     let objects = wrapped("div", &findings) + &wrapped("div", &table(&sheets::objects(report)));
-    let faults = lists(sheets::unfinished(report, most)) + &table(&sheets::failures(report, most));
     vec![
-        ("Faults", faults),
+        ("Unfinished", lists(sheets::unfinished(report, most))),
         ("Time split", timeline::section(report, detail)),
         ("Advice", lists(sheets::advice(report, most))),
         ("Kernels", kernels + &table(&sheets::resources(report, most))),
         ("Hardware counters", counters),
+        ("Memory", memory),
+        ("Leaks and objects", wrapped("div class=aside", &objects)),
         ("Transfers", timings::table(&transfers, &report.transfers, most, "transfer")),
         ("Calls", timings::table(&sheets::calls(report, most), &report.calls, most, "call")),
+        ("Failures", table(&sheets::failures(report, most))),
         ("Ranges", table(&sheets::ranges(report, most))),
         (
             "Processes",
             table(&sheets::spread(report, most)) + &table(&sheets::processes(report, most)),
         ),
-        ("Memory", memory),
-        ("Leaks and objects", wrapped("div class=aside", &objects)),
         ("Sources", sources::all(report)),
     ]
 }

@@ -1,7 +1,7 @@
 //! Each device's time as one bar: kernels, transfers, and idleness by its cause.
 
 use super::WIDTH;
-use super::markup::{figure, lists, table};
+use super::markup::{figure, lists, table, wrapped};
 use super::svg::Svg;
 use crate::analysis::Report;
 use crate::analysis::timeline::{Cause, DeviceTime};
@@ -15,7 +15,9 @@ const NARROWEST_LABELLED: f64 = 48.0;
 pub fn section(report: &Report, detail: Detail) -> String {
     let detail = Detail { all: false, ..detail };
     let tables: String = sheets::time_split(report, detail).iter().map(table).collect();
-    bars(report, detail.rows) + &tables + &lists(sheets::critical_path(report, detail))
+    let path = lists(sheets::critical_path(report, detail));
+    let columns = wrapped("div", &tables) + &wrapped("div", &path);
+    bars(report, detail.rows) + &wrapped("div class=aside", &columns)
 }
 
 fn bars(report: &Report, most: usize) -> String {
