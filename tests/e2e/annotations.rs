@@ -17,7 +17,9 @@ fn c_is_annotated(driver: Driver) {
 fn each_binding_is_annotated(binding: &str) {
     let script = repository("tests/programs/annotated.py");
     let run = match binding {
-        "c++" => Run::command(compile("tests/programs/annotated.cpp", "annotated++", &["-lOpenCL"])),
+        "c++" => {
+            Run::command(compile("tests/programs/annotated.cpp", "annotated++", &["-lOpenCL"]))
+        }
         "cuda" => Run::command(program_path("annotated")).env("LD_LIBRARY_PATH", cuda_loader()),
         "rust" => Run::command(rust_example()),
         "pyopencl" => python(need_python("pyopencl"), &[]).arg(script),
@@ -47,8 +49,17 @@ fn assert_annotated(outcome: &Outcome) {
     let trace = outcome.trace();
     let user = "from slice s join track t on t.id = track_id where category = 'opencl.user'";
     assert_eq!(
-        trace.rows(&format!("select s.name, depth, dur > 0 {user} and $commands is null order by ts")),
-        json!([["before OpenCL", 0, 0], ["job", 0, 1], ["outer", 0, 1], ["step", 1, 1], ["step", 1, 1], ["step", 1, 1]])
+        trace.rows(&format!(
+            "select s.name, depth, dur > 0 {user} and $commands is null order by ts"
+        )),
+        json!([
+            ["before OpenCL", 0, 0],
+            ["job", 0, 1],
+            ["outer", 0, 1],
+            ["step", 1, 1],
+            ["step", 1, 1],
+            ["step", 1, 1]
+        ])
     );
     // Each span on the queue runs from its first kernel's start to its last one's end.
     let kernels = "from slice k where k.category = 'opencl.kernel' and k.ts >= s.ts \
@@ -61,7 +72,10 @@ fn assert_annotated(outcome: &Outcome) {
     let (seven, two) = (|name| json!([name, 7, 7, 1, 1]), json!(["step", 2, 2, 1, 1]));
     assert_eq!(trace.rows(&spans), json!([seven("job"), seven("outer"), two, two, two]));
     assert!(trace.int("select count(*) from track where name = 'Queue 0: compute'") > 0);
-    assert_eq!(trace.count("category = 'opencl.objects' and name = 'name' and $name = 'counts'"), 1);
+    assert_eq!(
+        trace.count("category = 'opencl.objects' and name = 'name' and $name = 'counts'"),
+        1
+    );
     assert_eq!(trace.count("category = 'opencl.kernel'"), 8, "five launches were paused");
 
     let report = outcome.report();
@@ -90,12 +104,16 @@ clprof.mark('end')
     let run = python(need_python("asyncio"), &[]).args(["-c", script]).on(Driver::Mock);
     let trace = run.like_bare(Mode::Layer).trace();
     let sql = "select name, dur >= 0 from slice where category = 'opencl.user' order by ts";
-    assert_eq!(trace.rows(sql), json!([["raises \\udc80 é", 1], ["task", 1], ["task", 1], ["end", 1]]));
+    assert_eq!(
+        trace.rows(sql),
+        json!([["raises \\udc80 é", 1], ["task", 1], ["task", 1], ["end", 1]])
+    );
     assert_eq!(trace.count("name = 'end' and depth = 0"), 1);
 }
 
 fn the_header_can_be_compiled_away() {
-    let program = compile("tests/programs/annotated.c", "unannotated", &["-DCLPROF_DISABLE", "-lOpenCL"]);
+    let program =
+        compile("tests/programs/annotated.c", "unannotated", &["-DCLPROF_DISABLE", "-lOpenCL"]);
     let report = Run::command(program).on(Driver::Mock).layer().report();
     assert_eq!(row_named(&report["kernels"], "inc")["count"], 13);
     assert_eq!(report["ranges"], json!([]));

@@ -35,8 +35,9 @@ fn loader(which: &str) -> PathBuf {
 fn calls(outcome: &Outcome) -> Vec<(String, u64)> {
     let report = outcome.report();
     let rows = report["calls"].as_array().unwrap().iter();
-    let mut calls: Vec<_> =
-        rows.map(|row| (row["name"].as_str().unwrap().into(), row["count"].as_u64().unwrap())).collect();
+    let mut calls: Vec<_> = rows
+        .map(|row| (row["name"].as_str().unwrap().into(), row["count"].as_u64().unwrap()))
+        .collect();
     calls.sort();
     calls
 }
@@ -58,7 +59,10 @@ fn a_loader_without_layers_gives_the_same_trace(driver: Driver) {
     assert_eq!(run.layer().trace_paths(), [] as [PathBuf; 0], "this loader should ignore layers");
     let outcome = run.like_bare(Mode::Clprof);
     assert_eq!(calls(&outcome), usual_calls());
-    assert_eq!(outcome.trace().count("category = 'opencl.kernel' and name = 'inc' and dur > 0"), 10);
+    assert_eq!(
+        outcome.trace().count("category = 'opencl.kernel' and name = 'inc' and dur > 0"),
+        10
+    );
 }
 
 fn a_loader_found_by_rpath_is_recorded(flag: &str) {
@@ -68,7 +72,9 @@ fn a_loader_found_by_rpath_is_recorded(flag: &str) {
 }
 
 fn opener(library: &Path) -> Run {
-    on(Run::program("attach_opens", Driver::Mock), Driver::Mock).arg(library).env("MOCK_PLATFORMS", "2")
+    on(Run::program("attach_opens", Driver::Mock), Driver::Mock)
+        .arg(library)
+        .env("MOCK_PLATFORMS", "2")
 }
 
 #[track_caller]
@@ -133,7 +139,10 @@ fn an_empty_recording_is_explained() {
         assert!(said.contains(reason), "{said}");
     };
     says(Run::command("true").on(Driver::Mock), "made no OpenCL call");
-    says(Run::program("launches", Driver::Mock).env("OCL_ICD_VENDORS", scratch()), "none is registered");
+    says(
+        Run::program("launches", Driver::Mock).env("OCL_ICD_VENDORS", scratch()),
+        "none is registered",
+    );
     let cuda = on(Run::command(linked_to_cuda("", &[])), Driver::Mock);
     says(cuda.env("CLPROF_FORWARD", "off"), "no layer support");
 }
@@ -155,5 +164,9 @@ fn the_layer_stays_off_in_privileged_programs(mode: Mode) {
     }
     let outcome = setgid(program_path("launches")).like_bare(mode);
     assert_eq!(outcome.trace_paths(), [] as [PathBuf; 0]);
-    assert!(mode == Mode::Layer || outcome.stderr.contains("setuid or setgid"), "{}", outcome.stderr);
+    assert!(
+        mode == Mode::Layer || outcome.stderr.contains("setuid or setgid"),
+        "{}",
+        outcome.stderr
+    );
 }

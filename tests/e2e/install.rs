@@ -102,7 +102,9 @@ fn an_installed_layer_records_once() {
 
 fn completions_and_man_pages_know_the_options() {
     for shell in ["bash", "zsh", "Fish"] {
-        assert!(Run::clprof_command(["completions", shell]).bare().stdout.contains("exclude-kernels"));
+        assert!(
+            Run::clprof_command(["completions", shell]).bare().stdout.contains("exclude-kernels")
+        );
     }
     assert!(Run::clprof_command(["man"]).bare().stdout.contains(".TH clprof 1"));
     let folder = Run::clprof_command(["man", "--dir", "man1"]).bare().folder;

@@ -52,10 +52,10 @@ impl Daemon {
 
     /// Returns once every data source has started.
     fn record(&self, key: &'static str) -> Recording<'_> {
- self.record_within(key, 64 << 10)
-}
+        self.record_within(key, 64 << 10)
+    }
 
-fn record_within(&self, key: &'static str, kib: u32) -> Recording<'_> {
+    fn record_within(&self, key: &'static str, kib: u32) -> Recording<'_> {
         let folder = scratch();
         let config = format!(
             r#"buffers {{ size_kb: {kib} }} data_sources {{ config {{ name: "track_event" }} }}
@@ -63,7 +63,9 @@ fn record_within(&self, key: &'static str, kib: u32) -> Recording<'_> {
         );
         fs::write(folder.join("config"), config).unwrap();
         let detach = format!("--detach={key}");
-        self.perfetto(&["--txt", "-c", "config", "-o", "system.pftrace", &detach]).within(&folder).bare();
+        self.perfetto(&["--txt", "-c", "config", "-o", "system.pftrace", &detach])
+            .within(&folder)
+            .bare();
         Recording { daemon: self, key, trace: folder.join("system.pftrace") }
     }
 }
@@ -99,7 +101,10 @@ fn launch(program: &mut Running, round: u32, times: u32) {
 #[track_caller]
 fn assert_holds(trace: &Trace, launches: i64) -> Value {
     assert_eq!(trace.count("category = 'opencl.kernel' and name = 'inc' and dur > 0"), launches);
-    assert_eq!(trace.int("select count(*) from flow join slice on slice.id = slice_in where name = 'inc'"), launches);
+    assert_eq!(
+        trace.int("select count(*) from flow join slice on slice.id = slice_in where name = 'inc'"),
+        launches
+    );
     assert_eq!(trace.count("name = 'clCreateProgramWithSource-args' and $string like '%inc%'"), 1);
     let report = trace.report();
     assert_eq!(row_named(&report["kernels"], "inc")["count"], launches);
@@ -153,11 +158,16 @@ fn what_the_daemon_drops_is_reported() {
     let recording = daemon.record_within("small", 64);
     let mut program = daemon.program("on_demand", Driver::Mock).start(Mode::Layer);
     let has_process = |bytes: Vec<u8>| bytes.windows(7).any(|text| text == b"boot_id");
-    program.until("its first packets", |_| has_process(fs::read(&recording.trace).unwrap()).then_some(()));
+    program.until("its first packets", |_| {
+        has_process(fs::read(&recording.trace).unwrap()).then_some(())
+    });
     launch(&mut program, 0, 20_000);
     launch(&mut program, 1, 0);
     program.finish().success();
-    let report = Run::clprof_command(["report", "--format", "json"]).arg(recording.into_file()).bare().json();
+    let report = Run::clprof_command(["report", "--format", "json"])
+        .arg(recording.into_file())
+        .bare()
+        .json();
     assert!(report["lost_records"].as_u64() > Some(0), "{report}");
     assert_eq!(row_named(&report["kernels"], "inc")["max_ns"], 10_000);
 }
