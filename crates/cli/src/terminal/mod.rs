@@ -34,8 +34,7 @@ pub fn progress(total_bytes: u64) -> ProgressBar {
         ..WORTH_A_BAR => ProgressDrawTarget::hidden(),
         _ => ProgressDrawTarget::stderr_with_hz(10),
     };
-    let style =
-        ProgressStyle::with_template("Reading [{bar:40}] {bytes} of {total_bytes}, {eta} left");
+    let style = ProgressStyle::with_template("Reading [{bar:40}] {percent}% of {total_bytes}");
     ProgressBar::with_draw_target(Some(total_bytes), target)
         .with_style(style.expect("the template is valid").progress_chars("=> "))
         .with_finish(ProgressFinish::AndClear)
