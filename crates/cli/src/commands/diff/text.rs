@@ -57,6 +57,8 @@ fn cells(row: &Row) -> Vec<String> {
         or_dash((side.count > 0).then_some(side.total_ns), |ns| about(side.estimated, duration(ns)))
     };
     let verdict = match row.verdict {
+        Verdict::Same if row.new.count > row.old.count => "more often",
+        Verdict::Same if row.new.count < row.old.count => "less often",
         Verdict::Same if row.old.total_ns == row.new.total_ns => "same",
         Verdict::Same => "noise",
         Verdict::Slower => "slower",
