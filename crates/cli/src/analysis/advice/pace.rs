@@ -55,7 +55,7 @@ pub fn launch_bound(pace: &Pace) -> Option<Advice> {
     let affected_ns = launches.cost_ns.saturating_add(running_ns);
     let bound = launches.count >= MANY_LAUNCHES
         && launches.cost_ns >= running_ns / 4
-        && matters(affected_ns, 25, pace.working_ns);
+        && matters(affected_ns, 10, pace.working_ns);
     bound.then(|| {
         let message = format!(
             "{} launches took under {} each: on average they ran for {}, with {} between them.",
