@@ -6,6 +6,11 @@
 use super::Command;
 use crate::backend::Sample;
 
+/// The nanoseconds that a GPU kernel loses at each end, and the most that it loses besides when it
+/// starts on an idle device.
+const RAMP: f64 = 6000.0;
+const LONGEST_DELAY: f64 = 25_000.0;
+
 /// A sample with its neighbours, where they touch it.
 pub struct Window<'a> {
     pub before: Option<&'a Sample>,
@@ -16,6 +21,8 @@ pub struct Window<'a> {
 /// A stretch of the sample, and the neighbour that shows its rate.
 struct Part<'a> {
     time: f64,
+    /// Whether it begins within the sample.
+    starts: bool,
     model: Option<&'a Sample>,
 }
 
@@ -40,6 +47,7 @@ impl Window<'_> {
             |sample: &&Sample, start, end| start <= span(sample).0 && span(sample).1 <= end;
         let part = |start: i64, end: i64| Part {
             time: (end.min(to) - start.max(from)).max(0) as f64,
+            starts: start > from,
             model: [self.before, self.after].into_iter().flatten().find(|s| filled(s, start, end)),
         };
         let first = running.iter().map(|command| command.start).min().unwrap_or(to);
@@ -52,10 +60,20 @@ impl Window<'_> {
             let total = |of: &dyn Fn(&Part) -> f64| parts.iter().chain(&idle).map(of).sum::<f64>();
             let expected = total(&|part| part.expected(column));
             let shares: Vec<f64> = if amount < expected {
-                // The device does little for some microseconds where two kernels meet. That costs
-                // both the same time, however much of the sample each has.
-                let pause = (expected - amount) / total(&|part| part.rate(column));
-                let worked = |part: &Part| part.rate(column) * (part.time - pause).max(0.0);
+                // A shortfall costs each part the same time, however much of the sample it has.
+                // But what ramps cannot explain is first put down to a late start.
+                let starting = total(&|part| if part.starts { part.rate(column) } else { 0.0 });
+                let unexplained = expected - amount - RAMP * total(&|part| part.rate(column));
+                let delay = if unexplained > 0.0 {
+                    (unexplained / starting).min(LONGEST_DELAY)
+                } else {
+                    0.0
+                };
+                let time =
+                    |part: &Part| (part.time - if part.starts { delay } else { 0.0 }).max(0.0);
+                let rest = total(&|part| part.rate(column) * time(part)) - amount;
+                let pause = rest.max(0.0) / total(&|part| part.rate(column));
+                let worked = |part: &Part| part.rate(column) * (time(part) - pause).max(0.0);
                 let scale = amount / total(&worked).max(f64::MIN_POSITIVE);
                 parts.iter().map(|part| worked(part) * scale.min(1.0)).collect()
             } else {

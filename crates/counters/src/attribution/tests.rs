@@ -176,6 +176,18 @@ fn pauses_shorter_than_a_sample_are_enough_to_align() {
 }
 
 #[test]
+fn the_delay_after_a_start_stamp_is_not_charged_to_the_kernel_before() {
+    let mut script = Script::default();
+    for start in (0..20).map(|n| 3000 + n * 537) {
+        script.work.push(kernel(start, 526, [0.0; 2]));
+        script.background.push(kernel(start + 20, 500, COPY));
+    }
+    for (amounts, _) in script.play(1000).dispatches.values() {
+        assert!((amounts[0] / (500.0 * COPY[0]) - 1.0).abs() < 0.005, "{amounts:?}");
+    }
+}
+
+#[test]
 fn overlap_is_marked_even_with_a_command_that_is_not_counted_and_ends_much_later() {
     let long = Work { counted: false, ..kernel(5000, 900_000, MATH) };
     let script = Script::gpu(20, vec![kernel(3000, 500, COPY), kernel(4800, 500, COPY), long]);

@@ -9,7 +9,7 @@ use crate::backend::{Interruption, Kind, Sample, Sampler};
 use std::time::Duration;
 
 /// The image holds this much time, within bounds on its samples: each takes some 15 KiB.
-const IMAGE_TIME: Duration = Duration::from_millis(200);
+const IMAGE_TIME: Duration = Duration::from_millis(400);
 const IMAGE_SAMPLES: (u32, u32) = (64, 8192);
 /// A sample takes some 4 KiB of the hardware's buffer on the largest chips.
 const BUFFER_BYTES_PER_SAMPLE: usize = 8 << 10;
@@ -39,7 +39,7 @@ impl<'a> PmSampler<'a> {
         let clock = Clock::new(interval.as_nanos() as i64, crate::now() - api.now()?);
         // SAFETY: the block holds no pointer.
         let object = unsafe { api.enable(api::Enable { device, ..Default::default() }) }?.sampler;
-        let period = (interval * samples).min(IMAGE_TIME) / 3;
+        let period = (interval * samples).min(IMAGE_TIME) / 4;
         let mut this = Self { api, object, config, kinds, image: Vec::new(), period, clock };
         let (sampler, config) = (object, &this.config);
         // SAFETY: the sampler is live, and the pointers and sizes are those of `config`.

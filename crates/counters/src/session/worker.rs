@@ -14,6 +14,8 @@ use std::time::Duration;
 const LONGEST_INTERVAL: Duration = Duration::from_millis(100);
 /// Samples are attributed in batches of at least this many nanoseconds.
 const BATCH: i64 = 20_000_000;
+/// A sampler that ran for this many nanoseconds overflowed from a stall, and may keep its interval.
+const KEPT_UP: i64 = 3_000_000_000;
 
 /// Samples a device until its [`Session`](super::Session) finishes. Dropping it ends the session.
 pub struct Worker {
@@ -95,9 +97,10 @@ impl Counting<'_> {
             let phase = lock(&self.worker.shared.state).phase;
             let (Phase::Starting(pass) | Phase::Running(pass)) = phase else { return Ok(()) };
             self.state_setup(pass);
+            let began = now();
             match self.sample(pass) {
                 Ok(()) => {}
-                Err(Interruption::Overflow) => self.overflowed(),
+                Err(Interruption::Overflow) => self.overflowed(now() - began),
                 Err(Interruption::Failed(problem)) => return Err(problem),
             }
         }
@@ -119,15 +122,15 @@ impl Counting<'_> {
         }
     }
 
-    fn overflowed(&mut self) {
+    fn overflowed(&mut self, after: i64) {
         self.overflows += 1;
         let may_slow = self.worker.settings.interval.is_none();
-        if may_slow {
+        if may_slow && after < KEPT_UP {
             self.interval = (self.interval * 2).min(LONGEST_INTERVAL);
         }
         if self.overflows == 1 {
             let fix = if may_slow {
-                "the interval doubles each time"
+                "the interval doubles while decoding cannot keep up"
             } else {
                 "raise --counter-interval"
             };
