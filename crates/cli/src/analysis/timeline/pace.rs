@@ -51,7 +51,8 @@ impl Pacer {
                 // What the call spent waiting for earlier work is not the transfer's fault.
                 let called = start.saturating_sub(lead_ns);
                 let held_ns = lull.of(&[Cause::UserEvent, Cause::OtherQueue]);
-                let waited_ns = previous_end.min(start).saturating_sub(called) + held_ns;
+                let busy_until = self.previous.map_or(0, |(end, _)| end.min(start));
+                let waited_ns = busy_until.saturating_sub(called) + held_ns;
                 let cost_ns = call_ns.saturating_sub(waited_ns);
                 pace.small_transfers.add(1, (call.is_some() && lull.is_known()).then_some(cost_ns));
             }
