@@ -51,6 +51,8 @@ enum Word {
     Exited,
     /// 1 while the process wants its records in the file at once.
     FlushWanted,
+    /// When the process began to record, in nanoseconds.
+    Began,
 }
 
 impl Control {
@@ -59,6 +61,7 @@ impl Control {
     fn new(memory: Shared, ticks: Ticks) -> Self {
         let control = Self(Arc::new(memory));
         control.word(Word::Cycles).store((ticks == Ticks::Cycles).into(), Ordering::Relaxed);
+        control.word(Word::Began).store(clprof_os::clock::now_ns(), Ordering::Relaxed);
         control
     }
 
@@ -70,6 +73,11 @@ impl Control {
     pub fn ticks(&self) -> Ticks {
         let cycles = self.word(Word::Cycles).load(Ordering::Relaxed) != 0;
         if cycles { Ticks::Cycles } else { Ticks::Nanoseconds }
+    }
+
+    /// A time before every record. A writer in another process may start much later.
+    pub fn began_ns(&self) -> u64 {
+        self.word(Word::Began).load(Ordering::Relaxed)
     }
 
     /// Wakes the writer.

@@ -10,7 +10,6 @@ mod timeline;
 
 pub use encode::Symbolize;
 
-use clprof_os::clock;
 use clprof_spool::Consumer;
 use clprof_trace::options::{Completion, Options};
 use clprof_trace::schema::{End, Process};
@@ -64,7 +63,7 @@ impl Writer {
         options: Options,
         process: Process,
     ) -> Self {
-        let (tag, began_ns) = (sink.new_tag(), clock::now_ns());
+        let (tag, began_ns) = (sink.new_tag(), consumer.control().began_ns());
         Packets::new(sink.clone(), &options, &process, tag).introduce(began_ns, &process);
         Self { consumer, sink, options, process, tag, began_ns }
     }
