@@ -77,6 +77,9 @@ impl Call {
 impl Call {
     #[inline(never)]
     fn inspect(&self, plan: &Plan, words: &[u64]) {
+        if !self.is_recorded() {
+            self.session.pass_over(self.thread, self.function);
+        }
         let check = |&Check { argument, length, kind }| {
             let is_good = |handle: usize| self.session.objects.check(self, handle, kind);
             let Some(length) = length else { return is_good(words[argument] as usize) };

@@ -81,6 +81,9 @@ static FINALISE: extern "C" fn() = {
 extern "C" fn last_of_all(_: *mut c_void) {
     let Some(session) = Session::existing() else { return };
     guard(|| {
+        if session.window.has_news() {
+            Thread::current().inspect(|thread| session.window.announce(thread));
+        }
         session.spool.control().announce_exit();
         session.writer.as_ref().inspect(|writer| writer.finish());
     });

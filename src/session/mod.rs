@@ -17,8 +17,9 @@ use clprof_os::file::say;
 use clprof_spool::Producer;
 use clprof_trace::api::Function;
 use clprof_trace::options::{Domain, Options, Settings};
+use clprof_trace::record::Note;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use window::Window;
 
@@ -43,6 +44,8 @@ pub struct Session {
     /// The session that this process was forked from. Its threads are gone and its locks may be held.
     pub ancestor: Option<&'static Session>,
     wanted_calls: [bool; Function::COUNT],
+    /// For each function, whether the writer has yet to hear of a call that was not recorded.
+    unheard_calls: [AtomicBool; Function::COUNT],
     idle_threads: Mutex<Vec<&'static Thread>>,
     writer: Option<output::OwnWriter>,
     instance: String,
@@ -76,6 +79,7 @@ impl Session {
         let mut wanted_calls = [false; Function::COUNT];
         Function::all()
             .for_each(|function| wanted_calls[function.index()] = options.records_call(function));
+        let filters_calls = options.calls.is_some() || options.exclude_calls.is_some();
         let session = Box::leak(Box::new(Self {
             window: Window::new(&options),
             objects: Objects::new(&options),
@@ -89,6 +93,7 @@ impl Session {
             spool,
             ancestor,
             wanted_calls,
+            unheard_calls: std::array::from_fn(|_| filters_calls.into()),
             idle_threads: Mutex::default(),
             writer,
             instance,
@@ -102,6 +107,19 @@ impl Session {
     #[inline]
     pub fn records_call(&self, function: Function) -> bool {
         self.wanted_calls[function.index()] && self.window.is_open()
+    }
+
+    /// For a call that is not recorded. The trace must show why, even for a pause that ends before
+    /// the collector wakes.
+    #[inline]
+    pub fn pass_over(&self, thread: &Thread, function: Function) {
+        if self.window.has_news() {
+            self.window.announce(thread);
+        }
+        let unheard = &self.unheard_calls[function.index()];
+        if unheard.load(Relaxed) && unheard.swap(false, Relaxed) {
+            thread.note(&Note::PassedOver(function));
+        }
     }
 
     /// Whether this part of the trace is being recorded now.

@@ -224,6 +224,8 @@ pub enum Note {
     Thread { tid: u32, name: String },
     /// More arguments for the call that began at `call_start`.
     CallDetails { call_start: u64, details: Vec<(String, Vec<u8>)> },
+    /// The first call of this function that was not recorded, if calls are filtered.
+    PassedOver(Function),
     /// A device got its first queue.
     Device(schema::Device),
     /// A queue was made.

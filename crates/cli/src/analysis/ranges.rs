@@ -28,6 +28,14 @@ pub struct Inside {
     pub device_ns: u64,
 }
 
+impl Inside {
+    fn add(&mut self, commands: u64, untimed: u64, busy_ns: u64) {
+        grow(&mut self.commands, commands);
+        grow(&mut self.untimed_commands, untimed);
+        grow(&mut self.device_ns, busy_ns);
+    }
+}
+
 #[derive(Default)]
 pub struct Collector {
     names: Names,
@@ -44,14 +52,12 @@ impl Collector {
             }
             Kind::RangeSpan(span) => {
                 let index = self.index(event.name);
-                let inside = &mut self.ranges[index].1;
-                grow(&mut inside.commands, span.commands);
-                grow(&mut inside.untimed_commands, span.untimed);
-                grow(&mut inside.device_ns, span.busy_ns);
+                self.ranges[index].1.add(span.commands, span.untimed, span.busy_ns);
             }
             Kind::Fact(AnyFact::Summary(summary)) if summary.category == Category::User.name() => {
                 let index = self.index(&summary.name);
                 self.ranges[index].0.tally.merge(&summary.tally);
+                self.ranges[index].1.add(summary.commands, summary.untimed, summary.busy_ns);
             }
             _ => {}
         }

@@ -173,7 +173,8 @@ facts! {
 
     /// With `--summary-only`, stands for all calls or commands of one name.
     Summary = Meta "summary" {
-        /// Their category's name.
+        /// Their category's name. With `--names clkp`, the argument `category` is the fact's own.
+        #[serde(rename = "of")]
         category: String,
         /// Their name.
         name: String,
@@ -187,6 +188,12 @@ facts! {
         errors: u64,
         /// How many bytes were transferred.
         bytes: u64,
+        /// How many commands were enqueued inside ranges.
+        commands: u64,
+        /// How many of those had no time.
+        untimed: u64,
+        /// The sum of the others' durations.
+        busy_ns: u64,
         /// Their count and durations.
         tally: Tally,
     }

@@ -1,12 +1,14 @@
 //! Notices a filter or a window that let nothing through.
 
+use clprof_trace::api::Function;
 use clprof_trace::options::{Domain, Options};
 use clprof_trace::record::{Command, CommandType};
 use clprof_trace::text::nearest;
 
 pub struct Filters {
     options: Options,
-    saw_call: bool,
+    /// For each function, whether the program called it.
+    called: [bool; Function::COUNT],
     saw_launch: bool,
     was_ever_on: bool,
 }
@@ -14,7 +16,7 @@ pub struct Filters {
 impl Filters {
     pub fn new(options: &Options) -> Self {
         let was_ever_on = !options.paused && options.delay.is_none_or(|delay| delay.is_zero());
-        Self { options: options.clone(), saw_call: false, saw_launch: false, was_ever_on }
+        Self { options: options.clone(), called: [false; _], saw_launch: false, was_ever_on }
     }
 
     pub fn options(&self) -> &Options {
@@ -22,16 +24,33 @@ impl Filters {
     }
 
     #[inline]
-    pub fn saw_call(&mut self) {
-        self.saw_call = true;
+    pub fn saw_call(&mut self, function: usize) {
+        if let Some(called) = self.called.get_mut(function) {
+            *called = true;
+        }
     }
 
     pub fn saw_command(&mut self, command: &Command) {
+        self.was_ever_on = true;
         self.saw_launch |= command.kind() == CommandType::Kernel;
     }
 
     pub fn saw_recording(&mut self, on: bool) {
         self.was_ever_on |= on;
+    }
+
+    /// What to say of a list of functions if the program called none of them.
+    fn uncalled(&self, flag: &str, list: &[Function]) -> Option<String> {
+        let was_called = |function: &Function| self.called[function.index()];
+        let first = list.first().filter(|_| !list.iter().any(was_called))?;
+        let made = Function::all().filter(was_called).map(Function::name);
+        // Likeness alone would put a name of the same length before the start of this one.
+        let is_related =
+            |name: &&str| first.name().starts_with(name) || name.starts_with(first.name());
+        let (related, others): (Vec<_>, Vec<_>) = made.partition(is_related);
+        let names =
+            nearest(first.name(), if related.is_empty() { others } else { related }).join(", ");
+        Some(format!("--{flag} matched no call that the program made; the nearest: {names}"))
     }
 
     /// What to tell the user, given the names of the kernels that the program made.
@@ -42,10 +61,10 @@ impl Filters {
                 "recording never started: the program ended while paused or within --delay".into(),
             ];
         }
-        let mut complaints = Vec::new();
-        if options.calls.is_some() && options.records(Domain::Api) && !self.saw_call {
-            complaints.push("--calls matched no call that the program made".to_owned());
-        }
+        let lists = [("calls", &options.calls), ("exclude-calls", &options.exclude_calls)];
+        let lists = lists.into_iter().filter(|_| options.records(Domain::Api));
+        let mut complaints: Vec<_> =
+            lists.filter_map(|(flag, list)| self.uncalled(flag, list.as_ref()?)).collect();
         if !options.records(Domain::Kernels) || kernels.clone().next().is_none() {
             return complaints;
         }

@@ -38,6 +38,8 @@ struct Output {
     packets: Packets,
     summaries: Option<Summaries>,
     facts: u32,
+    /// Since when nothing is being recorded.
+    paused_at: Option<u64>,
 }
 
 impl Output {
@@ -84,6 +86,7 @@ impl Encoder {
                 packets,
                 summaries: options.summary_only.then(Summaries::default),
                 facts: 0,
+                paused_at: None,
             },
             timeline,
             threads: Threads::default(),
@@ -115,7 +118,7 @@ impl Encoder {
             return self.add_other(frame, ns);
         }
         let (call, _) = Call::split(frame.words)?;
-        self.filters.saw_call();
+        self.filters.saw_call(call.function as usize);
         self.threads.get(frame.ring)?.add_call(
             &mut self.out,
             call,
@@ -233,9 +236,11 @@ impl Encoder {
             Note::Recording(on) => {
                 self.counters.paused_since = (!on).then_some(ns);
                 out.lasting_fact(ns, &Recording { on });
+                out.paused_at = (!on).then_some(ns);
                 self.filters.saw_recording(on);
                 self.ledger.set_recording(out, ns, on);
             }
+            Note::PassedOver(function) => self.filters.saw_call(function.index()),
             Note::Notice(message) => self.notice(ns, message),
         }
         Some(())

@@ -90,9 +90,14 @@ pub fn close_all(out: &mut Output, thread: &mut Thread, ns: u64) {
 }
 
 fn close(out: &mut Output, range: Rc<Range>, lane: &mut Lane, ns: u64) {
+    // No window saw any part of it, unless a toggle was too quick to be announced.
+    let is_empty = Rc::strong_count(&range) == 1 && range.spans.borrow().is_empty();
+    if is_empty && out.paused_at.is_some_and(|paused| paused <= range.start) {
+        return;
+    }
     let end = ns.max(range.start);
     if let Some(summaries) = &mut out.summaries {
-        summaries.add_range(&range.name, end - range.start);
+        summaries.range(&range.name).tally.add(end - range.start, 1);
         return;
     }
     let name = out.packets.intern(&range.name);
@@ -111,6 +116,13 @@ pub fn settle(
     time: Option<(u64, u64)>,
 ) {
     for range in ranges {
+        if let Some(summaries) = &mut out.summaries {
+            let row = summaries.range(&range.name);
+            row.commands += 1;
+            row.untimed += u64::from(time.is_none());
+            row.busy_ns += time.map_or(0, |(start, end)| end - start);
+            continue;
+        }
         let mut spans = range.spans.borrow_mut();
         let index =
             spans.iter().position(|span| Rc::ptr_eq(&span.queue, queue)).unwrap_or_else(|| {
@@ -137,7 +149,7 @@ pub fn settle(
 }
 
 fn let_go(out: &mut Output, range: Rc<Range>) {
-    let Some(range) = Rc::into_inner(range).filter(|_| out.is_detailed()) else { return };
+    let Some(range) = Rc::into_inner(range) else { return };
     for span in range.spans.into_inner() {
         let (start, end) = span.time.unwrap_or((range.start, range.start));
         let queue = &mut *span.queue.borrow_mut();

@@ -63,12 +63,13 @@ impl Summaries {
         }
     }
 
-    pub fn add_range(&mut self, name: &str, ns: u64) {
+    /// The row of the ranges of this name.
+    pub fn range(&mut self, name: &str) -> &mut Summary {
         let has_room =
             self.rows.len() < MOST_ROWS || self.rows.contains_key(&Key::Range(name.into()));
         let name = if has_room { name } else { "(other ranges)" };
         let row = self.rows.entry(Key::Range(name.into()));
-        row.or_insert_with(|| named(Category::User, name)).tally.add(ns, 1);
+        row.or_insert_with(|| named(Category::User, name))
     }
 
     pub fn is_due(&self, now: u64) -> bool {
