@@ -88,5 +88,11 @@ impl Exporter for Log {
 }
 
 fn arguments(call: &Event) -> Option<String> {
-    named_values(call, "arg_")
+    let all = named_values(call, "arg_")?;
+    // A kernel's argument says more than the address that it was read from, which comes last.
+    let value = call.arguments.iter().find(|argument| argument.name == "value");
+    Some(match value.zip(all.rsplit_once("arg_value=")) {
+        Some((value, (others, _))) => format!("{others}arg_value=[{}]", value.value.text()),
+        None => all,
+    })
 }
