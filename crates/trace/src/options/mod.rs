@@ -1,5 +1,6 @@
 //! The recording options. One table defines each as a flag, a key and a variable.
 
+mod file;
 mod settings;
 mod table;
 mod values;

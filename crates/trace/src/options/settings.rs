@@ -1,6 +1,6 @@
 //! Where option values come from: flags beat variables, which beat the file.
 
-use super::{Backend, OPTIONS, Options, Spec};
+use super::{Backend, OPTIONS, Options, Spec, file};
 use crate::text::{printable, suggestion};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -45,10 +45,8 @@ impl Settings {
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
             .collect();
         let mut settings = Self::default();
-        if let Some(path) = config.or(variables.get(CONFIG).map(Path::new))
-            && let Err(error) = settings.read_file(path)
-        {
-            settings.errors.push(printable(&format!("{}: {error}", path.display())));
+        if let Some(path) = config.or(variables.get(CONFIG).map(Path::new)) {
+            settings.read_file(path);
         }
         settings.read_clkp_variables(&variables);
         settings.read_variables(&variables);
@@ -75,38 +73,31 @@ impl Settings {
         }
     }
 
-    fn read_file(&mut self, path: &Path) -> Result<(), String> {
-        let text = std::fs::read_to_string(path).map_err(|error| error.to_string())?;
-        let text = text.trim_start_matches('\u{feff}');
-        let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
-            format!("line {}: {}", before.matches('\n').count() + 1, error.message())
-        })?;
-        for (key, value) in &table {
-            let origin = format!("{key} in {}", path.display());
-            match named(&key.to_lowercase().replace('_', "-")) {
-                Some(spec) => self.set(spec, as_text(value).as_ref(), &origin),
-                None => {
-                    let names: Vec<_> = OPTIONS.iter().map(Spec::name).collect();
-                    let hint = suggestion(key, names.iter().map(String::as_str));
-                    self.errors.push(printable(&format!("unknown key {origin}{hint}")));
+    fn read_file(&mut self, path: &Path) {
+        for entry in file::read(path).unwrap_or_else(|error| vec![Err(error)]) {
+            match entry {
+                Ok((spec, key, value)) => {
+                    self.set(spec, value.as_ref(), &format!("{key} in {}", path.display()));
                 }
+                Err(why) => self.errors.push(printable(&format!("{}: {why}", path.display()))),
             }
         }
-        Ok(())
     }
 
     /// The variables of opencl-kernel-profiler.
     fn read_clkp_variables(&mut self, variables: &BTreeMap<String, OsString>) {
         let mut read = |variable: &str, option: &str, convert: fn(&[u8]) -> Vec<u8>| {
-            if let (Some(value), Some(spec)) = (variables.get(variable), named(option)) {
+            if let (Some(value), Some(spec)) = (variables.get(variable), Spec::named(option)) {
                 self.set(spec, &OsString::from_vec(convert(value.as_bytes())), variable);
             }
         };
         read("CLKP_TRACE_DEST", "output", |path| {
             path.split(|&byte| byte == b'%').collect::<Vec<_>>().join(&b"%%"[..])
         });
-        read("CLKP_TRACE_MAX_SIZE", "max-size", |kilobytes| [kilobytes, b"K"].concat());
+        read("CLKP_TRACE_MAX_SIZE", "max-size", |size| {
+            let is_bare = size.trim_ascii().last().is_some_and(u8::is_ascii_digit);
+            [size, if is_bare { b"K" } else { b"" }].concat()
+        });
         read("CLKP_KERNEL_DIR", "dump-programs", <[u8]>::to_vec);
     }
 
@@ -140,25 +131,6 @@ impl Settings {
     }
 }
 
-fn named(name: &str) -> Option<&'static Spec> {
-    OPTIONS.iter().find(|spec| spec.name() == name)
-}
-
-/// A TOML value as it would be typed after a flag. A list of lists is a list of groups.
-fn as_text(value: &toml::Value) -> String {
-    match value {
-        toml::Value::String(text) => text.clone(),
-        toml::Value::Integer(number) => number.to_string(),
-        toml::Value::Float(number) => number.to_string(),
-        toml::Value::Boolean(on) => on.to_string(),
-        toml::Value::Array(items) => {
-            let separator = if items.iter().any(toml::Value::is_array) { ";" } else { "," };
-            items.iter().map(as_text).collect::<Vec<_>>().join(separator)
-        }
-        other => format!("<{}>", other.type_str()),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -171,7 +143,7 @@ mod tests {
         Settings::load(
             Some(config.path()),
             variables.iter().map(|&(name, value)| (name.into(), value.into())),
-            flags.iter().map(|&(name, value)| (named(name).unwrap(), value.into())),
+            flags.iter().map(|&(name, value)| (Spec::named(name).unwrap(), value.into())),
         )
     }
 
@@ -198,6 +170,15 @@ mod tests {
         assert!(settings.errors[1].starts_with("bad value 'maybe' for CLPROF_LEAKS"));
         assert_eq!(settings.unknown, ["unknown variable CLPROF_LEKS; did you mean CLPROF_LEAKS?"]);
         assert!(!settings.options.leaks);
+    }
+
+    #[test]
+    fn a_file_may_be_utf16() {
+        let config = tempfile::NamedTempFile::new().unwrap();
+        let units = "\u{feff}leaks = true\r\n".encode_utf16();
+        std::fs::write(config.path(), units.flat_map(u16::to_le_bytes).collect::<Vec<_>>())
+            .unwrap();
+        assert!(Settings::load(Some(config.path()), [], []).options.leaks);
     }
 
     #[test]

@@ -23,6 +23,11 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// The option of this [`name`](Self::name).
+    pub(super) fn named(name: &str) -> Option<&'static Self> {
+        OPTIONS.iter().find(|spec| spec.name() == name)
+    }
+
     /// The flag without its dashes, which is also the key in a file.
     pub fn name(&self) -> String {
         self.field.replace('_', "-")
