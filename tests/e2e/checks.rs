@@ -74,3 +74,48 @@ pub fn durations(trace: &Trace) -> Value {
 
 /// The values of `--completion`.
 pub const COMPLETIONS: &[&str] = &["poll", "callback"];
+
+/// The elements of an array.
+#[track_caller]
+pub fn items(array: &Value) -> &[Value] {
+    array.as_array().unwrap_or_else(|| panic!("expected an array, got {array}"))
+}
+
+/// A whole number.
+#[track_caller]
+pub fn int(number: &Value) -> i64 {
+    number.as_i64().unwrap_or_else(|| panic!("expected a whole number, got {number}"))
+}
+
+/// Some columns of a table, as an array for each row.
+#[track_caller]
+pub fn columns(table: &Value, keys: &[&str]) -> Value {
+    let cells = |row: &Value| keys.iter().map(|key| row[key].clone()).collect::<Value>();
+    items(table).iter().map(cells).collect()
+}
+
+/// One of the report's tables as `{name: count}`.
+#[track_caller]
+pub fn counts_by_name(table: &Value) -> Value {
+    items(table).iter().map(|row| (row["name"].as_str().unwrap(), row["count"].clone())).collect()
+}
+
+/// The rows that `clprof export` gives for the run's trace.
+#[track_caller]
+pub fn exported(outcome: &Outcome, what: &str) -> Value {
+    let export = Run::clprof_command(["export", "--format", "jsonl", "--what", what]);
+    let lines = export.arg(outcome.trace_path()).bare().stdout;
+    lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect()
+}
+
+/// `tests/programs/script.c` with these steps.
+pub fn script(driver: Driver, steps: &str) -> Run {
+    Run::program("script", driver).args(steps.split(' '))
+}
+
+/// A SPIR-V file with the kernel `from_il`.
+pub fn spirv_module() -> std::path::PathBuf {
+    let assemble = Run::command(need_tool("spirv-as")).args(["--target-env", "spv1.0"]);
+    let assemble = assemble.arg(repository("tests/programs/from_il.spvasm"));
+    assemble.args(["-o", "module.spv"]).bare().folder.join("module.spv")
+}

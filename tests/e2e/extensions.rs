@@ -56,10 +56,7 @@ fn a_command_buffer_is_one_slice_that_lists_its_kernels(driver: Driver) {
 }
 
 fn programs_from_il_are_traced(driver: Driver) {
-    let assemble =
-        Run::command(need_tool("spirv-as")).args(["--target-env", "spv1.0", "-o", "module.spv"]);
-    let module =
-        assemble.arg(repository("tests/programs/from_il.spvasm")).bare().folder.join("module.spv");
+    let module = spirv_module();
     let (outcome, _) = trace_feature(driver, &["il", module.to_str().unwrap()]);
     let (trace, calls) = (outcome.trace(), outcome.stdout.lines().collect::<Vec<_>>());
     let made = "select name from slice where category = 'opencl.api' and name like 'clCreateProgramWithIL%' order by ts";

@@ -7,22 +7,30 @@ mod advice;
 mod annotations;
 mod applications;
 mod attach;
+mod call_log;
 mod clocks;
 mod diff;
 mod doctor;
+mod dumps;
 mod endings;
 mod export;
 mod extensions;
 mod install;
 mod loaders;
+mod memory;
 mod merge;
 mod mock;
+mod objects;
 mod open;
+mod options;
 mod output;
 mod processes;
 mod recipes;
 mod report;
+mod sampling;
 mod scale;
+mod selection;
+mod sizes;
 mod system;
 mod timeline;
 mod transparency;
@@ -34,22 +42,30 @@ fn main() -> std::process::ExitCode {
         annotations::tests,
         applications::tests,
         attach::tests,
+        call_log::tests,
         clocks::tests,
         diff::tests,
         doctor::tests,
+        dumps::tests,
         endings::tests,
         export::tests,
         extensions::tests,
         install::tests,
         loaders::tests,
+        memory::tests,
         merge::tests,
         mock::tests,
+        objects::tests,
         open::tests,
+        options::tests,
         output::tests,
         processes::tests,
         recipes::tests,
         report::tests,
+        sampling::tests,
         scale::tests,
+        selection::tests,
+        sizes::tests,
         system::tests,
         timeline::tests,
         transparency::tests,

@@ -18,7 +18,8 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     if (dimensions < 1 || dimensions > 3) return CL_INVALID_WORK_DIMENSION;
     for (cl_uint i = 0; global && local && i < dimensions; i++)
         if (!local[i] || global[i] % local[i]) return CL_INVALID_WORK_GROUP_SIZE;
-    return ENQUEUE(CL_COMMAND_NDRANGE_KERNEL, kernel->duration, false, kernel->o.storage);
+    long long duration = offset && !strcmp(kernel->o.storage, "by_offset") ? (long long)*offset : kernel->duration;
+    return ENQUEUE(CL_COMMAND_NDRANGE_KERNEL, duration, false, kernel->o.storage);
 }
 
 cl_int clEnqueueTask(cl_command_queue queue, cl_kernel kernel, WAIT_LIST) {

@@ -122,6 +122,7 @@ cl_int clGetImageInfo(cl_mem image, QUERY) {
     switch (name) {
     case CL_IMAGE_FORMAT: return BYTES(&image->format, sizeof image->format);
     case CL_IMAGE_ELEMENT_SIZE: return VALUE(size_t, image->element);
+    case CL_IMAGE_ARRAY_SIZE: return VALUE(size_t, image->type == CL_MEM_OBJECT_IMAGE3D ? 0 : image->extent[2]);
     case CL_IMAGE_ROW_PITCH: return VALUE(size_t, image->element * image->extent[0]);
     case CL_IMAGE_WIDTH: case CL_IMAGE_HEIGHT: case CL_IMAGE_DEPTH: return VALUE(size_t, image->extent[name - CL_IMAGE_WIDTH]);
     default: return CL_INVALID_VALUE;

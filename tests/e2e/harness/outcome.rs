@@ -81,8 +81,19 @@ impl Running {
     /// Waits until it has printed `text`, and returns all that it has printed.
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) -> String {
+        self.wait_in("stdout", text)
+    }
+
+    /// The same for its standard error.
+    #[track_caller]
+    pub fn wait_for_stderr(&mut self, text: &str) -> String {
+        self.wait_in("stderr", text)
+    }
+
+    #[track_caller]
+    fn wait_in(&mut self, log: &str, text: &str) -> String {
         self.until(text, |running| {
-            Some(read(&running.logs.join("stdout"))).filter(|output| output.contains(text))
+            Some(read(&running.logs.join(log))).filter(|output| output.contains(text))
         })
     }
 
