@@ -17,7 +17,7 @@ use std::time::Duration;
 
 /// How long the first call waits to hear of a recording that is already running. `traced` does not
 /// say when there is none.
-const GREETING: Duration = Duration::from_millis(250);
+const GREETING: Duration = Duration::from_millis(500);
 /// The longest wait for a `traced` that does not answer.
 const PATIENCE: Duration = Duration::from_secs(5);
 const MOST_CHUNKS_UNDER_WAY: usize = 64;
