@@ -1,6 +1,7 @@
 //! The layer's own calls into the driver. They go to the next layer, so they are never recorded.
 
-use super::{self as api, Arguments, table};
+use super::{Arguments, table};
+use crate::api;
 use opencl_sys::cl_function_types::*;
 use opencl_sys::*;
 use std::ffi::{CStr, c_void};
