@@ -73,28 +73,49 @@ impl Call {
     }
 }
 
-/// The steps that all wrappers share. They are not inlined: 200 copies would only fill the cache.
+/// The steps of every wrapper. All but those of the most frequent functions share one copy of each.
 impl Call {
     #[inline(never)]
-    fn inspect(&self, plan: &Plan, words: &[u64]) {
+    fn inspect_shared(&self, plan: &Plan, words: &[u64]) {
+        self.inspect(plan, words);
+    }
+
+    #[inline(never)]
+    fn begin_shared(&self) {
+        self.begin();
+    }
+
+    #[inline(never)]
+    fn record_shared(&self, result: Returned) {
+        self.record(result);
+    }
+
+    #[inline(always)]
+    fn check(&self, check: Option<Check>, words: &[u64]) -> bool {
+        let Some(Check { argument, length, kind }) = check else { return true };
+        let is_good = |handle: usize| self.session.objects.check(self, handle, kind);
+        let Some(length) = length else { return is_good(words[argument] as usize) };
+        let list = std::ptr::with_exposed_provenance(words[argument] as usize);
+        // SAFETY: the driver is about to read the list too, and it also stops at the first bad
+        // handle, of this list or of an argument before it.
+        unsafe { raw::items(list, words[length] as u32) }.all(is_good)
+    }
+
+    #[inline(always)]
+    fn inspect(&self, &Plan { checks: [a, b, c, d], .. }: &Plan, words: &[u64]) {
         if !self.is_recorded() {
             self.session.pass_over(self.thread, self.function);
         }
-        let check = |&Check { argument, length, kind }| {
-            let is_good = |handle: usize| self.session.objects.check(self, handle, kind);
-            let Some(length) = length else { return is_good(words[argument] as usize) };
-            let list = std::ptr::with_exposed_provenance(words[argument] as usize);
-            // SAFETY: the driver is about to read the list too, and it also stops at the first bad
-            // handle, of this list or of an argument before it.
-            unsafe { raw::items(list, words[length] as u32) }.all(is_good)
-        };
-        plan.checks.iter().map_while(Option::as_ref).all(check);
+        let _ = self.check(a, words)
+            && self.check(b, words)
+            && self.check(c, words)
+            && self.check(d, words);
         if self.session.options.call_args && self.is_recorded() {
             self.logged.set(Some(Logged::new(self, words)));
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn begin(&self) {
         if self.is_recorded() || self.timed.get() {
             self.start.set(self.thread.now());
@@ -112,7 +133,7 @@ impl Call {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn record(&self, result: Returned) {
         if let Some(logged) = self.logged.take() {
             self.add_details(|| logged.describe(self, result));
@@ -179,17 +200,27 @@ pub fn intercept<A: Arguments, S, F: Fn(A) -> A::Result>(
         *error = own_error.as_ptr();
     }
     let prepared = guard(|| {
-        call.inspect(&A::PLAN, given.words().as_ref());
+        let words = given.words();
+        if A::PLAN.is_frequent {
+            call.inspect(&A::PLAN, words.as_ref())
+        } else {
+            call.inspect_shared(&A::PLAN, words.as_ref())
+        }
         before(&mut arguments, call)
     });
     let Some(mut state) = prepared else { return driver(given) };
-    call.begin();
+    if A::PLAN.is_frequent {
+        call.begin()
+    } else {
+        call.begin_shared()
+    }
     let result = forward(arguments, call, &mut state, &Driver(driver));
     call.returned();
     call.status.set(status_of(arguments, result));
     guard(|| {
         after(&arguments, call, state, result);
-        call.record(Returned::of(result));
+        let result = Returned::of(result);
+        if A::PLAN.is_frequent { call.record(result) } else { call.record_shared(result) }
     });
     result
 }

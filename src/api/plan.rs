@@ -52,9 +52,19 @@ pub struct Check {
     pub kind: ObjectType,
 }
 
-/// The handles that a function takes.
+/// Programs call these far more often than all others together.
+const FREQUENT: [Function; 4] = [
+    Function::of_row("clSetKernelArg"),
+    Function::of_row("clSetKernelArgSVMPointer"),
+    Function::of_row("clSetKernelArgMemPointerINTEL"),
+    Function::of_row("clEnqueueNDRangeKernel"),
+];
+
 pub struct Plan {
+    /// The handles that the function takes.
     pub checks: [Option<Check>; 4],
+    /// Its wrapper is worth a copy of every step, fitted to it.
+    pub is_frequent: bool,
 }
 
 impl Plan {
@@ -79,7 +89,11 @@ impl Plan {
             }
             argument += 1;
         }
-        Self { checks }
+        let mut index = 0;
+        while index < FREQUENT.len() && FREQUENT[index].index() != function.index() {
+            index += 1;
+        }
+        Self { checks, is_frequent: index < FREQUENT.len() }
     }
 }
 

@@ -24,7 +24,7 @@ pub struct Launch {
 type Sizes = ([u64; 3], [u64; 3]);
 
 impl Launch {
-    #[inline]
+    #[inline(always)]
     fn new(
         call: &Call,
         queue: cl_command_queue,
@@ -49,9 +49,12 @@ impl Launch {
             launch.enqueue.weight = shape.draw(call.thread, sample);
             launch.enqueue.shape = Some(shape);
         }
-        let dispatch =
-            || Some(Dispatch { name: &launch.numbered?.1.name, kernel, shape: sizes()? });
-        Self { enqueue: launch.enqueue.with_event_for(call, event, dispatch), ..launch }
+        if launch.enqueue.is_wanted || call.session.counters.is_some() {
+            let dispatch =
+                || Some(Dispatch { name: &launch.numbered?.1.name, kernel, shape: sizes()? });
+            launch.enqueue = launch.enqueue.with_event_for(call, event, dispatch);
+        }
+        launch
     }
 
     /// Counts the launch, and applies the filters.
@@ -67,7 +70,7 @@ impl Launch {
 
     /// # Safety
     /// The arguments must be the ones that the driver got.
-    #[inline]
+    #[inline(always)]
     unsafe fn finish(
         mut self,
         call: &Call,
