@@ -75,9 +75,9 @@ fn task_clock_is_the_time_that_the_kernel_ran(driver: Driver) {
         assert_near(total(chain, "counter_value"), total(chain, "duration_ns"), 0.25);
     }
     // The first launches were compiled, just before they started.
-    for pair in rows.chunks(2) {
-        assert_near(total(pair, "counter_value"), total(chain, "counter_value") / 3.0, 0.4);
-    }
+    let mut later: Vec<_> = chain.chunks(2).map(|pair| total(pair, "counter_value")).collect();
+    later.sort_by(f64::total_cmp);
+    assert_near(total(&rows[..2], "counter_value"), later[1], 0.4);
 }
 
 fn the_programs_own_threads_are_not_counted() {

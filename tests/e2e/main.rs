@@ -9,6 +9,7 @@ mod applications;
 mod attach;
 mod call_log;
 mod clocks;
+mod counters;
 mod diff;
 mod doctor;
 mod dumps;
@@ -44,6 +45,7 @@ fn main() -> std::process::ExitCode {
         attach::tests,
         call_log::tests,
         clocks::tests,
+        counters::tests,
         diff::tests,
         doctor::tests,
         dumps::tests,
