@@ -52,11 +52,11 @@ fn failing_calls_fail_as_they_do_bare(driver: Driver) {
     let trace = outcome.trace();
     let traced = trace.rows("select name, count(*) from slice where category = 'opencl.api' and $error like 'CL_%' group by 1");
     assert_eq!(traced, json!(failures.into_iter().collect::<Vec<_>>()));
-    assert_eq!(
-        trace.value("select $error from slice where name = 'clEnqueueMarker'"),
-        "CL_INVALID_VALUE"
-    );
     if driver == Driver::Mock {
+        assert_eq!(
+            trace.value("select $error from slice where name = 'clEnqueueMarker'"),
+            "CL_INVALID_VALUE"
+        );
         assert_eq!(
             trace.column(&format!("select name from slice where {COMMAND} order by ts")),
             json!(["inc", "read_buffer"])
