@@ -6,15 +6,22 @@ use crate::harness::*;
 pub fn tests(suite: &mut Suite) {
     suite.on(Driver::ALL, a_million_rounds_beside_a_blocked_queue_stay_flat);
     suite.cases(Mode::TRACED, sixty_four_threads_lose_nothing);
-    suite.test(ten_million_launches_get_a_summary_in_bounded_memory);
+    suite.cases(
+        &["summary_only", "full_trace"],
+        ten_million_launches_get_a_summary_in_bounded_memory,
+    );
 }
 
 const MIB: i64 = 1024;
 
+fn has_time() -> bool {
+    std::env::var_os("CLPROF_TEST_LONG").is_some()
+}
+
 /// Real drivers run a fifth of the rounds unless
 /// `CLPROF_TEST_LONG` is set.
 fn a_million_rounds_beside_a_blocked_queue_stay_flat(driver: Driver) {
-    let long = driver == Driver::Mock || std::env::var_os("CLPROF_TEST_LONG").is_some();
+    let long = driver == Driver::Mock || has_time();
     let rounds = if long { 1_000_000 } else { 200_000 };
     let run = Run::program("rounds", driver)
         .arg(rounds.to_string())
@@ -46,8 +53,13 @@ fn sixty_four_threads_lose_nothing(mode: Mode) {
 }
 
 /// The program never waits, so only the layer's own pace bounds the events that it holds.
-fn ten_million_launches_get_a_summary_in_bounded_memory() {
+fn ten_million_launches_get_a_summary_in_bounded_memory(kind: &str) {
     let run = Run::program("launches", Driver::Mock).arg("10000000").env("MOCK_IDLE", "1");
+    let run = match kind {
+        "summary_only" => run.switch("summary-only"),
+        _ if has_time() => run,
+        _ => skip("it writes over 1 GB; set CLPROF_TEST_LONG"),
+    };
     let outcome = run.timeout(600).layer();
     let summary = Run::clprof_command(["report", "--format", "json"])
         .arg(outcome.trace_path())

@@ -140,7 +140,7 @@ fn expand(sql: &str) -> String {
 
 #[track_caller]
 pub(super) fn report(trace: &Path) -> Value {
-    Run::clprof_command(["report", "--format", "json"]).arg(trace).bare().json()
+    Run::clprof_command(["report", "--format", "json"]).arg(trace).timeout(600).bare().json()
 }
 
 /// The row with this `name`, or this `type`, in a table of the report.
