@@ -6,13 +6,30 @@ use clprof_os::memory::Shared;
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::Release};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 /// Longer records are cut into frames of this many words.
 const LONGEST_FRAME: usize = 4096;
 /// How long a full ring waits for a writer that makes no progress.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// The pauses of that wait grow to this, so that many waiting threads leave the writer a core.
+const LONGEST_PAUSE: Duration = Duration::from_millis(2);
+
+/// Every ring of a process.
+#[derive(Clone, Debug, Default)]
+struct Rings(Arc<Mutex<Vec<&'static [AtomicU64]>>>);
+
+impl Rings {
+    fn lock(&self) -> MutexGuard<'_, Vec<&'static [AtomicU64]>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A number that changes whenever the writer reads from any ring.
+    fn progress(&self) -> u64 {
+        self.lock().iter().map(|words| Ring::new(words).limit()).fold(0, u64::wrapping_add)
+    }
+}
 
 /// Where new rings go.
 #[derive(Debug)]
@@ -27,11 +44,12 @@ pub(crate) enum Home {
 pub struct Producer {
     control: Control,
     home: Mutex<Home>,
+    rings: Rings,
 }
 
 impl Producer {
     pub(crate) fn new(control: Control, home: Home) -> Self {
-        Self { control, home: Mutex::new(home) }
+        Self { control, home: Mutex::new(home), rings: Rings::default() }
     }
 
     /// What the process shares with its writer.
@@ -53,8 +71,11 @@ impl Producer {
             let _ = consumer.send(memory.clone());
         }
         rings.fetch_add(1, Release);
+        let words = Box::leak(Box::new(memory)).words();
+        self.rings.lock().push(words);
         Ok(RingWriter {
-            words: Box::leak(Box::new(memory)).words(),
+            words,
+            rings: self.rings.clone(),
             next_check: AtomicU64::new(0),
             stalled: AtomicBool::new(false),
             control: self.control.clone(),
@@ -70,6 +91,7 @@ pub struct RingWriter {
     next_check: AtomicU64,
     /// The last wait for room was in vain, so the next record does not wait again.
     stalled: AtomicBool,
+    rings: Rings,
     control: Control,
 }
 
@@ -131,18 +153,37 @@ impl RingWriter {
         if ring.limit() < end + 3 * quarter {
             self.control.wake();
         }
-        let since = Instant::now();
-        while ring.limit() < end {
-            let closed = self.control.word(Word::Closed).load(Relaxed) != 0;
-            if closed || self.stalled.load(Relaxed) || since.elapsed() > PATIENCE {
-                self.stalled.store(true, Relaxed);
-                self.control.count_lost();
-                return false;
-            }
-            std::thread::sleep(Duration::from_micros(50));
+        if ring.limit() < end && !self.wait_for_room(end) {
+            self.stalled.store(true, Relaxed);
+            self.control.count_lost();
+            return false;
         }
         self.stalled.store(false, Relaxed);
         self.next_check.store(ring.limit().min(end + quarter / 2), Relaxed);
+        true
+    }
+
+    /// The writer takes records in the order of time, so it may be long at work on other rings.
+    fn wait_for_room(&self, end: u64) -> bool {
+        if self.stalled.load(Relaxed) {
+            return false;
+        }
+        let (mut since, mut progress) = (Instant::now(), self.rings.progress());
+        let mut pause = Duration::from_micros(50);
+        while Ring::new(self.words).limit() < end {
+            if self.control.word(Word::Closed).load(Relaxed) != 0 {
+                return false;
+            }
+            if since.elapsed() > PATIENCE {
+                let before = std::mem::replace(&mut progress, self.rings.progress());
+                if progress == before {
+                    return false;
+                }
+                since = Instant::now();
+            }
+            std::thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 3 / 2);
+        }
         true
     }
 }
