@@ -1,4 +1,5 @@
-//! The cache, `clprof layer`, completions and the man page. `packaging/check` tries the packages.
+//! The cache, `clprof layer`, what a trace gives away, completions and the man page.
+//! `packaging/check` tries the packages.
 
 use crate::harness::*;
 use std::fs::{self, Permissions};
@@ -12,6 +13,7 @@ pub fn tests(suite: &mut Suite) {
     suite.test(a_bad_layer_is_refused_before_the_program_starts);
     suite.test(the_manifest_comes_and_goes);
     suite.test(an_installed_layer_records_once);
+    suite.cases(Mode::TRACED, sources_and_the_command_line_can_be_left_out);
     suite.test(completions_and_man_pages_know_the_options);
 }
 
@@ -98,6 +100,17 @@ fn an_installed_layer_records_once() {
     for outcome in [run.bare(), run.clprof()] {
         assert_eq!(row_named(&outcome.report()["calls"], "clGetPlatformIDs")["count"], 1);
     }
+}
+
+fn sources_and_the_command_line_can_be_left_out(mode: Mode) {
+    let secrets_in = |run: &Run| {
+        let trace = fs::read(run.attempt(mode).success().trace_path()).unwrap();
+        ["get_global_id", "password"].map(|text| String::from_utf8_lossy(&trace).contains(text))
+    };
+    let run = Run::program("launches", Driver::Mock).args(["1", "password"]).switch("call-args");
+    assert_eq!(secrets_in(&run), [true, true]);
+    let run = run.option("domains", "api,kernels,transfers,sync,memory,user");
+    assert_eq!(secrets_in(&run.switch("hide-command-line")), [false, false]);
 }
 
 fn completions_and_man_pages_know_the_options() {
