@@ -1,7 +1,5 @@
 //! Builds and runs programs on a chosen driver, and reads the traces that they leave.
 
-#![allow(dead_code, unused_imports)]
-
 mod build;
 mod driver;
 mod outcome;
