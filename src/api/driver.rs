@@ -239,6 +239,28 @@ impl Handle {
         }
     }
 
+    /// Runs `ask` on a short-lived queue of this one's context and device, made from `properties`.
+    /// The driver must be of OpenCL 2.0 or later.
+    pub fn with_twin_queue<T>(
+        self,
+        properties: &[u64],
+        ask: impl FnOnce(cl_command_queue) -> T,
+    ) -> Option<T> {
+        let [context, device] =
+            [CL_QUEUE_CONTEXT, CL_QUEUE_DEVICE].map(|name| self.related(Query::Queue, name).pop());
+        let create = table::target(api::clCreateCommandQueueWithProperties::FUNCTION);
+        // SAFETY: the slot has this type, and the queue keeps its context and device alive. The twin is
+        // released once.
+        unsafe {
+            let create =
+                std::mem::transmute::<*const c_void, clCreateCommandQueueWithProperties_t>(create)?;
+            let twin = create(context?.0, device?.0, properties.as_ptr(), null_mut());
+            let answer = (!twin.is_null()).then(|| ask(twin))?;
+            call!(clReleaseCommandQueue as clReleaseCommandQueue_t, twin);
+            Some(answer)
+        }
+    }
+
     /// Sends a queue's commands to its device.
     pub fn flush(self) -> bool {
         // SAFETY: the queue is alive.

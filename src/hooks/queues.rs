@@ -180,6 +180,13 @@ impl api::clGetCommandQueueInfo {
             return driver(self);
         }
         let given = queue.given_properties.try_lock().ok().and_then(|given| given.clone());
+        // For a list with nothing in it, NVIDIA's driver answers with nothing and others with its zero.
+        if given.as_deref() == Some(&[0])
+// SAFETY: the driver has just accepted the queue.
+&& let Some(status) = unsafe { Handle::new(self.command_queue) }.with_twin_queue(&[0], |command_queue| driver(Self { command_queue, ..self }))
+        {
+            return status;
+        }
         let list = given.unwrap_or_else(|| match list.get(..size / 8) {
             Some(&[name, flags, 0]) if flags != PROFILING => vec![name, flags & !PROFILING, 0],
             _ => Vec::new(),

@@ -59,8 +59,7 @@ int main(int argc, char **argv) {
     TRY(clEnqueueReadBuffer, queue, cl.buffer, CL_TRUE, 0, 1 << 20, host, 0, NULL, &event);
     TRY(clEnqueueReadBuffer, queue, cl.buffer, CL_TRUE, 0, 4, NULL, 0, NULL, NULL);
     TRY(clEnqueueWriteBuffer, queue, NULL, CL_FALSE, 0, 4, host, 0, NULL, &event);
-    TRY(clEnqueueFillBuffer, queue, cl.buffer, NULL, 4, 0, 4, 0, NULL, &event);
-    TRY(clEnqueueMigrateMemObjects, queue, 2, NULL, 0, 0, NULL, &event);
+    TRY(clEnqueueFillBuffer, queue, cl.buffer, host, 3, 0, 4, 0, NULL, &event);
     TRY(clEnqueueMarker, queue, NULL);
     TRY(clWaitForEvents, 0, NULL);
     TRY(clWaitForEvents, 2, NULL);
@@ -81,6 +80,8 @@ int main(int argc, char **argv) {
         TRY(clEnqueueReadBufferRect, queue, cl.buffer, CL_TRUE, NULL, NULL, NULL, 0, 0, 0, 0, host, 0, NULL, &event);
         TRY(clEnqueueReadImage, queue, NULL, CL_TRUE, origin, NULL, 0, 0, host, 0, NULL, &event);
         TRY(clEnqueueUnmapMemObject, queue, cl.buffer, NULL, 0, NULL, &event);
+        TRY(clEnqueueFillBuffer, queue, cl.buffer, NULL, 4, 0, 4, 0, NULL, &event);
+        TRY(clEnqueueMigrateMemObjects, queue, 2, NULL, 0, 0, NULL, &event);
         TRY(clEnqueueSVMFree, queue, 2, NULL, NULL, NULL, 0, NULL, &event);
         TRY(clEnqueueSVMMigrateMem, queue, 2, NULL, NULL, 0, 0, NULL, &event);
         TRY(clEnqueueWaitForEvents, queue, 1, NULL);
