@@ -164,6 +164,11 @@ impl Objects {
     }
 
     pub fn retain(&self, call: &Call, handle: usize, kind: ObjectType) {
+        // Contexts, queues and programs keep a sub-device alive without our counting it, and hand it
+        // back. One that the driver has just retained is no longer known to be dead.
+        if kind == ObjectType::SubDevice && self.table.find(handle).is_some() {
+            self.adopt(call.thread, handle, kind);
+        }
         if let Some(object) = self.get(handle, kind).filter(|object| !object.is(Object::FOREIGN))
             && object.add_reference().is_some_and(|counts| counts.references() == 1)
         {

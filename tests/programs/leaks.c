@@ -38,7 +38,18 @@ __attribute__((destructor)) static void release_last_of_all(void) {
 }
 
 // Each object is released while a child holds it, and then got back from that child.
+static void regain_sub_device(void) {
+    cl_device_id parts[64];
+    cl_uint count;
+    if (clCreateSubDevices(cl.device, (cl_device_partition_property[]){CL_DEVICE_PARTITION_EQUALLY, 1, 0}, COUNT(parts), parts, &count)) return;
+    cl_context context = MAKE(clCreateContext, NULL, 1, parts, NULL, NULL);
+    while (count--) CHECK(clReleaseDevice(parts[count]));
+    cl_device_id part = INFO(cl_device_id, clGetContextInfo, context, CL_CONTEXT_DEVICES);
+    CHECK(clRetainDevice(part) || clReleaseDevice(part) || clReleaseContext(context));
+}
+
 static void regained(void) {
+    regain_sub_device();
     cl_mem view = MAKE(clCreateSubBuffer, cl.buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){0, 512});
     cl_event event;
     launch_on(cl.queue, cl.kernel, NULL, &event);

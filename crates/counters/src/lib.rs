@@ -24,10 +24,7 @@ pub type Problem = String;
 
 /// Host time, in nanoseconds. CPU runtimes stamp events by this clock, so it cannot drift from them.
 fn now() -> i64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is valid for the write.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut time) };
-    std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32).as_nanos() as i64
+    clprof_os::clock::raw_ns() as i64
 }
 
 /// Locks a mutex whose data stays usable after a panic.

@@ -6,6 +6,11 @@ pub fn now_ns() -> u64 {
     read(libc::CLOCK_BOOTTIME)
 }
 
+/// `CLOCK_MONOTONIC_RAW`, in nanoseconds, which is never slewed.
+pub fn raw_ns() -> u64 {
+    read(libc::CLOCK_MONOTONIC_RAW)
+}
+
 /// What to add to [`now_ns`] for Unix time.
 pub fn realtime_offset_ns() -> i64 {
     read(libc::CLOCK_REALTIME).wrapping_sub(now_ns()) as i64

@@ -1,4 +1,5 @@
-//! Every call into the operating system that `std` does not cover. A port starts here.
+//! The calls into the operating system that `std` does not cover. A port starts here. Only the
+//! forwarder and the `perf` counters, which are of Linux through and through, make their own.
 
 pub mod child;
 pub mod clock;

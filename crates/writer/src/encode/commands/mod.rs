@@ -1,15 +1,21 @@
-//! Devices, queues and the commands in flight on them.
+//! Joins each command to its end, and writes it.
+
+mod flight;
+mod queue;
+
+pub use queue::Queue;
 
 use super::Output;
-use super::device_clock::{DeviceClock, Seen, Stamps};
-use super::kernels::{Captured, Kernels};
-use super::lanes::Lanes;
+use super::device_clock::{Seen, Stamps};
+use super::kernels::Kernels;
 use super::ranges::{self, Range};
-use crate::packets::{Event, On, Particulars, Templates, Text, Track};
+use crate::packets::{Event, On, Text, Track};
 use clprof_trace::api::constants::error_name;
 use clprof_trace::options::{Names, Options};
 use clprof_trace::record::{Command, CommandType, Done, ObjectKey};
 use clprof_trace::schema::{self, Argument, Category, ObjectType};
+use flight::{InFlight, Link, Wait, place};
+use queue::Device;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -17,117 +23,6 @@ use std::rc::Rc;
 
 /// Of the commands that never ended, this many outlast `--max-size` and `--summary-only`.
 const MOST_LASTING_UNFINISHED: usize = 100;
-
-struct Device {
-    track: Rc<Track>,
-    clock: RefCell<DeviceClock>,
-}
-
-pub struct Queue {
-    fact: schema::Queue,
-    device: Rc<Device>,
-    /// Timed commands, the instants of the others, and the spans of ranges.
-    slices: Lanes,
-    instants: Lanes,
-    pub spans: Lanes,
-    /// The end of the last command: by the device's clock, and as placed.
-    last_end: (u64, u64),
-    templates: Templates<Likeness>,
-}
-
-impl Queue {
-    fn new(fact: schema::Queue, device: Rc<Device>) -> Self {
-        let suffix = fact.name.as_ref().map(|name| format!(": {name}")).unwrap_or_default();
-        let name = format!("Queue {}{suffix}", fact.queue);
-        let lanes = || Lanes::new(device.track.clone(), name.clone(), Some(fact.queue));
-        Self {
-            slices: lanes(),
-            instants: lanes(),
-            spans: lanes(),
-            last_end: (0, 0),
-            templates: Templates::default(),
-            fact,
-            device,
-        }
-    }
-}
-
-/// A command as the tail of arrows.
-enum Link {
-    /// Not written yet; these arrows will start from its slice.
-    Waiting(Vec<u64>),
-    Placed {
-        track: Rc<Track>,
-        span: (u64, u64),
-        /// The flow from its call, which can go on to one command that comes too late for an arrow.
-        own_flow: Option<u64>,
-        device: Rc<Device>,
-        device_end: u64,
-    },
-    /// It has no slice.
-    Absent,
-}
-
-/// A command in a wait list.
-struct Wait {
-    id: u64,
-    link: Option<Rc<RefCell<Link>>>,
-    /// The arrow from it, if it was still to be written when the list was given.
-    arrow: Option<u64>,
-}
-
-impl Wait {
-    /// The flow that ends at the command that waited, which starts at `start`.
-    fn arrow_to(&self, out: &mut Output, start: u64) -> Option<u64> {
-        self.arrow.or_else(|| match &mut *self.link.as_ref()?.borrow_mut() {
-            Link::Placed { track, span, own_flow, .. } if span.0 < start => {
-                Some(own_flow.take().unwrap_or_else(|| out.packets.arrow_from(track, span.0)))
-            }
-            _ => None,
-        })
-    }
-}
-
-struct InFlight {
-    command: Command,
-    call: (u64, u64),
-    queue: Rc<RefCell<Queue>>,
-    captured: Captured,
-    ranges: Vec<Rc<Range>>,
-    link: Option<Rc<RefCell<Link>>>,
-    waits_for: Vec<Wait>,
-    user_events: Vec<u64>,
-}
-
-/// All that decides the bytes of a plain command, besides its [`Particulars`].
-type Likeness = [u64; 10];
-
-impl InFlight {
-    /// None for a command with more to it, such as a wait list.
-    fn likeness(&self, category: Category) -> Option<Likeness> {
-        let Command { kind, direction, flags, weight, bytes, name, program, global, local, .. } =
-            self.command;
-        let is_waited_for = |link: &Rc<RefCell<Link>>| matches!(&*link.borrow(), Link::Waiting(arrows) if !arrows.is_empty());
-        let is_plain = matches!(self.captured, Captured::Nothing)
-            && self.waits_for.is_empty()
-            && self.user_events.is_empty()
-            && !self.link.as_ref().is_some_and(is_waited_for);
-        let small = u64::from_le_bytes([category as u8, kind, direction, flags as u8, 0, 0, 0, 0])
-            | u64::from(weight) << 32;
-        is_plain.then_some([
-            small, bytes, name, program, global[0], global[1], global[2], local[0], local[1],
-            local[2],
-        ])
-    }
-
-    fn particulars(&self, out: &Output, wait_ns: Option<u64>) -> Particulars {
-        let dispatch =
-            (self.command.kind() == CommandType::Kernel).then_some(self.command.dispatch);
-        let numbers =
-            [dispatch.map(|n| (Argument::Dispatch, n)), wait_ns.map(|ns| (Argument::WaitNs, ns))];
-        Particulars { flow: Some(out.packets.flow_of(self.command.id)), numbers }
-    }
-}
 
 /// Why a command has no slice.
 enum Timeless<'a> {
@@ -422,24 +317,6 @@ impl Commands {
         list(event, Argument::WaitsFor, flight.waits_for.iter().map(|wait| wait.id));
         list(event, Argument::UserEvents, flight.user_events.iter().copied());
     }
-}
-
-/// The command's start and end in trace time. The offset between the clocks is an estimate that
-/// moves a little, which must not make a command overlap one that the device says it followed.
-fn place(flight: &InFlight, stamps: Stamps, seen: Seen) -> (u64, u64) {
-    let queue = &mut *flight.queue.borrow_mut();
-    let (estimate, latest) = queue.device.clock.borrow_mut().place(stamps, seen);
-    let waited_for =
-        flight.waits_for.iter().filter_map(|wait| match &*wait.link.as_ref()?.borrow() {
-            Link::Placed { span, device, device_end, .. } if Rc::ptr_eq(device, &queue.device) => {
-                Some((*device_end, span.1))
-            }
-            _ => None,
-        });
-    let followed = waited_for.chain([queue.last_end]).filter(|before| before.0 <= stamps.start);
-    let start = followed.fold(estimate, |start, before| start.max(before.1)).min(latest);
-    queue.last_end = (stamps.end, start + stamps.duration());
-    (start, queue.last_end.1)
 }
 
 fn list(event: &mut Event, key: Argument, ids: impl ExactSizeIterator<Item = u64>) {
