@@ -41,4 +41,4 @@ lint:
 
 test: lint
 	@tools/install_dependencies test
-	cargo test --workspace
+	cargo test --workspace --no-fail-fast

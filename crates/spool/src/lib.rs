@@ -158,11 +158,11 @@ mod tests {
         let (producer, mut consumer) = private(Ticks::Nanoseconds).unwrap();
         let rings = [producer.ring().unwrap(), producer.ring().unwrap()];
         for (time, ring) in [1, 0, 0, 1, 0].into_iter().enumerate() {
-            rings[ring].push(1, time as u64, &[], &[]);
+            rings[ring].push(1, 1 + time as u64, &[], &[]);
         }
         let mut times = Vec::new();
         consumer.drain(|frame| times.push(frame.time));
-        assert_eq!(times, [0, 1, 2, 3, 4]);
+        assert_eq!(times, [1, 2, 3, 4, 5]);
     }
 
     #[test]
