@@ -137,7 +137,7 @@ unsafe fn migrated_bytes(call: &Call, a: &api::clEnqueueSVMMigrateMem) -> usize 
         None | Some(0) => call.session.regions.allocation_bytes(pointer.addr()),
         Some(&size) => size,
     };
-    pointers.iter().enumerate().map(size).sum()
+    pointers.iter().enumerate().map(size).fold(0, usize::saturating_add)
 }
 
 impl api::clEnqueueSVMFree {

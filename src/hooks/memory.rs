@@ -180,7 +180,7 @@ pub unsafe fn total_size(objects: &[cl_mem]) -> usize {
     objects
         .iter()
         .filter_map(|&it| unsafe { Handle::new(it) }.get::<usize>(Query::Memory, CL_MEM_SIZE).ok())
-        .sum()
+        .fold(0, usize::saturating_add)
 }
 
 /// The bytes of one pixel.

@@ -9,6 +9,7 @@ pub fn tests(suite: &mut Suite) {
     suite.on(&[Driver::Mock, Driver::Pocl], export_lists_every_allocation);
     suite.on(Driver::ALL, an_image_takes_the_bytes_of_its_pixels);
     suite.on(&[Driver::Mock, Driver::Pocl], a_failed_allocation_shows_the_live_set);
+    suite.test(sizes_beyond_any_total_leave_the_trace_whole);
 }
 
 fn allocations(driver: Driver, way: &str) -> Run {
@@ -104,4 +105,11 @@ fn a_failed_allocation_shows_the_live_set(driver: Driver) {
     assert_eq!(columns(&failures[0]["owners"], &["count", "bytes"]), json!([[3, 601_024]]));
     assert_eq!(memory["peak_bytes"], 601_024);
     assert!(outcome.stderr.contains(error), "{}", outcome.stderr);
+}
+
+fn sizes_beyond_any_total_leave_the_trace_whole() {
+    let run = allocations(Driver::Mock, "vast").env("MOCK_IDLE", "1");
+    let report = run.env("MOCK_MEMORY", i64::MAX.to_string()).like_bare(Mode::Clprof).report();
+    assert_eq!((&report["complete"], &report["lost_records"]), (&json!(true), &json!(0)));
+    assert_eq!(["peak_bytes", "live_bytes"].map(|key| &report["memory"][key]), [u64::MAX, 0]);
 }

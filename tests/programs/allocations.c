@@ -52,10 +52,18 @@ static void exhaust(size_t bytes) {
     CHECK(clReleaseMemObject(held[0]) || clReleaseMemObject(held[1]));
 }
 
+// NVIDIA's driver allocates late, and so accepts any size.
+static void vast(void) {
+    cl_mem held[3];
+    for (int i = 0; i < 3; i++) held[i] = buffer(cl.context, INT64_MAX);
+    for (int i = 0; i < 3; i++) CHECK(clReleaseMemObject(held[i]));
+}
+
 int main(int argc, char **argv) {
     cl = open_cl();
     if (is(argv[1], "peak")) peak();
     if (is(argv[1], "images")) images();
     if (is(argv[1], "exhaust")) exhaust(atol(argv[2]));
+    if (is(argv[1], "vast")) vast();
     close_cl(&cl);
 }

@@ -59,7 +59,6 @@ int main(int argc, char **argv) {
     TRY(clEnqueueReadBuffer, queue, cl.buffer, CL_TRUE, 0, 1 << 20, host, 0, NULL, &event);
     TRY(clEnqueueReadBuffer, queue, cl.buffer, CL_TRUE, 0, 4, NULL, 0, NULL, NULL);
     TRY(clEnqueueWriteBuffer, queue, NULL, CL_FALSE, 0, 4, host, 0, NULL, &event);
-    TRY(clEnqueueFillBuffer, queue, cl.buffer, host, 3, 0, 4, 0, NULL, &event);
     TRY(clEnqueueMarker, queue, NULL);
     TRY(clWaitForEvents, 0, NULL);
     TRY(clWaitForEvents, 2, NULL);

@@ -28,6 +28,7 @@ use counters::Counters;
 use filters::Filters;
 use ledger::Ledger;
 use ranges::Ranges;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use summary::Summaries;
 
 /// With `--summary-only`, facts past this many are left out, so that space stays constant.
@@ -115,7 +116,8 @@ impl Encoder {
     fn try_add(&mut self, frame: &Frame) -> Option<()> {
         let ns = self.timeline.ns(frame.time);
         if frame.kind != Call::KIND {
-            return self.add_other(frame, ns);
+            // A record that cannot be encoded must not take the rest of the trace with it.
+            return catch_unwind(AssertUnwindSafe(|| self.add_other(frame, ns))).ok()?;
         }
         let (call, _) = Call::split(frame.words)?;
         self.filters.saw_call(call.function as usize);

@@ -56,7 +56,7 @@ impl Summaries {
                 ..named(category, name)
             }
         });
-        row.bytes += command.bytes;
+        row.bytes = row.bytes.saturating_add(command.bytes);
         match ns {
             Some(ns) => row.tally.add(ns, command.weight.into()),
             None => row.tally.add_untimed(),

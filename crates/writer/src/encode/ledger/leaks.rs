@@ -26,7 +26,7 @@ pub fn group(
         let leak =
             groups.entry((r#type, stack)).or_insert(Leak { r#type, stack, ..Leak::default() });
         leak.count += 1;
-        leak.bytes += entry.owned_bytes();
+        leak.bytes = leak.bytes.saturating_add(entry.owned_bytes());
         if leak.names.len() < MOST_NAMES {
             leak.names.extend(names.get(&entry.made.key).cloned());
         }
@@ -41,7 +41,10 @@ pub fn group(
     }
     let mut leaks: Vec<_> = groups.into_values().collect();
     leaks.sort_by_key(|leak| {
-        Reverse((leak.bytes + leak.keeps.iter().map(|kept| kept.bytes).sum::<u64>(), leak.count))
+        Reverse((
+            leak.keeps.iter().map(|kept| kept.bytes).fold(leak.bytes, u64::saturating_add),
+            leak.count,
+        ))
     });
     leaks
 }
@@ -52,8 +55,9 @@ fn keep(leak: &mut Leak, parent: &Entry) {
         leak.keeps.push(Kept { r#type, ..Kept::default() });
         leak.keeps.len() - 1
     });
-    leak.keeps[index].count += 1;
-    leak.keeps[index].bytes += parent.owned_bytes();
+    let kept = &mut leak.keeps[index];
+    kept.count += 1;
+    kept.bytes = kept.bytes.saturating_add(parent.owned_bytes());
 }
 
 pub fn table(title: &str, census: &Census, leaks: &[Leak], stacks: &mut Stacks) -> String {

@@ -11,14 +11,18 @@ const MOST_OWNERS: usize = 20;
 /// A counter track, and the bytes of the allocations in the trace that it stands for.
 struct Gauge {
     lane: Lane,
-    bytes: u64,
+    bytes: i128,
 }
 
 pub struct Memory {
     began_ns: u64,
     census: Census,
+    /// The bytes in use, and those of host pointers. They are wide because a driver that allocates
+    /// late may accept any size.
+    live: i128,
+    on_host: i128,
     /// The count and bytes of each type, context and stack.
-    owners: FxHashMap<(ObjectType, ObjectKey, u32), (u64, u64)>,
+    owners: FxHashMap<(ObjectType, ObjectKey, u32), (u64, i128)>,
     /// Nothing was freed since the peak, so `owners` still are the peak's.
     at_peak: bool,
     lane: Lane,
@@ -58,6 +62,8 @@ impl Memory {
         Self {
             began_ns,
             census: Census::default(),
+            live: 0,
+            on_host: 0,
             owners: FxHashMap::default(),
             at_peak: false,
             lane: Lane::new(track),
@@ -68,42 +74,39 @@ impl Memory {
     }
 
     pub fn add(&mut self, ns: u64, entry: &Entry) {
+        self.change(entry, 1);
         let census = &mut self.census;
-        if entry.is_host_pointer() {
-            census.host_pointer_bytes += entry.made.bytes;
-            census.peak_host_pointer_bytes =
-                census.peak_host_pointer_bytes.max(census.host_pointer_bytes);
-        }
-        if entry.owned_bytes() > 0 {
-            let (count, bytes) = self.owners.entry(entry.owner()).or_default();
-            *count += 1;
-            *bytes += entry.owned_bytes();
-            census.live_bytes += entry.owned_bytes();
-            if census.live_bytes > census.peak_bytes {
-                census.peak_bytes = census.live_bytes;
-                census.peak_after_ns = ns.saturating_sub(self.began_ns);
-                self.at_peak = true;
-            }
+        census.peak_host_pointer_bytes =
+            census.peak_host_pointer_bytes.max(census.host_pointer_bytes);
+        if census.live_bytes > census.peak_bytes {
+            census.peak_bytes = census.live_bytes;
+            census.peak_after_ns = ns.saturating_sub(self.began_ns);
+            self.at_peak = true;
         }
     }
 
     pub fn remove(&mut self, entry: &Entry) {
+        if entry.owned_bytes() > 0 && std::mem::take(&mut self.at_peak) {
+            self.census.peak_owners = self.owners();
+        }
+        self.change(entry, -1);
         if entry.made.key.kind() == ObjectType::Context {
             self.gauges.retain(|key, gauge| key.0 != entry.made.key || gauge.bytes > 0);
             self.owners.retain(|key, owner| key.1 != entry.made.key || owner.0 > 0);
         }
+    }
+
+    fn change(&mut self, entry: &Entry, sign: i64) {
+        let change = i128::from(sign) * i128::from(entry.made.bytes);
         if entry.is_host_pointer() {
-            self.census.host_pointer_bytes -= entry.made.bytes;
-        }
-        if entry.owned_bytes() > 0 {
-            if std::mem::take(&mut self.at_peak) {
-                self.census.peak_owners = self.owners();
-            }
-            self.census.live_bytes -= entry.owned_bytes();
-            if let Some((count, bytes)) = self.owners.get_mut(&entry.owner()) {
-                *count -= 1;
-                *bytes -= entry.owned_bytes();
-            }
+            self.on_host += change;
+            self.census.host_pointer_bytes = narrow(self.on_host);
+        } else if entry.owned_bytes() > 0 {
+            let (count, bytes) = self.owners.entry(entry.owner()).or_default();
+            *count = count.saturating_add_signed(sign);
+            *bytes += change;
+            self.live += change;
+            self.census.live_bytes = narrow(self.live);
         }
     }
 
@@ -118,7 +121,7 @@ impl Memory {
         let owner = |(&(r#type, context, stack), &(count, bytes)): (&(_, ObjectKey, u32), _)| {
             let (context, stack) =
                 (context.some().map(ObjectKey::id), (stack != 0).then_some(stack.into()));
-            Owner { r#type, context, stack, count, bytes }
+            Owner { r#type, context, stack, count, bytes: narrow(bytes) }
         };
         owners.into_iter().take(MOST_OWNERS).map(owner).collect()
     }
@@ -156,12 +159,12 @@ impl Memory {
         event.flag("host_pointer", entry.is_host_pointer());
         event.flag("earlier", earlier);
         drop(event);
-        self.write_gauges(packets, entry, made.bytes as i64);
+        self.write_gauges(packets, entry, made.bytes.into());
     }
 
     pub fn write_free(&mut self, packets: &mut Packets, ns: u64, entry: &Entry) {
         self.instant::<Free>(packets, ns, entry.made.key);
-        self.write_gauges(packets, entry, (entry.made.bytes as i64).wrapping_neg());
+        self.write_gauges(packets, entry, -i128::from(entry.made.bytes));
     }
 
     /// Times never go back here, so that counters end on the right value.
@@ -180,7 +183,7 @@ impl Memory {
         event
     }
 
-    fn write_gauges(&mut self, packets: &mut Packets, entry: &Entry, change: i64) {
+    fn write_gauges(&mut self, packets: &mut Packets, entry: &Entry, change: i128) {
         if entry.is_view() {
             return;
         }
@@ -198,8 +201,16 @@ impl Memory {
             }
         });
         for gauge in std::iter::once(own).chain(kind.map(|_| &mut self.total)) {
-            gauge.bytes = gauge.bytes.saturating_add_signed(change);
-            packets.count(On::Lane(&mut gauge.lane), self.last_ns, gauge.bytes);
+            gauge.bytes += change;
+            packets.count(
+                On::Lane(&mut gauge.lane),
+                self.last_ns,
+                narrow(gauge.bytes.min(i64::MAX.into())),
+            );
         }
     }
+}
+
+fn narrow(bytes: i128) -> u64 {
+    bytes.try_into().unwrap_or(u64::MAX)
 }
