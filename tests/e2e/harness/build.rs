@@ -46,6 +46,8 @@ pub(super) fn products() {
     let profile = folder.file_name().unwrap().to_str().unwrap().replace("debug", "dev");
     let mut command = Command::new(cargo);
     command.current_dir(repository("")).args(["build", "--quiet", "--profile", &profile]);
+    // The selection of `cargo test --workspace`, whose features and so whose work are then shared.
+    command.args(["--workspace", "--lib", "--bins", "--tests"]);
     command.args(cfg!(feature = "system").then_some("--features=system"));
     command.arg("--target-dir").arg(folder.parent().unwrap());
     // Build scripts that watch these would run again.
