@@ -35,6 +35,7 @@ bench: build
 lint:
 	@tools/install_dependencies lint
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check .fuzz/report.rs
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(LINTERS)/ruff check $(PYTHON_FILES)
 	$(LINTERS)/mypy --ignore-missing-imports --scripts-are-modules $(filter-out ./tests/%,$(PYTHON_FILES))

@@ -143,6 +143,8 @@ fn recordings_start_and_stop_while_the_program_runs() {
     }
     let first = daemon.record("first");
     launch(&mut program, 6, 1);
+    // What the writer still holds goes to every recording, also to one that has just started.
+    std::thread::sleep(std::time::Duration::from_millis(500));
     let second = daemon.record("second");
     launch(&mut program, 7, 10);
     assert_holds(&first.stop(), 11);
