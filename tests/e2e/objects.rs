@@ -142,6 +142,13 @@ fn fail_on_leak_heeds_suppressions() {
     assert_eq!(judge("culprits", "leaks-optimised").0, 0);
     let (status, message) = judge("culprits", "bufer:x");
     assert!(status == 2 && message.ends_with("did you mean buffer?"), "{message}");
+    let unreadable = program
+        .arg("culprits")
+        .switch("fail-on-leak")
+        .option("output", "/dev/null")
+        .attempt(Mode::Clprof);
+    assert_eq!((unreadable.status.code(), unreadable.stdout.as_str()), (Some(2), ""));
+    assert!(unreadable.stderr.contains("must be an ordinary file"), "{}", unreadable.stderr);
 }
 
 #[track_caller]

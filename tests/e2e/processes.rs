@@ -15,6 +15,10 @@ pub fn tests(suite: &mut Suite) {
     suite.on_each(Driver::ALL, Mode::TRACED, live_processes_never_share_a_file);
     suite.on(Driver::ALL, run_follows_a_tree_on_one_clock);
     suite.test(a_process_keeps_the_trace_from_before_its_exec);
+    suite.cases(
+        &["plainly", "ignoring_signals", "without_streams"],
+        run_starts_the_program_as_it_was_started,
+    );
     suite.on_each(&[Driver::Pocl], &["fork", "spawn"], run_follows_python_multiprocessing);
     suite.on(&[Driver::Mock, Driver::Pocl], run_around_mpirun_gives_one_trace);
     suite.on(&[Driver::Mock, Driver::Pocl], run_inside_mpirun_gives_a_trace_for_each_rank);
@@ -105,6 +109,22 @@ fn a_process_keeps_the_trace_from_before_its_exec() {
     let outcome = running.finish();
     assert_eq!((outcome.status.code(), outcome.trace_paths().len()), (Some(3), 2));
     assert!(count_of(&report_of_all(&outcome)["kernels"], "inc") >= 20 + 25);
+}
+
+fn run_starts_the_program_as_it_was_started(way: &str) {
+    let setting = match way {
+        "ignoring_signals" => "trap '' PIPE HUP INT QUIT USR1 CHLD; umask 027",
+        "without_streams" => "exec <&- 2>&-",
+        _ => "",
+    };
+    let script = format!(
+        r#"{setting}
+        "$@" grep -E '^(SigIgn|SigBlk|Umask)' /proc/self/status; "$@" ls /proc/self/fd"#
+    );
+    let shell = Run::command("bash").args(["-c", &script, "bash"]);
+    let traced = shell.clone().arg(clprof_path()).args(["run", "--"]).bare();
+    assert!(traced.stdout.contains("SigIgn"), "{}", traced.stdout);
+    assert_eq!(traced.stdout, shell.bare().stdout);
 }
 
 fn run_follows_python_multiprocessing((driver, method): (Driver, &str)) {

@@ -5,7 +5,44 @@ use libc::c_int;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
+use std::sync::OnceLock;
 use std::time::Duration;
+
+/// What this process was started with, and Rust's runtime changes before `main`.
+#[derive(Clone, Copy)]
+struct Start {
+    on_pipe: libc::sighandler_t,
+    /// For each standard stream.
+    was_closed: [bool; 3],
+}
+
+static START: OnceLock<Start> = OnceLock::new();
+
+/// Notes how this process was started, for [`start_alike`]. It must run before `main`.
+pub extern "C" fn note_start() {
+    // SAFETY: both calls only ask, and all zeros is a valid `sigaction`.
+    START.get_or_init(|| unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
+        let was_closed = [0, 1, 2].map(|stream| libc::fcntl(stream, libc::F_GETFD) < 0);
+        Start { on_pipe: action.sa_sigaction, was_closed }
+    });
+}
+
+/// Makes `command` ignore `SIGPIPE`, and lack standard streams, if this process was started so.
+pub fn start_alike(command: &mut Command) {
+    let Some(&Start { on_pipe, was_closed }) = START.get() else { return };
+    // SAFETY: both calls are allowed between fork and exec.
+    unsafe {
+        command.pre_exec(move || {
+            libc::signal(libc::SIGPIPE, on_pipe);
+            for (stream, _) in (0..).zip(was_closed).filter(|stream| stream.1) {
+                libc::close(stream);
+            }
+            Ok(())
+        });
+    }
+}
 
 /// Signals that wait to be taken, instead of acting on this process.
 pub struct HeldSignals {

@@ -49,6 +49,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let options = &settings.options;
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
+    clprof_os::child::start_alike(&mut command);
     pass_on(&settings, &mut command)?;
     let attachment = attach::prepare(&mut command)?;
     // Before any thread starts, so that every one of them has the signals blocked.
@@ -66,6 +67,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let own_pid = std::process::id();
     let mut sink = (options.backend == Backend::File).then(|| open(own_pid)).transpose()?;
 
+    if let Some(sink) = sink.as_ref().filter(|sink| options.fail_on_leak && !sink.is_file()) {
+        bail!(
+            "--fail-on-leak reads the trace back, so {} must be an ordinary file",
+            sink.path().display()
+        );
+    }
     clprof_os::child::adopt_orphans();
     let pid = match command.spawn() {
         Ok(child) => child.id(),
