@@ -73,7 +73,11 @@ fn an_orderly_end_loses_nothing((driver, how): (Driver, &str)) {
 }
 
 fn an_abrupt_end_keeps_what_was_flushed((driver, how): (Driver, &str)) {
-    let trace = end(driver, how, Mode::Layer).trace();
+    let outcome = end(driver, how, Mode::Layer);
+    let export =
+        Run::clprof_command(["export", "--what", "calls"]).arg(outcome.trace_path()).bare();
+    assert!(export.stderr.contains("the run was cut"), "{}", export.stderr);
+    let trace = outcome.trace();
     assert!((20..=25).contains(&trace.count(KERNEL)));
     let report = trace.report();
     assert_eq!((&report["complete"], &report["leaks"]), (&json!(false), &json!([])));

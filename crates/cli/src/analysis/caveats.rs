@@ -27,16 +27,22 @@ pub struct Caveats {
 
 pub fn of(report: &Report, paths: &[PathBuf], tails: &[Tail]) -> Caveats {
     let processes = &report.processes;
-    let files = paths.iter().zip(tails).filter_map(|(path, tail)| tail_warning(path, *tail));
-    let mut warnings = first(files.collect(), MOST_NAMED, "such file");
-    warnings.extend(shared(processes, |process| ending(process).into_iter().collect()));
-    warnings.extend([missing(processes), lost(report), invalid(report)].into_iter().flatten());
-    let notices = shared(processes, |process| process.notices.clone());
-    warnings.extend(first(notices, MOST_NOTICES, "notice"));
-
+    let mut warnings = of_recording(processes, paths, tails);
+    warnings.extend(invalid(report));
     let mut notes = shared(processes, recording);
     notes.extend([paused(processes), trimmed(processes)].into_iter().flatten());
     Caveats { warnings, notes }
+}
+
+/// What went wrong in making or storing the traces.
+pub fn of_recording(processes: &[Process], paths: &[PathBuf], tails: &[Tail]) -> Vec<String> {
+    let files = paths.iter().zip(tails).filter_map(|(path, tail)| tail_warning(path, *tail));
+    let mut warnings = first(files.collect(), MOST_NAMED, "such file");
+    warnings.extend(shared(processes, |process| ending(process).into_iter().collect()));
+    warnings.extend([missing(processes), lost(processes)].into_iter().flatten());
+    let notices = shared(processes, |process| process.notices.clone());
+    warnings.extend(first(notices, MOST_NOTICES, "notice"));
+    warnings
 }
 
 fn first(mut lines: Vec<String>, most: usize, noun: &str) -> Vec<String> {
@@ -105,9 +111,10 @@ fn missing(processes: &[Process]) -> Option<String> {
         .then(|| format!("the trace stops before the end of {commands}, which no total includes"))
 }
 
-fn lost(report: &Report) -> Option<String> {
-    let records = counted(report.lost_records, "record");
-    (report.lost_records > 0).then(|| {
+fn lost(processes: &[Process]) -> Option<String> {
+    let lost = sum(processes.iter().map(|process| process.lost_records));
+    let records = counted(lost, "record");
+    (lost > 0).then(|| {
         format!(
             "{records} lost because the writer fell behind: counts and totals may be too low, and \
              objects and leaks may be wrong. Record less, such as with --exclude-calls"

@@ -7,10 +7,12 @@ mod memory;
 mod programs;
 mod sink;
 
+use crate::analysis::{caveats, processes};
 use crate::output::Output;
 use crate::{input, terminal};
 use anyhow::bail;
 use clprof_trace::read::{AnyFact, Event, Kind};
+use clprof_trace::text::printable;
 use sink::Sink;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -134,27 +136,23 @@ impl Args {
     }
 
     fn export<E: Exporter>(&self, mut exporter: E) -> anyhow::Result<()> {
-        let (mut origins, mut any, mut lost, mut trimmed) = (Vec::new(), false, 0u64, false);
+        let (mut origins, mut any) = (Vec::new(), false);
+        let mut processes = processes::Collector::default();
         let tails = input::try_read_events(&self.traces, |event| {
-            match event.kind {
-                Kind::Fact(AnyFact::Process(process)) => {
-                    let (index, start_ns) = (event.process as u64, event.start_ns);
-                    origins.push(Origin { index, pid: process.pid, start_ns });
-                }
-                Kind::Fact(AnyFact::Lost(fact)) => lost = lost.saturating_add(fact.records),
-                Kind::Fact(AnyFact::Trimmed(_)) => trimmed = true,
-                _ => any |= exporter.add(event, &origins[event.process])?,
+            processes.add(event);
+            if let Kind::Fact(AnyFact::Process(process)) = event.kind {
+                let (index, start_ns) = (event.process as u64, event.start_ns);
+                origins.push(Origin { index, pid: process.pid, start_ns });
             }
+            any |= exporter.add(event, &origins[event.process])?;
             Ok(())
         })?;
         exporter.finish()?;
-        let cuts = self.traces.iter().zip(tails);
-        cuts.filter_map(|(path, tail)| input::tail_warning(path, tail)).for_each(terminal::warn);
-        if lost > 0 {
-            let records = terminal::counted(lost, "record");
-            terminal::warn(format_args!("the recording lost {records}, so rows are missing"));
+        let processes = processes.finish();
+        for warning in caveats::of_recording(&processes, &self.traces, &tails) {
+            terminal::warn(printable(&warning));
         }
-        if trimmed {
+        if processes.iter().any(|process| process.trimmed_ns.is_some()) {
             terminal::warn("--max-size removed the start of the recording, so rows are missing");
         }
         if !any {
