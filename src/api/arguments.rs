@@ -2,9 +2,10 @@
 
 use super::plan::{Word, position};
 use super::{Call, raw};
+use crate::session::lock;
 use clprof_trace::api::Role;
 use clprof_trace::api::constants::{constant_name, error_name, flag_names, status_name};
-use clprof_trace::schema::Argument;
+use clprof_trace::schema::{Argument, ObjectType};
 use opencl_sys::{cl_image_desc, cl_image_format};
 use std::ptr::with_exposed_provenance as at;
 
@@ -40,7 +41,7 @@ impl Logged {
     pub fn new(call: &Call, words: &[u64]) -> Box<Self> {
         let roles = call.function.signature().parameters.iter().zip(words);
         let name = |(&(_, role), &word): (&(_, Role), &u64)| {
-            matches!(role, Role::Handle(_)).then(|| object(call, word))
+            call.session.objects.name_of(word as usize).filter(|_| matches!(role, Role::Handle(_)))
         };
         Box::new(Self { words: words.to_vec(), names: roles.map(name).collect() })
     }
@@ -68,7 +69,9 @@ impl Logged {
 
 fn argument(call: &Call, words: &[u64], role: Role, word: u64) -> String {
     match role {
-        Role::Plain | Role::Handle(_) => word.to_string(),
+        Role::Plain => word.to_string(),
+        Role::Handle(kind) => handle(call, kind, word),
+        Role::Platform => root(call, "platform", word),
         Role::Signed => (word as i64).to_string(),
         Role::Address => address(word),
         Role::Flags(names) => flag_names(names, word),
@@ -100,9 +103,9 @@ unsafe fn pointee(call: &Call, words: &[u64], role: Role, pointer: usize) -> Str
     unsafe {
         match role {
             Role::Text => format!("{:?}", String::from_utf8_lossy(raw::text(at(pointer)))),
-            Role::Handles(_, count) => list(
+            Role::Handles(kind, count) => list(
                 raw::items(at(pointer), length(count))
-                    .map(|handle: usize| object(call, handle as u64)),
+                    .map(|word: usize| handle(call, kind, word as u64)),
             ),
             Role::Sizes(count) => list(raw::items(at(pointer), length(count)).map(number)),
             Role::Triple => list(raw::items(at(pointer), 3).map(number)),
@@ -166,6 +169,23 @@ pub fn kernel_argument(call: &Call, size: usize, bytes: Option<&[u8]>) -> String
 
 fn object(call: &Call, handle: u64) -> String {
     call.session.objects.name_of(handle as usize).unwrap_or_else(|| address(handle))
+}
+
+fn handle(call: &Call, kind: ObjectType, word: u64) -> String {
+    call.session.objects.name_of(word as usize).unwrap_or_else(|| match kind {
+        ObjectType::SubDevice => root(call, "root device", word),
+        _ => address(word),
+    })
+}
+
+/// Platforms and root devices are never made, so they are numbered as the driver first accepts them.
+fn root(call: &Call, kind: &'static str, word: u64) -> String {
+    let mut roots = lock(&call.session.roots);
+    if word != 0 && call.succeeded() && !roots.contains(&(kind, word)) {
+        roots.push((kind, word));
+    }
+    let number = roots.iter().filter(|root| root.0 == kind).position(|root| root.1 == word);
+    number.map_or_else(|| address(word), |number| format!("{kind} {number}"))
 }
 
 fn address(word: u64) -> String {

@@ -32,6 +32,8 @@ pub struct Session {
     pub options: Options,
     pub window: Window,
     pub objects: Objects,
+    /// With `--call-args`, the kind and handle of each platform and root device.
+    pub roots: Mutex<Vec<(&'static str, u64)>>,
     pub kernels: Kernels,
     pub collector: Collector,
     /// With `--counters`.
@@ -83,6 +85,7 @@ impl Session {
         let session = Box::leak(Box::new(Self {
             window: Window::new(&options),
             objects: Objects::new(&options),
+            roots: Mutex::default(),
             kernels: Kernels::default(),
             collector: Collector::default(),
             counters: Counters::new(&options),

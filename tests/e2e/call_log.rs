@@ -41,7 +41,12 @@ fn arguments_are_shown_by_name((driver, mode): (Driver, Mode)) {
     for line in expected {
         assert!(log.iter().any(|found| found == line), "{line}\nin {log:#?}");
     }
-    for part in ["param_name=CL_DEVICE_TYPE,", "blocking_read=CL_TRUE", "=CL_DEVICE_TYPE_ALL,"] {
+    for part in [
+        "(device=root device 0, param_name=CL_DEVICE_TYPE,",
+        "(platform=platform 0, device_type=CL_DEVICE_TYPE_ALL,",
+        "devices=[root device 0]",
+        "blocking_read=CL_TRUE",
+    ] {
         assert!(log.iter().any(|found| found.contains(part)), "{part}\nin {log:#?}");
     }
     let trace = outcome.trace();

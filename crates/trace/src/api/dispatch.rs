@@ -10,10 +10,10 @@ macro_rules! dispatch_functions {
         $expand! {
             clGetPlatformIDs(num_entries: cl_uint, platforms: *mut cl_platform_id = Address,
                 num_platforms: *mut cl_uint = CountOut) -> cl_int;
-            clGetPlatformInfo(platform: cl_platform_id = Address, param_name: cl_platform_info = Constant,
+            clGetPlatformInfo(platform: cl_platform_id = Platform, param_name: cl_platform_info = Constant,
                 param_value_size: usize, param_value: *mut c_void = Address,
                 param_value_size_ret: *mut usize = SizeOut) -> cl_int;
-            clGetDeviceIDs(platform: cl_platform_id = Address,
+            clGetDeviceIDs(platform: cl_platform_id = Platform,
                 device_type: cl_device_type = Flags(DEVICE_TYPES), num_entries: cl_uint,
                 devices: *mut cl_device_id = Address, num_devices: *mut cl_uint = CountOut) -> cl_int;
             clGetDeviceInfo(device: cl_device_id = Handle(SubDevice), param_name: cl_device_info = Constant,
@@ -246,7 +246,7 @@ macro_rules! dispatch_functions {
             clGetGLContextInfoKHR(properties: *const cl_context_properties = Properties,
                 param_name: cl_gl_context_info = Constant, param_value_size: usize,
                 param_value: *mut c_void = Address, param_value_size_ret: *mut usize = SizeOut) -> cl_int;
-            clGetDeviceIDsFromD3D10KHR(platform: cl_platform_id = Address,
+            clGetDeviceIDsFromD3D10KHR(platform: cl_platform_id = Platform,
                 d3d_device_source: cl_d3d10_device_source_khr, d3d_object: *mut c_void = Address,
                 d3d_device_set: cl_d3d10_device_set_khr, num_entries: cl_uint,
                 devices: *mut cl_device_id = Address, num_devices: *mut cl_uint = CountOut) -> cl_int;
@@ -341,7 +341,7 @@ macro_rules! dispatch_functions {
                 pfn_notify: Option<unsafe extern "C" fn(cl_program, *mut c_void)> = Address,
                 user_data: *mut c_void = Address,
                 errcode_ret: *mut cl_int = ErrorOut) -> cl_program = Handle(Program);
-            clUnloadPlatformCompiler(platform: cl_platform_id = Address) -> cl_int;
+            clUnloadPlatformCompiler(platform: cl_platform_id = Platform) -> cl_int;
             clGetKernelArgInfo(kernel: cl_kernel = Handle(Kernel), arg_index: cl_uint,
                 param_name: cl_kernel_arg_info = Constant, param_value_size: usize,
                 param_value: *mut c_void = Address, param_value_size_ret: *mut usize = SizeOut) -> cl_int;
@@ -369,12 +369,12 @@ macro_rules! dispatch_functions {
                 num_events_in_wait_list: cl_uint,
                 event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
                 event: *mut cl_event = EventOut) -> cl_int;
-            clGetExtensionFunctionAddressForPlatform(platform: cl_platform_id = Address,
+            clGetExtensionFunctionAddressForPlatform(platform: cl_platform_id = Platform,
                 func_name: *const c_char = Text) -> *mut c_void;
             clCreateFromGLTexture(context: cl_context = Handle(Context),
                 flags: cl_mem_flags = Flags(MEM_FLAGS), target: cl_GLenum, miplevel: cl_GLint = Signed,
                 texture: cl_GLuint, errcode_ret: *mut cl_int = ErrorOut) -> cl_mem = Handle(Buffer);
-            clGetDeviceIDsFromD3D11KHR(platform: cl_platform_id = Address,
+            clGetDeviceIDsFromD3D11KHR(platform: cl_platform_id = Platform,
                 d3d_device_source: cl_d3d11_device_source_khr, d3d_object: *mut c_void = Address,
                 d3d_device_set: cl_d3d11_device_set_khr, num_entries: cl_uint,
                 devices: *mut cl_device_id = Address, num_devices: *mut cl_uint = CountOut) -> cl_int;
@@ -401,7 +401,7 @@ macro_rules! dispatch_functions {
                 num_events_in_wait_list: cl_uint,
                 event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
                 event: *mut cl_event = EventOut) -> cl_int;
-            clGetDeviceIDsFromDX9MediaAdapterKHR(platform: cl_platform_id = Address,
+            clGetDeviceIDsFromDX9MediaAdapterKHR(platform: cl_platform_id = Platform,
                 num_media_adapters: cl_uint,
                 media_adapter_type: *mut cl_dx9_media_adapter_type_khr = Address,
                 media_adapters: *mut c_void = Address, media_adapter_set: cl_dx9_media_adapter_set_khr,

@@ -17,6 +17,8 @@ pub enum Role {
     Signed,
     /// A pointer that is not followed.
     Address,
+    /// A platform.
+    Platform,
     /// An object. Memory objects of every type are given as [`ObjectType::Buffer`].
     Handle(ObjectType),
     /// A list of objects.
