@@ -7,6 +7,7 @@ pub mod options;
 pub mod read;
 pub mod record;
 pub mod schema;
+pub mod stack;
 pub mod stats;
 pub mod text;
 pub mod wire;

@@ -25,7 +25,7 @@ pub struct Objects {
 }
 
 /// Objects of one type and stack that were never released.
-#[derive(Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Leak {
     pub r#type: ObjectType,
     pub count: u64,
@@ -70,7 +70,7 @@ pub struct Memory {
 }
 
 /// Live memory of one type, context and stack.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Owner {
     pub r#type: ObjectType,
     pub context: Option<u64>,
@@ -168,15 +168,12 @@ impl Collector {
     }
 
     fn leaks(&self, processes: &[Process], stacks: &mut Stacks) -> Vec<Leak> {
-        let mut groups = BTreeMap::new();
-        for (process, leak) in self.leaks.iter().filter(|leak| processes[leak.0].exited()) {
-            let (r#type, stack) = (leak.r#type, stacks.frames(*process, leak.stack));
-            let group = groups.entry((r#type, key(&stack)));
-            group.or_insert_with(|| Leak { r#type, stack, ..Leak::default() }).add(*process, leak);
-        }
-        let mut leaks: Vec<_> = groups.into_values().collect();
-        leaks.sort_by_key(|leak| Reverse((leak.all_bytes(), leak.count)));
-        leaks
+        let judged = self.leaks.iter().filter(|leak| processes[leak.0].exited());
+        Leak::grouped(judged.map(|(process, leak)| {
+            let schema::Leak { r#type, stack, count, bytes, names, keeps } = leak.clone();
+            let (stack, processes) = (stacks.frames(*process, stack), vec![*process]);
+            Leak { r#type, count, bytes, stack, names, keeps, processes }
+        }))
     }
 
     fn misuse(&self, stacks: &mut Stacks) -> Vec<Misuse> {
@@ -222,17 +219,48 @@ impl Collector {
     }
 }
 
+impl Owner {
+    /// Joins those of one type, context and stack, and puts the largest first.
+    pub fn grouped(owners: impl Iterator<Item = Self>) -> Vec<Self> {
+        let mut groups = BTreeMap::new();
+        for owner in owners {
+            let (count, bytes) = (owner.count, owner.bytes);
+            let group = groups.entry((owner.r#type, owner.context, key(&owner.stack)));
+            let group = group.or_insert(Self { count: 0, bytes: 0, ..owner });
+            grow(&mut group.count, count);
+            grow(&mut group.bytes, bytes);
+        }
+        let mut owners: Vec<_> = groups.into_values().collect();
+        owners.sort_by_key(|owner| Reverse(owner.bytes));
+        owners
+    }
+}
+
 impl Leak {
+    /// Joins those of one type and stack, and puts the largest first.
+    pub fn grouped(leaks: impl Iterator<Item = Self>) -> Vec<Self> {
+        let mut groups = BTreeMap::new();
+        for leak in leaks {
+            let group = groups.entry((leak.r#type, key(&leak.stack)));
+            group.and_modify(|group: &mut Self| group.add(&leak)).or_insert(leak);
+        }
+        let mut leaks: Vec<_> = groups.into_values().collect();
+        leaks.sort_by_key(|leak| Reverse((leak.all_bytes(), leak.count)));
+        leaks
+    }
+
     /// Its own bytes and those that it keeps alive.
     pub fn all_bytes(&self) -> u64 {
         sum(self.keeps.iter().map(|kept| kept.bytes).chain([self.bytes]))
     }
 
-    fn add(&mut self, process: usize, leak: &schema::Leak) {
+    fn add(&mut self, leak: &Self) {
         grow(&mut self.count, leak.count);
         grow(&mut self.bytes, leak.bytes);
-        if !self.processes.contains(&process) {
-            self.processes.push(process);
+        for process in &leak.processes {
+            if !self.processes.contains(process) {
+                self.processes.push(*process);
+            }
         }
         for name in &leak.names {
             if self.names.len() < MOST_NAMES && !self.names.contains(name) {
@@ -259,17 +287,15 @@ impl Stacks {
     }
 
     fn owners(&mut self, process: usize, owners: &[schema::Owner]) -> Vec<Owner> {
-        let mut groups = BTreeMap::new();
-        for &schema::Owner { r#type, context, stack, count, bytes } in owners {
-            let stack = self.frames(process, stack);
-            let group = groups.entry((r#type, context, key(&stack)));
-            let group = group.or_insert(Owner { r#type, context, count: 0, bytes: 0, stack });
-            grow(&mut group.count, count);
-            grow(&mut group.bytes, bytes);
-        }
-        let mut owners: Vec<_> = groups.into_values().collect();
-        owners.sort_by_key(|owner| Reverse(owner.bytes));
-        owners
+        Owner::grouped(owners.iter().map(
+            |&schema::Owner { r#type, context, stack, count, bytes }| Owner {
+                r#type,
+                context,
+                count,
+                bytes,
+                stack: self.frames(process, stack),
+            },
+        ))
     }
 }
 

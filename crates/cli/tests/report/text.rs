@@ -33,6 +33,32 @@ fn each_kind_of_run_reads_as_its_snapshot() {
 }
 
 #[test]
+fn a_leak_through_a_library_shows_the_programs_line_once() {
+    use clprof_trace::schema::{Frame, Leak, ObjectType::Buffer, Stack};
+    let frame = |function: &str, file: &str, line| Frame {
+        module: "/nowhere/app".into(),
+        function: Some(function.into()),
+        file: Some(file.into()),
+        line: Some(line),
+        ..Frame::default()
+    };
+    let mut trace = Trace::new();
+    for stack in [1, 2] {
+        let inner = (0..5).map(|_| frame("gpu::vector(int)", "/usr/include/gpu.hpp", 9));
+        let innermost = frame("gpu::allocate()", "/usr/include/gpu.hpp", stack as u32);
+        let frames = [innermost].into_iter().chain(inner).chain([frame("main", "app.cpp", 7)]);
+        trace.fact(&Stack { stack, frames: frames.collect() });
+        let stack = Some(stack);
+        trace.fact(&Leak { r#type: Buffer, count: 1, bytes: 512, stack, ..Leak::default() });
+    }
+    let report = trace.exit().report(&Query::default());
+    let (text, wrapper) = (text(&report), "      gpu::vector  /usr/include/gpu.hpp:9\n".repeat(3));
+    let entry = format!("  2 buffers (1.00 KiB)\n{wrapper}      main  app.cpp:7\n");
+    assert!(text.contains(&entry), "{text}");
+    assert_eq!(report.objects.leaks.len(), 2);
+}
+
+#[test]
 fn names_from_the_program_stay_text() {
     let trace = scenes::named("=\"><img src=x>\x1b[2J\r\u{202e}");
     let mut csv = Vec::new();

@@ -6,6 +6,7 @@ use crate::analysis::{Report, sum};
 use crate::render::Detail;
 use crate::terminal::{bytes, count, counted, duration};
 use clprof_trace::schema::{Frame, ObjectType};
+use clprof_trace::stack::{excerpt, without_parameters};
 use std::path::Path;
 
 /// What is shown unless all is wanted.
@@ -67,10 +68,12 @@ fn when(report: &Report, process: usize, after_ns: u64) -> String {
 
 fn owners(tone: Tone, title: String, owners: &[Owner], detail: Detail) -> List {
     let (most, frames) = if detail.all { (detail.rows, FRAMES) } else { (OWNERS, 1) };
-    List::new(tone, title, owners, most, |owner| {
+    let cut =
+        |owner: &Owner| Owner { stack: excerpt(&owner.stack, frames).into(), ..owner.clone() };
+    List::new(tone, title, &Owner::grouped(owners.iter().map(cut)), most, |owner| {
         let mut text = format!("{} in {}", bytes(owner.bytes), things(owner.count, owner.r#type));
         text.extend(owner.context.map(|context| format!(" of context {context}")));
-        Entry { text, stack: stack(&owner.stack, frames) }
+        Entry { text, stack: stack(&owner.stack, detail) }
     })
 }
 
@@ -92,7 +95,11 @@ pub fn leaks(report: &Report, detail: Detail) -> Option<List> {
     } else {
         (Tone::Good, "Leaks: none".into())
     };
-    let mut list = List::new(tone, title, &objects.leaks, detail.rows, |leak| {
+    // Leaks that differ only in frames that are not shown would read as one leak twice.
+    let cut =
+        |leak: &Leak| Leak { stack: excerpt(&leak.stack, frames(detail)).into(), ..leak.clone() };
+    let shown = Leak::grouped(objects.leaks.iter().map(cut));
+    let mut list = List::new(tone, title, &shown, detail.rows, |leak| {
         let mut text = sized(things(leak.count, leak.r#type), leak.bytes);
         if !leak.names.is_empty() {
             text += &format!(" named '{}'", leak.names.join("', '"));
@@ -108,7 +115,7 @@ pub fn leaks(report: &Report, detail: Detail) -> Option<List> {
         if !leak.keeps.is_empty() {
             text += &format!(", keeping alive {}", keeps.collect::<Vec<_>>().join(", "));
         }
-        Entry { text, stack: stack(&leak.stack, frames(detail)) }
+        Entry { text, stack: stack(&leak.stack, detail) }
     });
     if !objects.suppressed_leaks.is_empty() {
         list.footnotes.push(format!("Suppressed: {}.", total(&objects.suppressed_leaks)));
@@ -135,7 +142,7 @@ pub fn misuse(report: &Report, detail: Detail) -> Option<List> {
         if *times > 1 {
             text += &format!(" (the first of {} such calls)", count(*times));
         }
-        Entry { text, stack: stack(frames_of, frames(detail)) }
+        Entry { text, stack: stack(excerpt(frames_of, frames(detail)), detail) }
     };
     let title = format!("Misuse: {calls} with a released or unknown handle");
     let mut list = List::new(Tone::Bad, title, all, detail.rows, entry);
@@ -165,10 +172,8 @@ fn frames(detail: Detail) -> usize {
     if detail.all { usize::MAX } else { FRAMES }
 }
 
-/// The innermost frames, without the C library's below `main`. Files in the current folder are
-/// named from there.
-fn stack(frames: &[Frame], most: usize) -> Vec<(String, String)> {
-    let main = frames.iter().position(|frame| frame.function.as_deref() == Some("main"));
+/// Files in the current folder are named from there.
+fn stack(frames: &[Frame], detail: Detail) -> Vec<(String, String)> {
     let here = std::env::current_dir().unwrap_or_default();
     let show = |frame: &Frame| {
         let module = Path::new(&frame.module).file_name().unwrap_or_default().display();
@@ -179,7 +184,8 @@ fn stack(frames: &[Frame], most: usize) -> Vec<(String, String)> {
             }
             _ => format!("{module}+{:#x}", frame.offset),
         };
-        (frame.function.clone().unwrap_or_else(|| "??".into()), place)
+        let function = frame.function.as_deref().unwrap_or("??");
+        (if detail.all { function } else { without_parameters(function) }.into(), place)
     };
-    frames.iter().take(main.map_or(most, |main| most.min(main + 1))).map(show).collect()
+    frames.iter().map(show).collect()
 }

@@ -4,6 +4,7 @@ use super::Entry;
 use super::stacks::Stacks;
 use clprof_trace::record::ObjectKey;
 use clprof_trace::schema::{Census, Frame, Kept, Leak};
+use clprof_trace::stack::{excerpt, without_parameters};
 use clprof_trace::text::{bytes, printable};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
@@ -89,7 +90,7 @@ pub fn table(title: &str, census: &Census, leaks: &[Leak], stacks: &mut Stacks) 
         lines.push(line);
         let frames = leak.stack.map_or(&[][..], |stack| stacks.frames(stack));
         lines.extend(
-            frames.iter().take(FRAMES_SHOWN).map(|frame| format!("      {}", place(frame))),
+            excerpt(frames, FRAMES_SHOWN).iter().map(|frame| format!("      {}", place(frame))),
         );
     }
     if leaks.len() > GROUPS_SHOWN {
@@ -104,7 +105,8 @@ fn amount(count: u64, kind: &str, size: u64) -> String {
 }
 
 fn place(frame: &Frame) -> String {
-    let function = frame.function.as_ref().map(|name| format!("{name} at ")).unwrap_or_default();
+    let function = frame.function.as_deref().map(without_parameters);
+    let function = function.map(|name| format!("{name} at ")).unwrap_or_default();
     match (&frame.file, frame.line) {
         (Some(file), Some(line)) => format!("{function}{file}:{line}"),
         _ => format!("{function}{}+{:#x}", frame.module, frame.offset),
