@@ -37,6 +37,9 @@ lint:
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check .fuzz/report.rs
 	cargo clippy --workspace --all-targets -- -D warnings
+	cargo clippy -p clprof-writer --features system --config profile.dev.package.perfetto-sdk-sys.opt-level=0 -- -D warnings
+	cp Cargo.lock .fuzz
+	cargo clippy --manifest-path .fuzz/Cargo.toml --target-dir $(TARGET) --config profile.dev.opt-level=1 -- -D warnings
 	$(LINTERS)/ruff check $(PYTHON_FILES)
 	$(LINTERS)/mypy --ignore-missing-imports --scripts-are-modules $(filter-out ./tests/%,$(PYTHON_FILES))
 
