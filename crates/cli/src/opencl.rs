@@ -43,12 +43,8 @@ impl Client {
     /// The file that the loader came from.
     pub fn path(self) -> Result<PathBuf> {
         let address = self.function::<*const c_void>("clGetPlatformIDs")?;
-        // SAFETY: the struct is all pointers, and on success names a terminated string.
-        unsafe {
-            let mut found = std::mem::zeroed();
-            anyhow::ensure!(libc::dladdr(address, &mut found) != 0, "the loader has no file");
-            Ok(OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes()).into())
-        }
+        let file = clprof_os::process::library_of(address.addr());
+        Ok(OsStr::from_bytes(file.context("the loader has no file")?.as_bytes()).into())
     }
 
     /// Every device of every platform, in the loader's order.

@@ -16,6 +16,12 @@ pub fn realtime_offset_ns() -> i64 {
     read(libc::CLOCK_REALTIME).wrapping_sub(now_ns()) as i64
 }
 
+/// What the kernel keeps its time by, such as `tsc`; empty if it does not say.
+pub fn source() -> String {
+    const SOURCE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
+    std::fs::read_to_string(SOURCE).unwrap_or_default().trim().to_owned()
+}
+
 #[inline]
 fn read(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -37,10 +43,8 @@ impl Ticks {
     /// The cycle counter if the kernel keeps its own time by it, and so has checked that it is
     /// steady and the same on every core. `CLPROF_CLOCK=system` rules it out.
     pub fn best() -> Self {
-        const SOURCE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
         let refused = std::env::var("CLPROF_CLOCK").is_ok_and(|v| v.eq_ignore_ascii_case("system"));
-        let trusted = std::fs::read_to_string(SOURCE).is_ok_and(|source| source.trim() == "tsc");
-        if trusted && !refused { Self::Cycles } else { Self::Nanoseconds }
+        if source() == "tsc" && !refused { Self::Cycles } else { Self::Nanoseconds }
     }
 
     /// The time now.

@@ -1,6 +1,6 @@
 //! Who this process is, and the moments at which it forks and ends.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, CString, c_void};
 use std::sync::atomic::Ordering;
 
 /// Whether it runs setuid, setgid or with file capabilities.
@@ -90,17 +90,24 @@ fn line_of(path: &str) -> String {
     std::fs::read_to_string(path).unwrap_or_default().trim().to_owned()
 }
 
+/// The file of the library that holds `address`.
+pub fn library_of(address: usize) -> Option<CString> {
+    let mut info = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: `dladdr` only compares the address. On success `info` names a terminated string.
+    unsafe {
+        let is_found = libc::dladdr(std::ptr::without_provenance(address), info.as_mut_ptr()) != 0;
+        is_found.then(|| CStr::from_ptr(info.assume_init().dli_fname).to_owned())
+    }
+}
+
 /// Keeps the library that holds `address` loaded for good.
 pub fn pin_library(address: usize) {
-    let mut info = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: `dladdr` only compares the address, and `info` is read only after success. With
-    // `RTLD_NOLOAD` no code runs.
+    let Some(file) = library_of(address) else { return };
+    // SAFETY: the name is terminated, and with `RTLD_NOLOAD` no code runs.
     unsafe {
-        if libc::dladdr(std::ptr::without_provenance(address), info.as_mut_ptr()) != 0 {
-            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
-            if libc::dlopen(info.assume_init().dli_fname, flags).is_null() {
-                libc::dlerror();
-            }
+        let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+        if libc::dlopen(file.as_ptr(), flags).is_null() {
+            libc::dlerror();
         }
     }
 }

@@ -42,8 +42,7 @@ pub fn libraries(list: &mut Checklist) -> bool {
         ));
     }
     // Reading any other clock source takes a system call, twice for each recorded call.
-    let source = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
-    match std::fs::read_to_string(source).unwrap_or_default().trim() {
+    match clprof_os::clock::source().as_str() {
         "" => {}
         slow @ ("hpet" | "acpi_pm" | "jiffies" | "xen") => list.note(format_args!(
             "host clock: {slow}, which is slow to read and adds to the cost of each call"

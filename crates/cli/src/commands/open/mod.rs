@@ -49,8 +49,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let address = format!("{ORIGIN}/#!/?url=http://127.0.0.1:{UI_PORT}{url_path}");
 
     let name = printable(&args.trace.display().to_string());
-    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or("HOST".into());
-    let host = printable(host.trim());
+    let host = printable(&clprof_os::process::host());
     writeln!(
         io::stdout(),
         "Serving {name} on 127.0.0.1:{port} until it is fetched. Open:\n\n  {address}\n\n\
