@@ -15,7 +15,12 @@ fn flag(spec: &'static Spec) -> Arg {
     };
     let flag = Arg::new(spec.name())
         .long(spec.name())
-        .short((spec.name() == "output").then_some('o'))
+        .short(
+            spec.name()
+                .chars()
+                .next()
+                .filter(|_| ["output", "quiet"].contains(&spec.name().as_str())),
+        )
         .help(format!("{}{default}", spec.help()))
         .help_heading(spec.section)
         .value_parser(value_parser!(OsString))
