@@ -9,13 +9,12 @@ const INTERPRETERS: [&str; 2] = ["/python", "/libpython"];
 const LIBRARY_SOURCES: [&str; 4] = ["/include/", "/CL/", "/rustc/", "/.cargo/registry/"];
 
 /// At most `most` frames, without the C library's below `main`. If some must go, the insides of
-/// libraries go first: it then begins with the program's own innermost frame, and given room for
-/// two, with the function that this one called.
+/// libraries go first: it then begins with the function that the program's own code called.
 pub fn excerpt(frames: &[Frame], most: usize) -> &[Frame] {
     let main = frames.iter().position(|frame| frame.function.as_deref() == Some("main"));
     let frames = &frames[..main.map_or(frames.len(), |main| main + 1)];
     let own = frames.iter().position(is_programs_own).unwrap_or(0);
-    let first = own.saturating_sub(usize::from(most > 1)).min(frames.len().saturating_sub(most));
+    let first = own.saturating_sub(1).min(frames.len().saturating_sub(most));
     &frames[first..frames.len().min(first.saturating_add(most))]
 }
 
@@ -26,8 +25,25 @@ fn is_programs_own(frame: &Frame) -> bool {
         || LIBRARY_SOURCES.iter().any(|folder| file.contains(folder)))
 }
 
-/// A C++ function's name without its parameters, which are often longer than a line.
-pub fn without_parameters(function: &str) -> &str {
+/// A C++ function's name without its parameters and template arguments, which can fill many lines.
+pub fn short_name(function: &str) -> String {
+    let name = without_parameters(function);
+    let (mut short, mut depth) = (String::new(), 0_u32);
+    for c in name.chars() {
+        match c {
+            '<' if depth > 0 || short.ends_with(|c: char| c.is_alphanumeric() || c == '_') => {
+                depth += 1
+            }
+            '>' if depth > 0 => depth -= 1,
+            _ if depth > 0 => {}
+            _ => short.push(c),
+        }
+    }
+    // Such as `operator<`.
+    if depth > 0 { name.to_owned() } else { short }
+}
+
+fn without_parameters(function: &str) -> &str {
     let signature = function.trim_end_matches(" const");
     let mut depth = 0;
     let opens_them = |&(_, c): &(usize, char)| {
@@ -66,7 +82,7 @@ mod tests {
             "main /app /src/app.cpp",
             "_start /app",
         ];
-        assert_eq!(shown(&frames, 1), ["load"]);
+
         assert_eq!(shown(&frames, 2), ["Plan", "load"]);
         assert_eq!(shown(&frames, 5), ["plan", "Plan", "load", "run", "main"]);
         assert_eq!(shown(&frames, usize::MAX).len(), 6);
@@ -75,21 +91,28 @@ mod tests {
 
     #[test]
     fn a_script_has_no_frame_so_the_innermost_are_shown() {
-        let frames =
-            ["create /usr/lib/libcv.so", "blur /usr/lib/libcv.so", "eval /opt/bin/python3"];
-        assert_eq!(shown(&frames, 1), ["create"]);
+        let frames = [
+            "create /usr/lib/libcv.so",
+            "blur /usr/lib/libcv.so",
+            "call /usr/lib/libcv.so",
+            "eval /opt/bin/python3",
+        ];
+        assert_eq!(shown(&frames, 2), ["create", "blur"]);
     }
 
     #[test]
-    fn only_the_parameters_are_cut() {
+    fn only_parameters_and_template_arguments_are_cut() {
         for (full, short) in [
             ("cl::Buffer::Buffer(cl::Context const&, void (*)(int))", "cl::Buffer::Buffer"),
             ("Pool::operator()(int) const", "Pool::operator()"),
             ("(anonymous namespace)::make", "(anonymous namespace)::make"),
             ("unbalanced)", "unbalanced)"),
+            ("void gpu::sort<gpu::iterator<float> >(int)", "void gpu::sort"),
+            ("Key::operator<(Key const&)", "Key::operator<"),
+            ("<ocl::Buffer<T> as Clone>::clone", "<ocl::Buffer as Clone>::clone"),
             ("main", "main"),
         ] {
-            assert_eq!(without_parameters(full), short);
+            assert_eq!(short_name(full), short);
         }
     }
 }

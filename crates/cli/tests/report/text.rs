@@ -59,6 +59,16 @@ fn a_leak_through_a_library_shows_the_programs_line_once() {
 }
 
 #[test]
+fn the_owners_of_the_peak_add_up_to_it() {
+    use clprof_trace::schema::{Census, Owner};
+    let peak_owners = vec![Owner { count: 2, bytes: 3072, ..Owner::default() }];
+    let mut trace = Trace::new();
+    trace.fact(&Census { peak_bytes: 4096, peak_owners, ..Census::default() });
+    let text = text(&trace.exit().report(&Query::default()));
+    assert!(text.contains("  3.00 KiB in 2 ") && text.contains("  and 1.00 KiB more\n"), "{text}");
+}
+
+#[test]
 fn names_from_the_program_stay_text() {
     let trace = scenes::named("=\"><img src=x>\x1b[2J\r\u{202e}");
     let mut csv = Vec::new();

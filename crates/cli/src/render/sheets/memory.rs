@@ -6,12 +6,13 @@ use crate::analysis::{Report, sum};
 use crate::render::Detail;
 use crate::terminal::{bytes, count, counted, duration};
 use clprof_trace::schema::{Frame, ObjectType};
-use clprof_trace::stack::{excerpt, without_parameters};
+use clprof_trace::stack::{excerpt, short_name};
 use std::path::Path;
 
 /// What is shown unless all is wanted.
 const FRAMES: usize = 4;
 const OWNERS: usize = 3;
+const OWNER_FRAMES: usize = 2;
 
 const STACK_HINT: &str = "Record with --leaks to see the function, file and line of each.";
 
@@ -30,7 +31,7 @@ pub fn peak(report: &Report, detail: Detail) -> Option<List> {
     if memory.peak_bytes > 0 {
         title += &when(report, memory.peak_process, memory.peak_after_ns);
     }
-    let mut list = owners(Tone::Plain, title, &memory.peak_owners, detail);
+    let mut list = owners(Tone::Plain, title, &memory.peak_owners, memory.peak_bytes, detail);
     if memory.peak_host_pointer_bytes > 0 {
         let size = bytes(memory.peak_host_pointer_bytes);
         list.footnotes.push(format!("Apart from that, up to {size} of host-pointer memory."));
@@ -45,7 +46,7 @@ pub fn failed_allocations(report: &Report, detail: Detail) -> Vec<List> {
         let size = failed.bytes.map(|size| format!(" of {}", bytes(size))).unwrap_or_default();
         let when = when(report, failed.process, failed.after_ns);
         let title = format!("{}{size} failed{when}: {}", failed.call, failed.error);
-        let mut list = owners(Tone::Bad, title, &failed.owners, detail);
+        let mut list = owners(Tone::Bad, title, &failed.owners, failed.live_bytes, detail);
         let text = format!("Live at that time: {}", bytes(failed.live_bytes));
         list.entries.insert(0, Entry { text, ..Entry::default() });
         list
@@ -66,15 +67,21 @@ fn when(report: &Report, process: usize, after_ns: u64) -> String {
     }
 }
 
-fn owners(tone: Tone, title: String, owners: &[Owner], detail: Detail) -> List {
-    let (most, frames) = if detail.all { (detail.rows, FRAMES) } else { (OWNERS, 1) };
+/// The trace names only the largest owners, so the rest is what they leave of the `total`.
+fn owners(tone: Tone, title: String, owners: &[Owner], total: u64, detail: Detail) -> List {
+    let (most, frames) = if detail.all { (detail.rows, FRAMES) } else { (OWNERS, OWNER_FRAMES) };
     let cut =
         |owner: &Owner| Owner { stack: excerpt(&owner.stack, frames).into(), ..owner.clone() };
-    List::new(tone, title, &Owner::grouped(owners.iter().map(cut)), most, |owner| {
+    let mut shown = Owner::grouped(owners.iter().map(cut));
+    shown.truncate(most);
+    let mut list = List::new(tone, title, &shown, most, |owner| {
         let mut text = format!("{} in {}", bytes(owner.bytes), things(owner.count, owner.r#type));
         text.extend(owner.context.map(|context| format!(" of context {context}")));
         Entry { text, stack: stack(&owner.stack, detail) }
-    })
+    });
+    let rest = total.saturating_sub(sum(shown.iter().map(|owner| owner.bytes)));
+    list.footnotes.extend((rest > 0).then(|| format!("and {} more", bytes(rest))));
+    list
 }
 
 pub fn leaks(report: &Report, detail: Detail) -> Option<List> {
@@ -185,7 +192,7 @@ fn stack(frames: &[Frame], detail: Detail) -> Vec<(String, String)> {
             _ => format!("{module}+{:#x}", frame.offset),
         };
         let function = frame.function.as_deref().unwrap_or("??");
-        (if detail.all { function } else { without_parameters(function) }.into(), place)
+        (if detail.all { function.into() } else { short_name(function) }, place)
     };
     frames.iter().map(show).collect()
 }

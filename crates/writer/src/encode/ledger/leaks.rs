@@ -4,7 +4,7 @@ use super::Entry;
 use super::stacks::Stacks;
 use clprof_trace::record::ObjectKey;
 use clprof_trace::schema::{Census, Frame, Kept, Leak};
-use clprof_trace::stack::{excerpt, without_parameters};
+use clprof_trace::stack::{excerpt, short_name};
 use clprof_trace::text::{bytes, printable};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
@@ -105,7 +105,7 @@ fn amount(count: u64, kind: &str, size: u64) -> String {
 }
 
 fn place(frame: &Frame) -> String {
-    let function = frame.function.as_deref().map(without_parameters);
+    let function = frame.function.as_deref().map(short_name);
     let function = function.map(|name| format!("{name} at ")).unwrap_or_default();
     match (&frame.file, frame.line) {
         (Some(file), Some(line)) => format!("{function}{file}:{line}"),
