@@ -56,6 +56,7 @@ pub unsafe extern "C" fn clInitLayer(
     if clprof_os::process::is_privileged() {
         return CL_INVALID_OPERATION;
     }
+    clprof_os::sanitizers::find();
     // SAFETY: the caller vouches for the table.
     let target = unsafe { api::raw::list(target.cast(), entries) };
     let Some(table) = session::guard(|| api::table::install(target)) else {

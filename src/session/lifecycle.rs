@@ -51,7 +51,12 @@ pub(super) fn begin(session: &'static Session) {
 /// is called again when they have got further.
 pub fn read_events_early_at_exit() {
     extern "C" fn early(_: *mut c_void) {
-        guard(driver_is_leaving);
+        guard(|| {
+            driver_is_leaving();
+            // A later handler may end the process, as LeakSanitizer's does when it finds something.
+            let own_writer = Session::existing().filter(|session| session.writer.is_some());
+            own_writer.inspect(|session| session.spool.control().flush_now());
+        });
     }
     process::at_exit(early);
 }

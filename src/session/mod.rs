@@ -132,13 +132,15 @@ impl Session {
     }
 }
 
-/// Runs the layer's own work. A panic in it counts as a lost record, and goes no further.
+/// Runs the layer's own work, which no sanitizer sees. A panic in it counts as a lost record, and goes
+/// no further.
 #[inline(always)]
 pub fn guard<T>(work: impl FnOnce() -> T) -> Option<T> {
     #[cold]
     fn count_lost() {
         Session::existing().inspect(|session| session.spool.control().count_lost());
     }
+    let _unwatched = clprof_os::sanitizers::Unwatched::begin();
     catch_unwind(AssertUnwindSafe(work)).map_err(|_| count_lost()).ok()
 }
 

@@ -2,11 +2,12 @@
 
 use super::{Session, guard, lock};
 use clprof_os::clock::Ticks;
+use clprof_os::file::say;
 use clprof_os::thread::AtThreadExit;
 use clprof_spool::RingWriter;
 use clprof_trace::record::{Note, Record};
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 thread_local! {
     /// It has no destructor, so it works while the thread is ending.
@@ -52,7 +53,16 @@ impl Thread {
 
     fn new(session: &'static Session) -> Option<&'static Self> {
         let control = session.spool.control();
-        let ring = session.spool.ring().inspect_err(|_| control.count_lost()).ok()?;
+        let lose = |error: &std::io::Error| {
+            static SAID: AtomicBool = AtomicBool::new(false);
+            control.count_lost();
+            if !SAID.swap(true, Relaxed) {
+                say(&format!(
+                    "a thread's calls are lost, as its 1 MiB ring cannot be made: {error}"
+                ));
+            }
+        };
+        let ring = session.spool.ring().inspect_err(lose).ok()?;
         let random = AtomicU64::new(clprof_os::clock::now_ns());
         Some(Box::leak(Box::new(Self { session, ring, ticks: control.ticks(), random })))
     }

@@ -29,6 +29,7 @@ mod processes;
 mod recipes;
 mod report;
 mod sampling;
+mod sanitizers;
 mod scale;
 mod selection;
 mod sizes;
@@ -65,6 +66,7 @@ fn main() -> std::process::ExitCode {
         recipes::tests,
         report::tests,
         sampling::tests,
+        sanitizers::tests,
         scale::tests,
         selection::tests,
         sizes::tests,

@@ -6,6 +6,7 @@ pub mod clock;
 pub mod file;
 pub mod memory;
 pub mod process;
+pub mod sanitizers;
 pub mod signal;
 pub mod stack;
 pub mod sync;

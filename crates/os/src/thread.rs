@@ -12,6 +12,7 @@ pub(crate) static OURS: AtomicUsize = AtomicUsize::new(0);
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let mask = Set::of(1..=libc::SIGRTMAX()).mask(libc::SIG_BLOCK);
     let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(|| {
+        let _unwatched = crate::sanitizers::Unwatched::begin();
         OURS.fetch_add(1, Ordering::Relaxed);
         let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
         OURS.fetch_sub(1, Ordering::Relaxed);

@@ -116,8 +116,9 @@ fn lost(processes: &[Process]) -> Option<String> {
     let records = counted(lost, "record");
     (lost > 0).then(|| {
         format!(
-            "{records} lost because the writer fell behind: counts and totals may be too low, and \
-             objects and leaks may be wrong. Record less, such as with --exclude-calls"
+            "{records} lost: counts and totals may be too low, and objects and leaks may be wrong. \
+             Unless a message gave another cause, the writer fell behind; record less, such as with \
+             --exclude-calls"
         )
     })
 }
