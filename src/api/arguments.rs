@@ -147,21 +147,23 @@ fn property([name, value]: [u64; 2]) -> String {
 pub fn kernel_argument(call: &Call, size: usize, bytes: Option<&[u8]>) -> String {
     let Some(bytes) = bytes else { return format!("local, {size} bytes") };
     // The driver need not know an argument's type, so a number is shown both ways that it may be meant.
-    let number = |whole: i64, real: f64, shown: String| {
-        if (1e-20..1e20).contains(&real.abs()) {
-            format!("{whole} or {shown}")
-        } else {
-            whole.to_string()
-        }
-    };
+    // Its bits decide, as the program may trap the exception that comparing a NaN raises.
     if let Ok(bytes) = bytes.try_into() {
-        let real = f32::from_ne_bytes(bytes);
-        return number(i32::from_ne_bytes(bytes).into(), real.into(), format!("{real:?}f"));
+        let (whole, magnitude) = (i32::from_ne_bytes(bytes), u32::from_ne_bytes(bytes) << 1 >> 1);
+        return match (1e-20_f32.to_bits()..1e20_f32.to_bits()).contains(&magnitude) {
+            true => format!("{whole} or {:?}f", f32::from_ne_bytes(bytes)),
+            false => whole.to_string(),
+        };
     }
     if let Ok(bytes) = bytes.try_into() {
-        let (whole, real) = (i64::from_ne_bytes(bytes), f64::from_ne_bytes(bytes));
-        let known = call.session.objects.name_of(whole as usize);
-        return known.unwrap_or_else(|| number(whole, real, format!("{real:?}")));
+        let (whole, magnitude) = (i64::from_ne_bytes(bytes), u64::from_ne_bytes(bytes) << 1 >> 1);
+        return match call.session.objects.name_of(whole as usize) {
+            Some(object) => object,
+            None if (1e-20_f64.to_bits()..1e20_f64.to_bits()).contains(&magnitude) => {
+                format!("{whole} or {:?}", f64::from_ne_bytes(bytes))
+            }
+            None => whole.to_string(),
+        };
     }
     let hex: Vec<_> = bytes.iter().take(LONGEST_LIST).map(|byte| format!("{byte:02x}")).collect();
     format!("bytes {}{}", hex.join(" "), if bytes.len() > LONGEST_LIST { " ..." } else { "" })

@@ -15,6 +15,7 @@ pub fn tests(suite: &mut Suite) {
     suite.on_each(&[Driver::Mock], &["closed_stdin"], the_trace_survives_the_program);
     suite.on(Driver::ALL, a_file_that_cannot_grow_still_loads);
     suite.test(run_refuses_an_unusable_path_before_it_starts);
+    suite.test(a_ring_that_cannot_be_made_is_named_as_the_cause);
 }
 
 fn one_line_says_where_the_trace_is(driver: Driver) {
@@ -103,4 +104,12 @@ fn run_refuses_an_unusable_path_before_it_starts() {
         .attempt(Mode::Clprof);
     assert_eq!((outcome.status.code(), &*outcome.stdout), (Some(2), ""));
     assert!(outcome.stderr.contains("missing/a.pftrace"), "{}", outcome.stderr);
+}
+
+fn a_ring_that_cannot_be_made_is_named_as_the_cause() {
+    let limited = Run::command("sh").args(["-c", r#"ulimit -f 100; "$0" 7"#]);
+    let outcome = limited.arg(program_path("launches")).on(Driver::Mock).like_bare(Mode::Clprof);
+    let causes = outcome.messages().into_iter().filter(|line| line.contains("File too large"));
+    assert_eq!(causes.count(), 1, "{}", outcome.stderr);
+    assert!(outcome.report()["lost_records"].as_u64().unwrap() > 7);
 }

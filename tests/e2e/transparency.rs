@@ -15,6 +15,7 @@ pub fn tests(suite: &mut Suite) {
     suite.test(commands_are_collected_when_the_driver_refuses_callbacks);
     suite.cases(Mode::TRACED, signals_errno_and_children_are_untouched);
     suite.test(an_old_driver_gets_no_newer_call);
+    suite.cases(&["traps", "small_stack"], a_strict_program_survives_every_option);
 }
 
 /// Adds the argument `all` on the mock.
@@ -122,4 +123,16 @@ fn signals_errno_and_children_are_untouched(mode: Mode) {
 fn an_old_driver_gets_no_newer_call() {
     let run = Run::program("commands", Driver::Mock).env("MOCK_VERSION", "1.2");
     assert_whole(&run.switch("call-args").like_bare(Mode::Layer).report(), 3);
+}
+
+fn a_strict_program_survives_every_option(way: &str) {
+    let run = Run::program("strict", Driver::Mock).arg(way).switch("call-args").switch("leaks");
+    let run =
+        run.option("sample", "auto").option("kernels", "ta(k|x)e").option("duration", "99.9s");
+    for &mode in Mode::TRACED {
+        let outcome = run.like_bare(mode).success();
+        let sql = format!("select $arg1, $arg2 from slice where {KERNEL} order by ts");
+        let expected = json!([["-5000000", "-3000000000000000"], ["-1", "-1"], ["1", "1"]]);
+        assert_eq!(outcome.trace().rows(&sql), expected);
+    }
 }

@@ -8,10 +8,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 /// How many threads [`spawn`] has running.
 pub(crate) static OURS: AtomicUsize = AtomicUsize::new(0);
 
-/// Starts a thread that takes none of the program's signals.
+/// Starts a thread that takes none of the program's signals, nor its floating-point traps.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let mask = Set::of(1..=libc::SIGRTMAX()).mask(libc::SIG_BLOCK);
     let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(|| {
+        reset_floating_point();
         let _unwatched = crate::sanitizers::Unwatched::begin();
         OURS.fetch_add(1, Ordering::Relaxed);
         let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
@@ -19,6 +20,15 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()>
     });
     mask.mask(libc::SIG_SETMASK);
     spawned.map(drop)
+}
+
+fn reset_floating_point() {
+    unsafe extern "C" {
+        fn fesetenv(environment: *const libc::c_void) -> libc::c_int;
+    }
+    const FE_DFL_ENV: *const libc::c_void = std::ptr::without_provenance(usize::MAX);
+    // SAFETY: glibc takes that address for the default, which is what Rust's code assumes.
+    unsafe { fesetenv(FE_DFL_ENV) };
 }
 
 /// Counts a thread that a library started for us, and that never ends.
@@ -66,5 +76,23 @@ impl AtThreadExit {
             // SAFETY: the key was made above; the value only has to differ from null.
             unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::hint::black_box;
+
+    #[test]
+    fn our_threads_do_not_inherit_floating_point_traps() {
+        unsafe extern "C" {
+            safe fn feenableexcept(exceptions: libc::c_int) -> libc::c_int;
+        }
+        let (send, receive) = std::sync::mpsc::channel();
+        std::thread::spawn(|| {
+            feenableexcept(-1);
+            super::spawn("divides", move || send.send(black_box(1.0_f64) / 0.0).unwrap()).unwrap();
+        });
+        assert!(receive.recv().unwrap().is_infinite());
     }
 }

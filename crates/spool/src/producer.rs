@@ -7,7 +7,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::Release};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Longer records are cut into frames of this many words.
 const LONGEST_FRAME: usize = 4096;
@@ -168,20 +168,22 @@ impl RingWriter {
         if self.stalled.load(Relaxed) {
             return false;
         }
-        let (mut since, mut progress) = (Instant::now(), self.rings.progress());
+        // Counting our own pauses leaves out the time that a debugger or Ctrl-Z stopped the writer too.
+        let (mut waited, mut progress) = (Duration::ZERO, self.rings.progress());
         let mut pause = Duration::from_micros(50);
         while Ring::new(self.words).limit() < end {
             if self.control.word(Word::Closed).load(Relaxed) != 0 {
                 return false;
             }
-            if since.elapsed() > PATIENCE {
+            if waited > PATIENCE {
                 let before = std::mem::replace(&mut progress, self.rings.progress());
                 if progress == before {
                     return false;
                 }
-                since = Instant::now();
+                waited = Duration::ZERO;
             }
             std::thread::sleep(pause);
+            waited += pause;
             pause = LONGEST_PAUSE.min(pause * 3 / 2);
         }
         true
