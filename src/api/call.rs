@@ -159,6 +159,24 @@ pub fn status_of<A: Arguments>(mut arguments: A, result: A::Result) -> cl_int {
     }
 }
 
+/// Ends a call that an exception, or the cancelling of its thread, leaves without a result.
+struct OnUnwind<'a> {
+    call: &'a Call,
+    was_in_call: bool,
+}
+
+impl Drop for OnUnwind<'_> {
+    #[cold]
+    #[inline(never)]
+    fn drop(&mut self) {
+        self.call.returned();
+        // Its outputs were never written, so they must not be read.
+        self.call.logged.take();
+        guard(|| self.call.record_shared(Returned::Nothing));
+        self.call.thread.set_in_call(self.was_in_call);
+    }
+}
+
 /// The next layer's function, as a hook may call it.
 pub struct Driver<F>(F);
 
@@ -181,7 +199,7 @@ pub fn intercept<A: Arguments, S, F: Fn(A) -> A::Result>(
     after: impl FnOnce(&A, &Call, S, A::Result),
 ) -> A::Result {
     let Some(thread) = Thread::current() else { return driver(given) };
-    let session = thread.session;
+    let (session, was_in_call) = (thread.session, thread.set_in_call(true));
     let call = &Call {
         session,
         thread,
@@ -214,7 +232,9 @@ pub fn intercept<A: Arguments, S, F: Fn(A) -> A::Result>(
     } else {
         call.begin_shared()
     }
+    let on_unwind = OnUnwind { call, was_in_call };
     let result = forward(arguments, call, &mut state, &Driver(driver));
+    std::mem::forget(on_unwind);
     call.returned();
     call.status.set(status_of(arguments, result));
     guard(|| {
@@ -222,5 +242,6 @@ pub fn intercept<A: Arguments, S, F: Fn(A) -> A::Result>(
         let result = Returned::of(result);
         if A::PLAN.is_frequent { call.record(result) } else { call.record_shared(result) }
     });
+    thread.set_in_call(was_in_call);
     result
 }

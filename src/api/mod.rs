@@ -90,8 +90,13 @@ macro_rules! wrappers {
 
         #[allow(clippy::too_many_arguments, clippy::unused_unit)]
         impl $name {
-            /// The wrapper of the function in row `N` of [`table`].
-            unsafe extern "C" fn entry<const N: usize>($($parameter: $type),*) -> $result {
+            /// Stands for `entry` where its type is checked.
+            #[allow(dead_code, reason = "an extension function has no slot to check against")]
+            const SIGNATURE: Option<unsafe extern "C" fn($($type),*) -> $result> = None;
+
+            /// The wrapper of the function in row `N` of [`table`]. It lets through an exception
+            /// that a callback throws.
+            unsafe extern "C-unwind" fn entry<const N: usize>($($parameter: $type),*) -> $result {
                 // SAFETY: the caller keeps the function's contract.
                 unsafe { Self::trace($($parameter,)* table::next(N, Self::FUNCTION)) }
             }
@@ -100,7 +105,7 @@ macro_rules! wrappers {
             /// `next` must be this function, and the arguments must be fit for it.
             #[inline(never)]
             unsafe fn trace($($parameter: $type,)* next: *const c_void) -> $result {
-                type Next = unsafe extern "C" fn($($type),*) -> $result;
+                type Next = unsafe extern "C-unwind" fn($($type),*) -> $result;
                 call::intercept(
                     Self { $($parameter),* },
                     // SAFETY: as above; hooks only replace arguments by others that are as valid.

@@ -31,14 +31,14 @@ pub(super) fn target(function: Function) -> Pointer {
 
 macro_rules! dispatch_table {
     ($($name:ident $parameters:tt -> $result:ty $(= $made:expr)?;)*) => {
-        /// Going by way of the real type checks each row's signature and place.
+        // The real type checks each row's signature and place.
+        const _: cl_icd_dispatch = cl_icd_dispatch { $($name: $name::SIGNATURE,)* };
+        $(const _: () = assert!(
+            std::mem::offset_of!(cl_icd_dispatch, $name) == size_of::<Pointer>() * $name::FUNCTION.index()
+        );)*
+
         fn wrappers<const N: usize>() -> [Pointer; Function::SLOTS] {
-            $(const _: () = assert!(
-                std::mem::offset_of!(cl_icd_dispatch, $name) == size_of::<Pointer>() * $name::FUNCTION.index()
-            );)*
-            let table = cl_icd_dispatch { $($name: Some($name::entry::<N>),)* };
-            // SAFETY: the table is nothing but that many function pointers.
-            unsafe { std::mem::transmute(table) }
+            [$($name::entry::<N> as Pointer),*]
         }
     };
 }

@@ -13,7 +13,7 @@ use crossbeam_queue::ArrayQueue;
 use rustc_hash::FxHashMap;
 use std::ffi::c_void;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 /// How long another thread waits for the background one to come out of the driver.
@@ -28,6 +28,8 @@ pub struct Collector {
     /// Events that were read at the end of a wait. The next wait releases them, when that is free.
     spent: ArrayQueue<Event>,
     waits: AtomicU8,
+    /// How many rounds the background thread has finished.
+    rounds: AtomicU64,
     bell: Bell,
     is_stopped: AtomicBool,
     is_in_driver: AtomicBool,
@@ -40,6 +42,7 @@ impl Default for Collector {
             devices: Mutex::default(),
             spent: ArrayQueue::new(MOST_SPENT),
             waits: AtomicU8::new(0),
+            rounds: AtomicU64::new(0),
             bell: Bell::default(),
             is_stopped: AtomicBool::new(false),
             is_in_driver: AtomicBool::new(false),
@@ -162,6 +165,9 @@ impl Collector {
 
     /// Reads every queue a last time, and keeps the background thread out of the driver.
     pub fn stop(&self) {
+        if Thread::interrupts_call() {
+            return self.stop_from_afar();
+        }
         if self.is_stopped.swap(true, SeqCst) {
             return;
         }
@@ -170,6 +176,22 @@ impl Collector {
             Thread::current().inspect(|thread| queue.read(thread, Look::Full, Finished::default()));
         }
         self.release_spent();
+    }
+
+    /// A thread that exits from inside a call may hold the driver's locks or ours, so it leaves the
+    /// last look to the background thread, and does not wait long for it.
+    fn stop_from_afar(&self) {
+        if self.is_stopped.load(SeqCst) {
+            return;
+        }
+        // The round that is under way may have begun too early.
+        let (since, first) = (Instant::now(), self.rounds.load(SeqCst));
+        while self.rounds.load(SeqCst) < first + 2 && since.elapsed() < PATIENCE {
+            self.wake();
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        self.is_stopped.store(true, SeqCst);
+        self.wait_for_background();
     }
 
     pub fn resume(&self) {
@@ -204,6 +226,7 @@ impl Collector {
                     Thread::current().inspect(|thread| session.window.announce(thread));
                 }
                 self.round(was_woken);
+                self.rounds.fetch_add(1, SeqCst);
                 if was_woken && options.completion == Completion::Callback {
                     session.spool.control().wake();
                 }

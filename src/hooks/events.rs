@@ -10,6 +10,7 @@ use clprof_trace::record::{Created, Note};
 use clprof_trace::schema::ObjectType::{self, Event};
 use opencl_sys::*;
 use std::ffi::c_void;
+use std::mem::transmute;
 
 impl api::clCreateUserEvent {
     pub fn after(&self, call: &Call, (): (), event: cl_event) {
@@ -108,10 +109,14 @@ impl api::clGetEventProfilingInfo {
     }
 }
 
+/// A callback's type, as OpenCL has it and as C++ programs use it.
+type Notify = unsafe extern "C" fn(cl_event, cl_int, *mut c_void);
+type Throwing = unsafe extern "C-unwind" fn(cl_event, cl_int, *mut c_void);
+
 /// A callback of the program. The event lives until it has run, so it may use the handle even if
 /// the program has released it.
 pub struct Callback {
-    function: unsafe extern "C" fn(cl_event, cl_int, *mut c_void),
+    function: Throwing,
     data: *mut c_void,
     event: &'static Object,
     /// The process that holds the event.
@@ -119,7 +124,7 @@ pub struct Callback {
 }
 
 impl Callback {
-    unsafe extern "C" fn run(event: cl_event, status: cl_int, callback: *mut c_void) {
+    unsafe extern "C-unwind" fn run(event: cl_event, status: cl_int, callback: *mut c_void) {
         // SAFETY: it is the box made in `before`, and a driver calls back at most once.
         let callback = *unsafe { Box::from_raw(callback.cast::<Self>()) };
         // The program may exit as soon as it hears of this.
@@ -140,7 +145,13 @@ impl Callback {
 
 impl api::clSetEventCallback {
     pub fn before(&mut self, call: &Call) -> Option<*mut Callback> {
-        let function = self.pfn_notify?;
+        // SAFETY: the two types are called alike, and the driver, which is not Rust, knows no difference.
+        let (function, ours) = unsafe {
+            (
+                transmute::<Notify, Throwing>(self.pfn_notify?),
+                transmute::<Throwing, Notify>(Callback::run),
+            )
+        };
         let event =
             call.session.objects.get(self.event.addr(), Event).filter(|event| event.add_hold())?;
         event.mark(Object::LENT);
@@ -150,7 +161,7 @@ impl api::clSetEventCallback {
             event,
             session: call.session,
         }));
-        self.pfn_notify = Some(Callback::run);
+        self.pfn_notify = Some(ours);
         self.user_data = callback.cast();
         Some(callback)
     }

@@ -23,6 +23,7 @@ pub struct Thread {
     pub ring: RingWriter,
     ticks: Ticks,
     random: AtomicU64,
+    is_in_call: AtomicBool,
 }
 
 impl Thread {
@@ -64,7 +65,26 @@ impl Thread {
         };
         let ring = session.spool.ring().inspect_err(lose).ok()?;
         let random = AtomicU64::new(clprof_os::clock::now_ns());
-        Some(Box::leak(Box::new(Self { session, ring, ticks: control.ticks(), random })))
+        Some(Box::leak(Box::new(Self {
+            session,
+            ring,
+            ticks: control.ticks(),
+            random,
+            is_in_call: false.into(),
+        })))
+    }
+
+    /// Notes whether this thread is in a wrapper, and says whether it was.
+    #[inline(always)]
+    pub fn set_in_call(&self, is_in_call: bool) -> bool {
+        let was = self.is_in_call.load(Relaxed);
+        self.is_in_call.store(is_in_call, Relaxed);
+        was
+    }
+
+    /// Whether the caller is inside a call, as a signal handler or a callback can be.
+    pub fn interrupts_call() -> bool {
+        CURRENT.get().is_some_and(|thread| thread.is_in_call.load(Relaxed))
     }
 
     /// In a forked child, lets go of the parent's ring.
@@ -102,6 +122,7 @@ extern "C" fn hand_back(_: *mut std::ffi::c_void) {
     if let Some(thread) = CURRENT.take() {
         // A thread that was cancelled is in no call any more.
         thread.ring.show_call((0, 0));
+        thread.set_in_call(false);
         guard(|| lock(&thread.session.idle_threads).push(thread));
     }
 }

@@ -23,6 +23,10 @@ const STYLES: &[&str] = &[
 
 pub fn tests(suite: &mut Suite) {
     suite.on_each(Driver::ALL, ORDERLY, an_orderly_end_loses_nothing);
+    suite.cases(
+        &["exception", "callback_exit", "signal_exit"],
+        a_call_may_be_left_without_returning,
+    );
     // Intel's runtime aborts by itself on a call that comes after its exit handlers.
     suite.on_each(
         &[Driver::Mock, Driver::Pocl, Driver::Pocl7],
@@ -207,4 +211,24 @@ fn run_passes_on_a_signal(signal: i32) {
     let outcome = running.finish();
     assert_eq!(outcome.status.signal(), Some(signal), "{}", outcome.stderr);
     assert_eq!(outcome.report()["processes"][0]["signal"], signal);
+}
+
+fn a_call_may_be_left_without_returning(how: &str) {
+    let program = compile("tests/programs/escapes.cpp", "escapes", &["-lOpenCL"]);
+    let run = Run::command(program).arg(how).on(Driver::Mock).timeout(20);
+    let bare = run.attempt(Mode::Bare);
+    let expected = if how == "exception" { (0, "caught\ncaught\n") } else { (9, "") };
+    assert_eq!((bare.status.code().unwrap(), bare.stdout.as_str()), expected);
+    for &mode in Mode::TRACED {
+        let outcome = run.attempt(mode);
+        outcome.assert_like(&bare);
+        // Behind the driver's lock, their times are out of reach.
+        let launches = if how == "signal_exit" { "name = 'idle'" } else { KERNEL };
+        assert_eq!(outcome.trace().count(launches), 3);
+        if how == "exception" {
+            let report = outcome.report();
+            assert_eq!(row_named(&report["calls"], "clBuildProgram")["count"], 2);
+            assert_eq!(report["unfinished"], json!([]));
+        }
+    }
 }

@@ -2,6 +2,7 @@
 // them; from then on its status follows from the clock, so no thread has to run it.
 #include "mock.h"
 #include <signal.h>
+#include <signal.h>
 #include <unistd.h>
 
 static pthread_cond_t unblocked = PTHREAD_COND_INITIALIZER, watch_changed = PTHREAD_COND_INITIALIZER;
@@ -63,6 +64,7 @@ static void read_name(cl_event event, const char *name) {
         if (!strcmp(name, STAMPS[stamps])) event->stamps = stamps;
     if (!strcmp(name, "fails")) event->error = CL_OUT_OF_RESOURCES;
     event->hangs = !strcmp(name, "hangs");
+    if (!strcmp(name, "interrupted")) raise(SIGINT);
 }
 
 static void place(cl_event event, struct command command, cl_uint wait_count, const cl_event *wait_list) {
