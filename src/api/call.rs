@@ -170,6 +170,7 @@ impl Drop for OnUnwind<'_> {
     #[inline(never)]
     fn drop(&mut self) {
         self.call.returned();
+        self.call.session.collector.note_unwind();
         // Its outputs were never written, so they must not be read.
         self.call.logged.take();
         guard(|| self.call.record_shared(Returned::Nothing));

@@ -293,8 +293,10 @@ impl Event {
 
     /// Blocks until it has ended, and says whether it succeeded.
     pub fn wait(&self) -> bool {
+        /// The thread may be cancelled meanwhile.
+        type Wait = Option<unsafe extern "C-unwind" fn(cl_uint, *const cl_event) -> cl_int>;
         // SAFETY: we have a reference.
-        unsafe { call!(clWaitForEvents as clWaitForEvents_t, 1, &self.0.0) == CL_SUCCESS }
+        unsafe { call!(clWaitForEvents as Wait, 1, &self.0.0) == CL_SUCCESS }
     }
 
     /// Has the driver call `callback` when it ends.

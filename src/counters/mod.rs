@@ -10,6 +10,7 @@ use crate::api::driver::{Handle, Query};
 use crate::device::Queue;
 use crate::session::{Thread, lifecycle, lock};
 use clprof_counters::{Enqueued, Output, Session, Settings, Stamps, Target, Worker};
+use clprof_os::thread::Uncancellable;
 use clprof_trace::options::{Multiplex, Options};
 use clprof_trace::record::{Done, Note};
 use clprof_trace::schema::DispatchCounters;
@@ -69,6 +70,7 @@ impl Counters {
         is_kernel: bool,
         dispatch: Option<Dispatch>,
     ) -> Option<Box<Ticket>> {
+        let _uncancellable = Uncancellable::begin();
         let hardware = self.hardware(call, queue)?;
         let command = Enqueued { queue: queue.id(), in_order: !queue.is_out_of_order(), is_kernel };
         let Some(Dispatch { name, kernel, shape }) = dispatch else {
@@ -98,6 +100,7 @@ impl Counters {
     /// The calling thread starts or stops waiting for commands.
     #[cold]
     pub fn waiting(&self, is_waiting: bool) {
+        let _uncancellable = Uncancellable::begin();
         lock(&self.all).iter().for_each(|hardware| hardware.session.waiting(is_waiting));
     }
 

@@ -6,6 +6,7 @@ use crate::api::driver::{Event, Handle};
 use crate::objects::Object;
 use crate::session::{Session, Thread, guard, lifecycle, lock};
 use clprof_os::sync::Bell;
+use clprof_os::thread::Uncancellable;
 use clprof_trace::options::Completion;
 use clprof_trace::record::Note;
 use clprof_trace::schema::{self, ObjectType};
@@ -33,6 +34,7 @@ pub struct Collector {
     bell: Bell,
     is_stopped: AtomicBool,
     is_in_driver: AtomicBool,
+    saw_unwind: AtomicBool,
 }
 
 impl Default for Collector {
@@ -46,6 +48,7 @@ impl Default for Collector {
             bell: Bell::default(),
             is_stopped: AtomicBool::new(false),
             is_in_driver: AtomicBool::new(false),
+            saw_unwind: AtomicBool::new(false),
         }
     }
 }
@@ -165,7 +168,7 @@ impl Collector {
 
     /// Reads every queue a last time, and keeps the background thread out of the driver.
     pub fn stop(&self) {
-        if Thread::interrupts_call() {
+        if Thread::interrupts_call() || self.saw_unwind.load(Relaxed) {
             return self.stop_from_afar();
         }
         if self.is_stopped.swap(true, SeqCst) {
@@ -178,12 +181,18 @@ impl Collector {
         self.release_spent();
     }
 
-    /// A thread that exits from inside a call may hold the driver's locks or ours, so it leaves the
-    /// last look to the background thread, and does not wait long for it.
+    /// A call was left by unwinding, which a driver's locks do not expect.
+    pub fn note_unwind(&self) {
+        self.saw_unwind.store(true, Relaxed);
+    }
+
+    /// A call that will never return may hold the driver's locks or ours. So this leaves the last
+    /// look to the background thread, and does not wait long for it.
     fn stop_from_afar(&self) {
         if self.is_stopped.load(SeqCst) {
             return;
         }
+        let _uncancellable = Uncancellable::begin();
         // The round that is under way may have begun too early.
         let (since, first) = (Instant::now(), self.rounds.load(SeqCst));
         while self.rounds.load(SeqCst) < first + 2 && since.elapsed() < PATIENCE {

@@ -5,6 +5,7 @@ use super::{Queue, describe};
 use crate::api::driver::Handle;
 use crate::objects::Object;
 use crate::session::{Thread, lock};
+use clprof_os::thread::Uncancellable;
 use clprof_trace::record::{Command, Note};
 use clprof_trace::schema::{KernelResources, program_name};
 use rustc_hash::FxHashMap;
@@ -81,6 +82,7 @@ impl KernelName {
         let mut resources =
             KernelResources { kernel_name, program, device, ..describe::kernel(kernel, handle) };
         if thread.session.options.registers {
+            let _uncancellable = Uncancellable::begin();
             thread.session.registers.add(thread, kernel, handle, &mut resources);
         }
         thread.note(&Note::KernelResources(resources));

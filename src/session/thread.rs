@@ -3,7 +3,7 @@
 use super::{Session, guard, lock};
 use clprof_os::clock::Ticks;
 use clprof_os::file::say;
-use clprof_os::thread::AtThreadExit;
+use clprof_os::thread::{AtThreadExit, Uncancellable};
 use clprof_spool::RingWriter;
 use clprof_trace::record::{Note, Record};
 use std::cell::Cell;
@@ -35,6 +35,7 @@ impl Thread {
 
     #[cold]
     fn begin() -> Option<&'static Self> {
+        let _uncancellable = Uncancellable::begin();
         let session = Session::get_or_begin()?;
         guard(|| {
             let idle = lock(&session.idle_threads).pop();

@@ -15,6 +15,7 @@ pub fn tests(suite: &mut Suite) {
     suite.test(commands_are_collected_when_the_driver_refuses_callbacks);
     suite.cases(Mode::TRACED, signals_errno_and_children_are_untouched);
     suite.test(an_old_driver_gets_no_newer_call);
+    suite.cases(Mode::TRACED, a_thread_is_cancelled_where_it_would_be_bare);
     suite.cases(&["traps", "small_stack"], a_strict_program_survives_every_option);
 }
 
@@ -135,4 +136,15 @@ fn a_strict_program_survives_every_option(way: &str) {
         let expected = json!([["-5000000", "-3000000000000000"], ["-1", "-1"], ["1", "1"]]);
         assert_eq!(outcome.trace().rows(&sql), expected);
     }
+}
+
+fn a_thread_is_cancelled_where_it_would_be_bare(mode: Mode) {
+    let run = Run::program("cancelled", Driver::Mock).switch("leaks");
+    let outcome = run.option("dump-programs", "dumps").like_bare(mode);
+    assert_eq!(outcome.stdout, "1 1 1 1\n");
+    let report = outcome.report();
+    assert_eq!(row_named(&report["calls"], "clRetainProgram")["count"], 300_000);
+    assert_eq!(row_named(&report["calls"], "clFinish")["count"], 1);
+    assert_eq!(row_named(&report["unfinished"], "hangs")["count"], 100);
+    assert_eq!(report["lost_records"], 0);
 }

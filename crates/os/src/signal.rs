@@ -1,5 +1,6 @@
 //! Signal masks and handlers.
 
+use crate::thread::Uncancellable;
 use libc::c_int;
 use std::mem::MaybeUninit;
 use std::ptr;
@@ -56,6 +57,7 @@ impl Set {
 /// ends the program.
 pub fn without_write_signals<T>(write: impl FnOnce() -> T) -> T {
     const SIGNALS: [c_int; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
+    let _uncancellable = Uncancellable::begin();
     let mask = Set::of(SIGNALS).mask(libc::SIG_BLOCK);
     let programs = Set::pending();
     let result = write();

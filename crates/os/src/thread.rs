@@ -51,6 +51,33 @@ pub fn name() -> String {
     String::from_utf8_lossy(&name[..length]).into_owned()
 }
 
+/// While it lives, a `pthread_cancel` of this thread waits. Take one wherever a thread of the program
+/// may sleep or use a file for us: the cancellation would act there, and end in an abort.
+#[derive(Debug)]
+pub struct Uncancellable(libc::c_int);
+
+unsafe extern "C" {
+    fn pthread_setcancelstate(state: libc::c_int, before: *mut libc::c_int) -> libc::c_int;
+}
+
+impl Uncancellable {
+    /// It must be dropped on the same thread. It may nest.
+    pub fn begin() -> Self {
+        const DISABLE: libc::c_int = 1;
+        let mut before = 0;
+        // SAFETY: `before` is a valid place.
+        unsafe { pthread_setcancelstate(DISABLE, &mut before) };
+        Self(before)
+    }
+}
+
+impl Drop for Uncancellable {
+    fn drop(&mut self) {
+        // SAFETY: as above; the state is the one that it gave.
+        unsafe { pthread_setcancelstate(self.0, &mut 0) };
+    }
+}
+
 /// A function to run when a thread ends. Unlike the destructor of a thread-local, it can be asked
 /// for again while the thread is already ending.
 #[derive(Debug)]

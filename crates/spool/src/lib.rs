@@ -16,6 +16,7 @@ pub use producer::{Producer, RingWriter};
 
 use clprof_os::clock::Ticks;
 use clprof_os::memory::Shared;
+use clprof_os::thread::Uncancellable;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 
@@ -103,6 +104,7 @@ impl Control {
 
     /// Waits a moment for the writer to put what has been recorded in the file.
     pub fn flush_now(&self) {
+        let _uncancellable = Uncancellable::begin();
         self.word(Word::FlushWanted).store(1, Ordering::Release);
         self.wake();
         for _ in 0..200 {

@@ -3,6 +3,7 @@
 use crate::ring::{self, FrameHeader, Ring};
 use crate::{Control, RING_WORDS, Word, folder};
 use clprof_os::memory::Shared;
+use clprof_os::thread::Uncancellable;
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::Release};
@@ -168,6 +169,7 @@ impl RingWriter {
         if self.stalled.load(Relaxed) {
             return false;
         }
+        let _uncancellable = Uncancellable::begin();
         // Counting our own pauses leaves out the time that a debugger or Ctrl-Z stopped the writer too.
         let (mut waited, mut progress) = (Duration::ZERO, self.rings.progress());
         let mut pause = Duration::from_micros(50);

@@ -4,6 +4,7 @@
 use crate::api::Call;
 use crate::session::lock;
 use clprof_os::signal::without_write_signals;
+use clprof_os::thread::Uncancellable;
 use clprof_spool::FOLDER_VARIABLE;
 use clprof_trace::record::{Note, ProgramContent, is_spirv};
 use clprof_trace::schema::program_name;
@@ -38,6 +39,7 @@ impl Dumps {
         bytes: &[u8],
     ) -> Option<Vec<u8>> {
         let asked = self.asked.as_ref()?;
+        let _uncancellable = Uncancellable::begin();
         let folder = self.folder.get_or_init(|| own_folder(asked));
         let ending = match content {
             ProgramContent::Source => ".cl".to_owned(),
