@@ -77,7 +77,7 @@ fn owners(tone: Tone, title: String, owners: &[Owner], total: u64, detail: Detai
     let mut list = List::new(tone, title, &shown, most, |owner| {
         let mut text = format!("{} in {}", bytes(owner.bytes), things(owner.count, owner.r#type));
         text.extend(owner.context.map(|context| format!(" of context {context}")));
-        Entry { text, stack: stack(&owner.stack, detail) }
+        Entry { text, stack: stack(&owner.stack) }
     });
     let rest = total.saturating_sub(sum(shown.iter().map(|owner| owner.bytes)));
     list.footnotes.extend((rest > 0).then(|| format!("and {} more", bytes(rest))));
@@ -122,7 +122,7 @@ pub fn leaks(report: &Report, detail: Detail) -> Option<List> {
         if !leak.keeps.is_empty() {
             text += &format!(", keeping alive {}", keeps.collect::<Vec<_>>().join(", "));
         }
-        Entry { text, stack: stack(&leak.stack, detail) }
+        Entry { text, stack: stack(&leak.stack) }
     });
     if !objects.suppressed_leaks.is_empty() {
         list.footnotes.push(format!("Suppressed: {}.", total(&objects.suppressed_leaks)));
@@ -149,7 +149,7 @@ pub fn misuse(report: &Report, detail: Detail) -> Option<List> {
         if *times > 1 {
             text += &format!(" (the first of {} such calls)", count(*times));
         }
-        Entry { text, stack: stack(excerpt(frames_of, frames(detail)), detail) }
+        Entry { text, stack: stack(excerpt(frames_of, frames(detail))) }
     };
     let title = format!("Misuse: {calls} with a released or unknown handle");
     let mut list = List::new(Tone::Bad, title, all, detail.rows, entry);
@@ -180,7 +180,7 @@ fn frames(detail: Detail) -> usize {
 }
 
 /// Files in the current folder are named from there.
-fn stack(frames: &[Frame], detail: Detail) -> Vec<(String, String)> {
+fn stack(frames: &[Frame]) -> Vec<(String, String)> {
     let here = std::env::current_dir().unwrap_or_default();
     let show = |frame: &Frame| {
         let module = Path::new(&frame.module).file_name().unwrap_or_default().display();
@@ -191,8 +191,7 @@ fn stack(frames: &[Frame], detail: Detail) -> Vec<(String, String)> {
             }
             _ => format!("{module}+{:#x}", frame.offset),
         };
-        let function = frame.function.as_deref().unwrap_or("??");
-        (if detail.all { function.into() } else { short_name(function) }, place)
+        (short_name(frame.function.as_deref().unwrap_or("??")), place)
     };
     frames.iter().map(show).collect()
 }
