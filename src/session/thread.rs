@@ -9,9 +9,25 @@ use clprof_trace::record::{Note, Record};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+/// It aligns all our thread-locals. GCC 12's LeakSanitizer crashes on a library's block of them that
+/// begins 16 bytes into a page.
+#[repr(align(32))]
+struct Current(Cell<Option<&'static Thread>>);
+
+impl Current {
+    #[inline]
+    fn get() -> Option<&'static Thread> {
+        CURRENT.with(|current| current.0.get())
+    }
+
+    fn replace(thread: Option<&'static Thread>) -> Option<&'static Thread> {
+        CURRENT.with(|current| current.0.replace(thread))
+    }
+}
+
 thread_local! {
     /// It has no destructor, so it works while the thread is ending.
-    static CURRENT: Cell<Option<&'static Thread>> = const { Cell::new(None) };
+    static CURRENT: Current = const { Current(Cell::new(None)) };
 }
 
 static HAND_BACK: AtThreadExit = AtThreadExit::new(hand_back);
@@ -30,7 +46,7 @@ impl Thread {
     /// This thread's, unless nothing can be recorded.
     #[inline]
     pub fn current() -> Option<&'static Self> {
-        CURRENT.get().or_else(Self::begin)
+        Current::get().or_else(Self::begin)
     }
 
     #[cold]
@@ -47,7 +63,7 @@ impl Thread {
                 return None;
             }
             HAND_BACK.arm();
-            CURRENT.set(Some(thread));
+            Current::replace(Some(thread));
             session.window.announce(thread);
             Some(thread)
         })?
@@ -85,12 +101,12 @@ impl Thread {
 
     /// Whether the caller is inside a call, as a signal handler or a callback can be.
     pub fn interrupts_call() -> bool {
-        CURRENT.get().is_some_and(|thread| thread.is_in_call.load(Relaxed))
+        Current::get().is_some_and(|thread| thread.is_in_call.load(Relaxed))
     }
 
     /// In a forked child, lets go of the parent's ring.
     pub(super) fn forget() {
-        CURRENT.set(None);
+        Current::replace(None);
     }
 
     #[inline]
@@ -120,7 +136,7 @@ impl Thread {
 }
 
 extern "C" fn hand_back(_: *mut std::ffi::c_void) {
-    if let Some(thread) = CURRENT.take() {
+    if let Some(thread) = Current::replace(None) {
         // A thread that was cancelled is in no call any more.
         thread.ring.show_call((0, 0));
         thread.set_in_call(false);

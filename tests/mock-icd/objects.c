@@ -7,7 +7,8 @@ pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct object *free_handles[KINDS];
 // Objects that died under the lock. Their destructor callbacks must run outside it.
-static __thread struct object *dying;
+// It is aligned for LeakSanitizer, as the layer's is in src/session/thread.rs.
+static __thread struct object *dying __attribute__((aligned(32)));
 
 static const size_t SIZES[KINDS] = {
     [PLATFORM] = sizeof(struct _cl_platform_id), [DEVICE] = sizeof(struct _cl_device_id),
