@@ -100,7 +100,6 @@ impl Counters {
     /// The calling thread starts or stops waiting for commands.
     #[cold]
     pub fn waiting(&self, is_waiting: bool) {
-        let _uncancellable = Uncancellable::begin();
         lock(&self.all).iter().for_each(|hardware| hardware.session.waiting(is_waiting));
     }
 

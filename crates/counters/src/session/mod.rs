@@ -13,6 +13,7 @@ pub use worker::Worker;
 use crate::backend::OnWait;
 use crate::turns::Turns;
 use crate::{lock, now};
+use clprof_os::thread::Uncancellable;
 use clprof_trace::schema::{CounterSetup, DispatchCounters};
 use inbox::Inbox;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -191,6 +192,7 @@ impl Session {
     /// Notes that the calling thread starts or stops waiting for a device.
     pub fn waiting(&self, is_waiting: bool) {
         if let Some(on_wait) = self.0.on_wait.get() {
+            let _uncancellable = Uncancellable::begin();
             on_wait(is_waiting);
         }
     }
