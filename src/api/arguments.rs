@@ -41,7 +41,7 @@ impl Logged {
     pub fn new(call: &Call, words: &[u64]) -> Box<Self> {
         let roles = call.function.signature().parameters.iter().zip(words);
         let name = |(&(_, role), &word): (&(_, Role), &u64)| {
-            call.session.objects.name_of(word as usize).filter(|_| matches!(role, Role::Handle(_)))
+            matches!(role, Role::Handle(_)).then(|| call.session.objects.name_of(word as usize))?
         };
         Box::new(Self { words: words.to_vec(), names: roles.map(name).collect() })
     }
@@ -52,7 +52,7 @@ impl Logged {
         let result = match (result, signature.result) {
             (Returned::Nothing, _) => None,
             (Returned::Status, _) => Some(error_name(call.status())),
-            (Returned::Pointer(handle), Role::Handle(_)) => Some(object(call, handle)),
+            (Returned::Pointer(word), Role::Handle(kind)) => Some(handle(call, kind, word)),
             (Returned::Pointer(pointer), _) => Some(address(pointer)),
         };
         let arguments = signature.parameters.iter().zip(&self.words).zip(self.names);
@@ -113,9 +113,10 @@ unsafe fn pointee(call: &Call, words: &[u64], role: Role, pointer: usize) -> Str
             Role::CountOut => {
                 list(raw::items(at::<u32>(pointer), 1).map(|count| count.to_string()))
             }
-            Role::EventOut => {
-                list(raw::items(at(pointer), 1).map(|event: usize| object(call, event as u64)))
-            }
+            Role::EventOut => list(
+                raw::items(at(pointer), 1)
+                    .map(|event: usize| handle(call, ObjectType::Event, event as u64)),
+            ),
             Role::Properties => list(raw::properties(at(pointer)).into_iter().map(property)),
             Role::ImageFormat => {
                 list(raw::items(at::<cl_image_format>(pointer), 1).flat_map(|format| {
@@ -167,10 +168,6 @@ pub fn kernel_argument(call: &Call, size: usize, bytes: Option<&[u8]>) -> String
     }
     let hex: Vec<_> = bytes.iter().take(LONGEST_LIST).map(|byte| format!("{byte:02x}")).collect();
     format!("bytes {}{}", hex.join(" "), if bytes.len() > LONGEST_LIST { " ..." } else { "" })
-}
-
-fn object(call: &Call, handle: u64) -> String {
-    call.session.objects.name_of(handle as usize).unwrap_or_else(|| address(handle))
 }
 
 fn handle(call: &Call, kind: ObjectType, word: u64) -> String {

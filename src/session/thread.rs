@@ -137,7 +137,7 @@ impl Thread {
 
 extern "C" fn hand_back(_: *mut std::ffi::c_void) {
     if let Some(thread) = Current::replace(None) {
-        // A thread that was cancelled is in no call any more.
+        // A `longjmp` may have taken it out of a call.
         thread.ring.show_call((0, 0));
         thread.set_in_call(false);
         guard(|| lock(&thread.session.idle_threads).push(thread));

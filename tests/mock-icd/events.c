@@ -2,7 +2,6 @@
 // them; from then on its status follows from the clock, so no thread has to run it.
 #include "mock.h"
 #include <signal.h>
-#include <signal.h>
 #include <unistd.h>
 
 static pthread_cond_t unblocked = PTHREAD_COND_INITIALIZER, watch_changed = PTHREAD_COND_INITIALIZER;

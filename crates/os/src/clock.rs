@@ -18,8 +18,7 @@ pub fn realtime_offset_ns() -> i64 {
 
 /// What the kernel keeps its time by, such as `tsc`; empty if it does not say.
 pub fn source() -> String {
-    const SOURCE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
-    std::fs::read_to_string(SOURCE).unwrap_or_default().trim().to_owned()
+    crate::line_of("/sys/devices/system/clocksource/clocksource0/current_clocksource")
 }
 
 #[inline]

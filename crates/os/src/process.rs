@@ -1,5 +1,6 @@
 //! Who this process is, and the moments at which it forks and ends.
 
+use crate::line_of;
 use std::ffi::{CStr, CString, c_void};
 use std::sync::atomic::Ordering;
 
@@ -84,10 +85,6 @@ fn status_field(number: usize) -> Option<String> {
     let status = std::fs::read("/proc/self/stat").ok()?;
     let fields = String::from_utf8_lossy(status.rsplit(|&byte| byte == b')').next()?);
     fields.split_whitespace().nth(number - 3).map(str::to_owned)
-}
-
-fn line_of(path: &str) -> String {
-    std::fs::read_to_string(path).unwrap_or_default().trim().to_owned()
 }
 
 /// The file of the library that holds `address`.

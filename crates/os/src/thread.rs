@@ -52,7 +52,8 @@ pub fn name() -> String {
 }
 
 /// While it lives, a `pthread_cancel` of this thread waits. Take one wherever a thread of the program
-/// may sleep or use a file for us: the cancellation would act there, and end in an abort.
+/// may sleep or use a file for us: the cancellation would act there, and end in an abort. It takes
+/// two atomic updates, which is why ordinary calls do without.
 #[derive(Debug)]
 pub struct Uncancellable(libc::c_int);
 

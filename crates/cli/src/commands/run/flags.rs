@@ -15,12 +15,11 @@ fn flag(spec: &'static Spec) -> Arg {
     };
     let flag = Arg::new(spec.name())
         .long(spec.name())
-        .short(
-            spec.name()
-                .chars()
-                .next()
-                .filter(|_| ["output", "quiet"].contains(&spec.name().as_str())),
-        )
+        .short(match spec.name().as_str() {
+            "output" => Some('o'),
+            "quiet" => Some('q'),
+            _ => None,
+        })
         .help(format!("{}{default}", spec.help()))
         .help_heading(spec.section)
         .value_parser(value_parser!(OsString))
