@@ -2,10 +2,10 @@
 
 #![no_main]
 
-use clprof::analysis::tables::Group;
-use clprof::analysis::{Analysis, Query};
-use clprof::render::{self, Detail};
-use clprof_trace::read::Reader;
+use clprof_analysis::tables::Group;
+use clprof_analysis::{Analysis, Query};
+use clprof_render::{self as render, Detail};
+use clprof_format::read::Reader;
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let query = Query { group_by: vec![Group::Shape], pictures: true, ..Query::default() };

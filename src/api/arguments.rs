@@ -3,9 +3,9 @@
 use super::plan::{Word, position};
 use super::{Call, raw};
 use crate::session::lock;
-use clprof_trace::api::Role;
-use clprof_trace::api::constants::{constant_name, error_name, flag_names, status_name};
-use clprof_trace::schema::{Argument, ObjectType};
+use clprof_api::Role;
+use clprof_api::constants::{constant_name, error_name, flag_names, status_name};
+use clprof_format::schema::{Argument, ObjectType};
 use opencl_sys::{cl_image_desc, cl_image_format};
 use std::ptr::with_exposed_provenance as at;
 
@@ -140,7 +140,7 @@ unsafe fn pointee(call: &Call, words: &[u64], role: Role, pointer: usize) -> Str
 
 fn property([name, value]: [u64; 2]) -> String {
     let is_flags = name == u64::from(opencl_sys::CL_QUEUE_PROPERTIES);
-    let names = if is_flags { clprof_trace::api::constants::QUEUE_FLAGS } else { &[] };
+    let names = if is_flags { clprof_api::constants::QUEUE_FLAGS } else { &[] };
     format!("{}={}", constant_name(name), flag_names(names, value))
 }
 

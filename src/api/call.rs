@@ -4,9 +4,9 @@ use super::arguments::{Logged, Returned};
 use super::plan::{Check, Plan, Word};
 use super::{Arguments, raw};
 use crate::session::{Session, Thread, guard};
-use clprof_trace::api::Function;
-use clprof_trace::api::constants::NULL_RESULT;
-use clprof_trace::record::{self, Note, Record};
+use clprof_api::Function;
+use clprof_api::constants::NULL_RESULT;
+use clprof_spool::record::{self, Note, Record};
 use opencl_sys::{CL_SUCCESS, cl_event, cl_int};
 use std::cell::Cell;
 

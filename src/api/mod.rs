@@ -14,7 +14,7 @@ pub use arguments::kernel_argument;
 pub use call::{Call, status_of};
 pub use plan::Word;
 
-use clprof_trace::api::Function;
+use clprof_api::Function;
 use opencl_sys::cl_icd::*;
 use opencl_sys::*;
 use plan::Plan;
@@ -121,5 +121,5 @@ macro_rules! wrappers {
     )*};
 }
 
-clprof_trace::dispatch_functions!(wrappers);
-clprof_trace::extension_functions!(wrappers);
+clprof_api::dispatch_functions!(wrappers);
+clprof_api::extension_functions!(wrappers);

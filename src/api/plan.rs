@@ -1,7 +1,7 @@
 //! What a wrapper does with its arguments, worked out from their roles when the layer is compiled.
 
-use clprof_trace::api::{Function, Role};
-use clprof_trace::schema::ObjectType;
+use clprof_api::{Function, Role};
+use clprof_format::schema::ObjectType;
 
 /// An argument or a result.
 pub trait Word: Copy {

@@ -42,7 +42,7 @@ macro_rules! dispatch_table {
         }
     };
 }
-clprof_trace::dispatch_functions!(dispatch_table);
+clprof_api::dispatch_functions!(dispatch_table);
 
 macro_rules! extension_table {
     ($($name:ident $parameters:tt -> $result:ty $(= $made:expr)?;)*) => {
@@ -51,7 +51,7 @@ macro_rules! extension_table {
         }
     };
 }
-clprof_trace::extension_functions!(extension_table);
+clprof_api::extension_functions!(extension_table);
 
 /// Takes a loader's table, and gives the one to put in front of it.
 pub fn install(target: &[Pointer]) -> &'static [Pointer] {

@@ -6,9 +6,9 @@
 use crate::api::driver::{Handle, Query};
 use crate::session::{Thread, lock};
 use clprof_counters::build_log::{self, Usage};
-use clprof_trace::record::Note;
-use clprof_trace::schema::KernelResources;
-use clprof_trace::text::printable;
+use clprof_format::schema::KernelResources;
+use clprof_spool::record::Note;
+use clprof_text::printable;
 use opencl_sys::*;
 use rustc_hash::FxHashMap;
 use std::ffi::CString;

@@ -1,7 +1,7 @@
 //! Asks the driver about devices and kernels.
 
 use crate::api::driver::{Handle, Query};
-use clprof_trace::schema::{Device, KernelResources};
+use clprof_format::schema::{Device, KernelResources};
 use opencl_sys::*;
 
 const INTEL_SPILL_BYTES: cl_uint = 0x4109;

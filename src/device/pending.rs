@@ -4,7 +4,7 @@ use super::Shape;
 use crate::api::driver::{Event, Query};
 use crate::objects::Object;
 use crate::session::Thread;
-use clprof_trace::record::Done;
+use clprof_spool::record::Done;
 use opencl_sys::*;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};

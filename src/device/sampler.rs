@@ -4,7 +4,7 @@
 //! the slow first one after a wait.
 
 use crate::session::Thread;
-use clprof_trace::options::Sample;
+use clprof_options::Sample;
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -2,9 +2,9 @@
 
 use crate::api::raw;
 use crate::session::{Thread, guard};
-use clprof_trace::options::Domain;
-use clprof_trace::record::Note;
-use clprof_trace::schema::ObjectName;
+use clprof_format::schema::ObjectName;
+use clprof_options::Domain;
+use clprof_spool::record::Note;
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 

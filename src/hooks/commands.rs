@@ -3,9 +3,9 @@
 use super::enqueue::{Enqueue, forward_with_event, moves};
 use super::{hooks, memory};
 use crate::api::{self, Call, Word, raw};
-use clprof_trace::record::CommandType::*;
-use clprof_trace::schema::Direction::{self, *};
-use clprof_trace::schema::ObjectType;
+use clprof_format::schema::Direction::{self, *};
+use clprof_format::schema::ObjectType;
+use clprof_spool::record::CommandType::*;
 use opencl_sys::*;
 
 /// A row is `function: Type`, then `blocks if FLAG`, `after |arguments, call, result| EFFECT` for

@@ -6,9 +6,9 @@ use crate::api::{Call, raw};
 use crate::counters::{Dispatch, Ticket};
 use crate::device::{Collector, Finished, Pending, Queue, Shape};
 use crate::objects::{New, Object};
-use clprof_trace::options::{Completion, Domain};
-use clprof_trace::record::{Command, CommandType, ObjectKey};
-use clprof_trace::schema::{Category, Direction, ObjectType};
+use clprof_format::schema::{Category, Direction, ObjectType};
+use clprof_options::{Completion, Domain};
+use clprof_spool::record::{Command, CommandType, ObjectKey};
 use opencl_sys::*;
 
 /// A command on its way to the driver.

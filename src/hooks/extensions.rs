@@ -4,8 +4,8 @@ use super::annotations;
 use crate::api::driver::{Handle, Query};
 use crate::api::{self, Call, raw, table};
 use crate::session::guard;
-use clprof_trace::api::Function;
-use clprof_trace::record::Note;
+use clprof_api::Function;
+use clprof_spool::record::Note;
 use opencl_sys::{CL_DEVICE_EXTENSIONS_WITH_VERSION, cl_platform_id};
 use std::ffi::{c_char, c_void};
 

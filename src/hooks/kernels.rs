@@ -4,8 +4,8 @@ use super::hooks;
 use crate::api::driver::{Handle, Query};
 use crate::api::{self, Call, kernel_argument, raw};
 use crate::objects::{New, Object};
-use clprof_trace::record::Note;
-use clprof_trace::schema::ObjectType;
+use clprof_format::schema::ObjectType;
+use clprof_spool::record::Note;
 use opencl_sys::*;
 
 /// Gives a kernel its name: the one that the program asked for, or else the driver's.

@@ -7,9 +7,9 @@ use crate::api::{self, Call, raw};
 use crate::counters::Dispatch;
 use crate::device::{Finished, KernelName, Look};
 use crate::objects::Object;
-use clprof_trace::options::Sample;
-use clprof_trace::record::{Command, CommandType, Note};
-use clprof_trace::schema::ObjectType;
+use clprof_format::schema::ObjectType;
+use clprof_options::Sample;
+use clprof_spool::record::{Command, CommandType, Note};
 use opencl_sys::*;
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -3,7 +3,7 @@
 use super::hooks;
 use crate::api::{self, Call, raw};
 use crate::objects::Object;
-use clprof_trace::schema::ObjectType::{self, *};
+use clprof_format::schema::ObjectType::{self, *};
 use opencl_sys::*;
 use std::ffi::c_void;
 

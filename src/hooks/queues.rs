@@ -5,8 +5,8 @@ use crate::api::driver::{Handle, Query};
 use crate::api::{self, Call, raw};
 use crate::device::{Profiling, Queue};
 use crate::session::{guard, lock};
-use clprof_trace::options::Domain;
-use clprof_trace::schema::ObjectType;
+use clprof_format::schema::ObjectType;
+use clprof_options::Domain;
 use opencl_sys::*;
 
 const PROFILING: u64 = CL_QUEUE_PROFILING_ENABLE;

@@ -1,7 +1,7 @@
 //! Address ranges: what a pointer in a transfer stands for.
 
 use crate::session::lock;
-use clprof_trace::schema::Direction;
+use clprof_format::schema::Direction;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::sync::Mutex;

@@ -6,7 +6,7 @@ use crate::api::driver::Handle;
 use crate::api::{self, Call, raw};
 use crate::device::{Finished, Look, Queue};
 use crate::session::guard;
-use clprof_trace::schema::ObjectType;
+use clprof_format::schema::ObjectType;
 use opencl_sys::*;
 
 /// The queue, and a bound on the ids of the commands that the wait covers.

@@ -7,9 +7,9 @@ pub use table::Object;
 
 use crate::api::Call;
 use crate::session::Thread;
-use clprof_trace::options::Options;
-use clprof_trace::record::{Changed, Created, Note, ObjectKey};
-use clprof_trace::schema::{Misuse, ObjectType};
+use clprof_format::schema::{Misuse, ObjectType};
+use clprof_options::Options;
+use clprof_spool::record::{Changed, Created, Note, ObjectKey};
 use stacks::Stacks;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use table::{Counts, Table};

@@ -1,9 +1,9 @@
 //! `--leaks`: the stack of a call, as a number that stands for it.
 
 use crate::session::{Thread, lock};
+use clprof_format::schema::{Frame, Stack};
 use clprof_os::stack::{self, Module};
-use clprof_trace::record::Note;
-use clprof_trace::schema::{Frame, Stack};
+use clprof_spool::record::Note;
 use rustc_hash::FxHashMap;
 use std::sync::Mutex;
 

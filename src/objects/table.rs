@@ -6,7 +6,7 @@
 
 use crate::atomic_ref::AtomicRef;
 use crate::device::{KernelName, Queue};
-use clprof_trace::record::ObjectKey;
+use clprof_spool::record::ObjectKey;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
 

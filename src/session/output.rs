@@ -1,13 +1,13 @@
 //! Where a process's records go: to `clprof run` if it is watching, or else to a writer of its own.
 
 use super::{Session, lock};
+use clprof_format::schema::{End, Ending, FORMAT, Process};
+use clprof_options::{Backend, Options, OutputName, Settings};
 use clprof_os::clock::{self, Ticks};
 use clprof_os::file::say;
 use clprof_os::process;
 use clprof_spool::{FOLDER_VARIABLE, Producer};
-use clprof_trace::options::{Backend, Options, OutputName, Settings};
-use clprof_trace::schema::{End, Ending, FORMAT, Process};
-use clprof_trace::text::printable;
+use clprof_text::printable;
 use clprof_writer::sink::{FileSink, Sink, system};
 use clprof_writer::{Outcome, Writer};
 use std::path::Path;

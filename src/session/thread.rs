@@ -5,7 +5,7 @@ use clprof_os::clock::Ticks;
 use clprof_os::file::say;
 use clprof_os::thread::{AtThreadExit, Uncancellable};
 use clprof_spool::RingWriter;
-use clprof_trace::record::{Note, Record};
+use clprof_spool::record::{Note, Record};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 

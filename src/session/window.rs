@@ -1,8 +1,8 @@
 //! When to record: the schedule of the options, and pauses by the program or a signal.
 
 use super::Thread;
-use clprof_trace::options::Options;
-use clprof_trace::record::Note;
+use clprof_options::Options;
+use clprof_spool::record::Note;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 

@@ -4,15 +4,8 @@
 
 #![allow(missing_docs, reason = "nothing here is a public API")]
 
-pub mod analysis;
-pub mod attach;
 pub mod commands;
-pub mod input;
-pub mod opencl;
 pub mod output;
-pub mod render;
-pub mod symbols;
-pub mod terminal;
 
 use clap::Parser;
 use std::io::{self, ErrorKind};
@@ -44,7 +37,7 @@ pub fn main() -> ExitCode {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            terminal::say(format_args!("{error:#}"));
+            clprof_terminal::say(format_args!("{error:#}"));
             ExitCode::from(2)
         }
     }

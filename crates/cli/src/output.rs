@@ -1,7 +1,7 @@
 //! Where a command's result goes.
 
-use crate::terminal::Style;
 use anyhow::{Context, bail};
+use clprof_terminal::Style;
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;

@@ -2,7 +2,7 @@
 
 use crate::backend::Metric;
 use crate::{Backend, Preset, Problem, cupti, perf};
-use clprof_trace::text::{printable, suggestion};
+use clprof_text::{printable, suggestion};
 use std::path::Path;
 
 /// Counters that are reported together, for the dispatches whose turn it is.

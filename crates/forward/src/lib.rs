@@ -13,9 +13,6 @@
 // early load would keep a program from getting its own.
 #![cfg_attr(panic = "abort", no_std)]
 
-#[macro_use]
-#[path = "../../trace/src/api/dispatch.rs"]
-mod dispatch;
 mod chain;
 mod image;
 mod loaders;

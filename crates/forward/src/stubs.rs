@@ -42,7 +42,7 @@ macro_rules! stubs {
     };
 }
 
-dispatch_functions!(stubs);
+clprof_api::dispatch_functions!(stubs);
 
 const fn terminated(name: &'static str) -> &'static CStr {
     match CStr::from_bytes_with_nul(name.as_bytes()) {

@@ -8,6 +8,7 @@
 mod consumer;
 mod folder;
 mod producer;
+pub mod record;
 mod ring;
 
 pub use consumer::{Consumer, Frame};

@@ -10,9 +10,9 @@ mod timeline;
 
 pub use encode::Symbolize;
 
+use clprof_format::schema::{End, Process};
+use clprof_options::{Completion, Options};
 use clprof_spool::Consumer;
-use clprof_trace::options::{Completion, Options};
-use clprof_trace::schema::{End, Process};
 use encode::Encoder;
 use packets::Packets;
 use sink::Sink;

@@ -3,11 +3,11 @@
 
 use crate::api::Call;
 use crate::session::lock;
+use clprof_format::schema::program_name;
 use clprof_os::signal::without_write_signals;
 use clprof_os::thread::Uncancellable;
 use clprof_spool::FOLDER_VARIABLE;
-use clprof_trace::record::{Note, ProgramContent, is_spirv};
-use clprof_trace::schema::program_name;
+use clprof_spool::record::{Note, ProgramContent, is_spirv};
 use rustc_hash::FxHashMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};

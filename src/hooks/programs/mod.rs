@@ -7,9 +7,9 @@ pub use dumps::Dumps;
 use super::{hooks, lifetimes};
 use crate::api::driver::{Handle, Query};
 use crate::api::{self, Call, raw};
-use clprof_trace::options::Domain;
-use clprof_trace::record::{Note, ProgramContent};
-use clprof_trace::schema::{Argument, ObjectType, program_name};
+use clprof_format::schema::{Argument, ObjectType, program_name};
+use clprof_options::Domain;
+use clprof_spool::record::{Note, ProgramContent};
 use opencl_sys::*;
 use std::ffi::c_char;
 

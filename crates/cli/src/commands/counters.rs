@@ -1,12 +1,12 @@
 //! `clprof counters`: what `--counters` can take on each device.
 
-use crate::opencl::{Client, Device};
 use crate::output::Output;
-use crate::terminal::{WIDTH, wrap};
 use anyhow::ensure;
+use clprof_client::{Client, Device};
 use clprof_counters::{Backend, Preset, Target};
-use clprof_trace::options::Settings;
-use clprof_trace::text::printable;
+use clprof_options::Settings;
+use clprof_terminal::{WIDTH, wrap};
+use clprof_text::printable;
 use opencl_sys::{CL_DEVICE_NAME, CL_PLATFORM_NAME};
 use std::io::{self, Write};
 use std::path::PathBuf;

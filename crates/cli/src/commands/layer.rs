@@ -1,11 +1,11 @@
 //! `clprof layer`: the library itself.
 
-use crate::attach::libraries::{FORWARDER, LAYER};
-use crate::attach::manifest;
-use crate::opencl::Client;
 use crate::output::Output;
-use crate::terminal::{say, warn};
 use anyhow::Result;
+use clprof_client::Client;
+use clprof_launch::attach::libraries::{FORWARDER, LAYER};
+use clprof_launch::attach::manifest;
+use clprof_terminal::{say, warn};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;

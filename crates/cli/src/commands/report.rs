@@ -1,14 +1,15 @@
 //! `clprof report`, and the summary at the end of `clprof run`.
 
-use crate::analysis::suppressions::Suppressions;
-use crate::analysis::tables::{Group, Sort};
-use crate::analysis::{Query, Report, analyse, sum};
 use crate::output::Output;
-use crate::render::{self, Detail};
-use crate::terminal::{self, Style, counted};
 use clap::ValueEnum;
-use clprof_trace::options::Options;
-use clprof_trace::text::printable;
+use clprof_analysis::suppressions::Suppressions;
+use clprof_analysis::tables::{Group, Sort};
+use clprof_analysis::{Query, Report, analyse, sum};
+use clprof_options::Options;
+use clprof_render::{self as render, Detail};
+use clprof_terminal::{self as terminal, Style};
+use clprof_text::counted;
+use clprof_text::printable;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};

@@ -1,10 +1,10 @@
 //! Writes traces from `docs/trace-schema.md` alone, so that the reader is not only tested against
 //! the layer's own writer. Every packet has inline strings and an absolute time.
 
-use clprof::analysis::{Analysis, Query, Report};
-use clprof_trace::read::{Error, Reader};
-use clprof_trace::schema::{Device, End, Ending, FORMAT, Fact, Process, TAG_SHIFT};
-use clprof_trace::wire::Message;
+use clprof_analysis::{Analysis, Query, Report};
+use clprof_format::read::{Error, Reader};
+use clprof_format::schema::{Device, End, Ending, FORMAT, Fact, Process, TAG_SHIFT};
+use clprof_format::wire::Message;
 use serde_json::{Value, json};
 
 pub const US: u64 = 1000;

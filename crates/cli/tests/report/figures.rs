@@ -2,11 +2,11 @@
 
 use crate::builder::{MS, Trace, US};
 use crate::scenes;
-use clprof::analysis::Query;
-use clprof::analysis::suppressions::Suppressions;
-use clprof::analysis::tables::{Group, Sort};
-use clprof_trace::schema::{End, Ending, Leak, Summary};
-use clprof_trace::stats::Tally;
+use clprof_analysis::Query;
+use clprof_analysis::suppressions::Suppressions;
+use clprof_analysis::tables::{Group, Sort};
+use clprof_format::schema::{End, Ending, Leak, Summary};
+use clprof_format::stats::Tally;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -159,7 +159,7 @@ fn only_a_process_that_exited_can_leak() {
 
 #[test]
 fn the_curve_of_memory_keeps_its_peak_when_thinned_out() {
-    use clprof_trace::schema::{Alloc, Free};
+    use clprof_format::schema::{Alloc, Free};
     let mut trace = Trace::new();
     for id in 0..5000 {
         let bytes = if id == 1234 { 1 << 30 } else { 16 };

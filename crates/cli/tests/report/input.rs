@@ -2,11 +2,11 @@
 
 use crate::builder::{Trace, process, read};
 use crate::scenes;
-use clprof::analysis::Query;
-use clprof::render::{self, Detail};
-use clprof_trace::read::{Error, Field, Fields, MAX_PACKET, Packets, Reader, Tail, Wire};
-use clprof_trace::schema::{FORMAT, Process};
-use clprof_trace::wire::Message;
+use clprof_analysis::Query;
+use clprof_format::read::{Error, Field, Fields, MAX_PACKET, Packets, Reader, Tail, Wire};
+use clprof_format::schema::{FORMAT, Process};
+use clprof_format::wire::Message;
+use clprof_render::{self as render, Detail};
 use flate2::Compression;
 use flate2::read::{GzEncoder, ZlibEncoder};
 use proptest::prelude::*;
@@ -48,8 +48,9 @@ fn report(bytes: &[u8]) -> Value {
 
 fn events(bytes: &[u8]) -> Result<(Vec<String>, Tail), Error> {
     let mut events = Vec::new();
-    let visit =
-        |event: &clprof_trace::read::Event| events.push(format!("{} {:?}", event.name, event.kind));
+    let visit = |event: &clprof_format::read::Event| {
+        events.push(format!("{} {:?}", event.name, event.kind))
+    };
     Reader::default().read(bytes, visit).map(|tail| (events, tail))
 }
 

@@ -1,8 +1,8 @@
 //! Runs that together reach every part of the report.
 
 use crate::builder::{MS, Trace, US, process};
-use clprof_trace::schema::ObjectType::{Buffer, Context, Event, Queue, SubBuffer, Svm};
-use clprof_trace::schema::*;
+use clprof_format::schema::ObjectType::{Buffer, Context, Event, Queue, SubBuffer, Svm};
+use clprof_format::schema::*;
 use serde_json::json;
 
 const MIB: u64 = 1 << 20;

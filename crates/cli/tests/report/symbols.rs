@@ -1,7 +1,7 @@
 //! Frames of a real binary, with more and more taken out of it.
 
-use clprof::symbols::Symbols;
-use clprof_trace::schema::Frame;
+use clprof_analysis::symbols::Symbols;
+use clprof_format::schema::Frame;
 use std::process::Command;
 
 /// Prints where in the binary a function was called from.

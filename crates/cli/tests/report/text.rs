@@ -2,9 +2,9 @@
 
 use crate::builder::Trace;
 use crate::scenes;
-use clprof::analysis::{Query, Report};
-use clprof::render::{self, Detail};
-use clprof::terminal::{Style, WIDTH};
+use clprof_analysis::{Query, Report};
+use clprof_render::{self as render, Detail};
+use clprof_terminal::{Style, WIDTH};
 use expect_test::expect_file;
 
 fn text(report: &Report) -> String {
@@ -34,7 +34,7 @@ fn each_kind_of_run_reads_as_its_snapshot() {
 
 #[test]
 fn a_leak_through_a_library_shows_the_programs_line_once() {
-    use clprof_trace::schema::{Frame, Leak, ObjectType::Buffer, Stack};
+    use clprof_format::schema::{Frame, Leak, ObjectType::Buffer, Stack};
     let frame = |function: &str, file: &str, line| Frame {
         module: "/nowhere/app".into(),
         function: Some(function.into()),
@@ -60,7 +60,7 @@ fn a_leak_through_a_library_shows_the_programs_line_once() {
 
 #[test]
 fn the_owners_of_the_peak_add_up_to_it() {
-    use clprof_trace::schema::{Census, Owner};
+    use clprof_format::schema::{Census, Owner};
     let peak_owners = vec![Owner { count: 2, bytes: 3072, ..Owner::default() }];
     let mut trace = Trace::new();
     trace.fact(&Census { peak_bytes: 4096, peak_owners, ..Census::default() });
@@ -98,7 +98,7 @@ fn an_estimate_is_marked_in_every_format() {
 
 #[test]
 fn the_page_stays_small_however_much_there_is() {
-    use clprof_trace::schema::{Alloc, Free, ObjectType::Svm};
+    use clprof_format::schema::{Alloc, Free, ObjectType::Svm};
     let mut trace = Trace::new();
     for id in 0..6000 {
         let source =

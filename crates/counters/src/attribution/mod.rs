@@ -14,7 +14,7 @@ pub use flight::{Flight, Horizon};
 
 use crate::backend::Sample;
 use align::{Alignment, REACH};
-use clprof_trace::schema::DispatchCounters;
+use clprof_format::schema::DispatchCounters;
 use share::Window;
 use tracks::Steps;
 

@@ -2,7 +2,7 @@
 
 use super::api::Api;
 use crate::Problem;
-use clprof_trace::text::printable;
+use clprof_text::printable;
 use libloading::Library;
 use std::env::{split_paths, var_os};
 use std::error::Error;

@@ -3,7 +3,7 @@
 use super::{Enqueued, Stamps};
 use crate::attribution::{Counted, Ended, Flight, Horizon};
 use crate::now;
-use clprof_trace::schema::DispatchCounters;
+use clprof_format::schema::DispatchCounters;
 use rustc_hash::FxHashMap;
 
 /// Clocks are taken to drift apart by no more than one part in this many.

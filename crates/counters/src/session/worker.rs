@@ -6,8 +6,8 @@ use crate::backend::{Interruption, Kind, Sample};
 use crate::plan::Plan;
 use crate::turns::Turns;
 use crate::{Backend, Problem, lock, now};
-use clprof_trace::schema::{CounterSetup, CounterValue};
-use clprof_trace::text::printable;
+use clprof_format::schema::{CounterSetup, CounterValue};
+use clprof_text::printable;
 use std::sync::Arc;
 use std::time::Duration;
 

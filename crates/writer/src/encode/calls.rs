@@ -3,10 +3,10 @@
 use super::Output;
 use super::ranges::Range;
 use crate::packets::{Lane, On, Particulars, Templates, Text};
-use clprof_trace::api::Function;
-use clprof_trace::api::constants::error_name;
-use clprof_trace::record::{Call, Command};
-use clprof_trace::schema::{Argument, Category};
+use clprof_api::Function;
+use clprof_api::constants::error_name;
+use clprof_format::schema::{Argument, Category};
+use clprof_spool::record::{Call, Command};
 use std::rc::Rc;
 
 /// The thread that owns each ring now.

@@ -2,7 +2,7 @@
 
 use super::Output;
 use crate::packets::{Lane, On, Track, TrackKind};
-use clprof_trace::schema::DispatchCounters;
+use clprof_format::schema::DispatchCounters;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 

@@ -1,9 +1,9 @@
 //! Notices a filter or a window that let nothing through.
 
-use clprof_trace::api::Function;
-use clprof_trace::options::{Domain, Options};
-use clprof_trace::record::{Command, CommandType};
-use clprof_trace::text::nearest;
+use clprof_api::Function;
+use clprof_options::{Domain, Options};
+use clprof_spool::record::{Command, CommandType};
+use clprof_text::nearest;
 
 pub struct Filters {
     options: Options,

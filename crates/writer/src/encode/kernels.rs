@@ -2,8 +2,8 @@
 
 use super::Output;
 use crate::packets::{Event, Text};
-use clprof_trace::record::{Command, CommandType, ObjectKey};
-use clprof_trace::schema::{Argument, ObjectType, program_name};
+use clprof_format::schema::{Argument, ObjectType, program_name};
+use clprof_spool::record::{Command, CommandType, ObjectKey};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::rc::Rc;

@@ -5,10 +5,10 @@ use super::calls::Thread;
 use crate::packets::{On, Text};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use clprof_trace::options::{Domain, Options};
-use clprof_trace::record::ProgramContent;
-use clprof_trace::schema::{Argument, Category, program_name};
-use clprof_trace::text::bytes as size;
+use clprof_format::schema::{Argument, Category, program_name};
+use clprof_options::{Domain, Options};
+use clprof_spool::record::ProgramContent;
+use clprof_text::bytes as size;
 use rspirv::binary::Disassemble;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -35,7 +35,7 @@ impl Program {
     ) -> Result<(), String> {
         let name = program_name(self.id);
         let is_spirv = matches!(self.content, ProgramContent::Il)
-            && clprof_trace::record::is_spirv(&self.bytes);
+            && clprof_spool::record::is_spirv(&self.bytes);
         let disassembly = is_spirv.then(|| disassemble(&self.bytes)).transpose();
         let text = disassembly.as_ref().ok().and_then(Option::as_deref);
         let mut result = Ok(());

@@ -5,7 +5,7 @@ use super::calls::{Thread, Threads};
 use super::commands::Queue;
 use super::lanes::Lanes;
 use crate::packets::{Lane, On};
-use clprof_trace::schema::{Argument, Category};
+use clprof_format::schema::{Argument, Category};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;

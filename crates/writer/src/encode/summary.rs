@@ -2,9 +2,9 @@
 
 use super::kernels::Kernels;
 use crate::packets::Packets;
-use clprof_trace::api::Function;
-use clprof_trace::record::{Command, CommandType};
-use clprof_trace::schema::{Category, Summary};
+use clprof_api::Function;
+use clprof_format::schema::{Category, Summary};
+use clprof_spool::record::{Command, CommandType};
 use rustc_hash::FxHashMap;
 
 /// Past this many rows, new shapes and range names share one.

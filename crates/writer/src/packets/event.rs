@@ -1,9 +1,9 @@
 //! One track event, written field by field.
 
-use super::field::{annotation, event, interned, packet};
 use super::strings::{Strings, Text};
-use clprof_trace::schema::{Argument, CLKP_CATEGORY, Category};
-use clprof_trace::wire::{Message, Open};
+use clprof_format::perfetto::{annotation, event, interned, packet};
+use clprof_format::schema::{Argument, CLKP_CATEGORY, Category};
+use clprof_format::wire::{Message, Open};
 use serde_json::Value;
 
 /// A string's use: its table of interned data, that table's bit in a lane, and its fields by number

@@ -1,7 +1,6 @@
 //! Perfetto packets of one process, gathered into chunks for the sink.
 
 mod event;
-pub mod field;
 mod strings;
 mod template;
 mod track;
@@ -12,10 +11,10 @@ pub use template::{Particulars, Templates};
 pub use track::{Lane, Track, TrackKind};
 
 use crate::sink::{Keep, Layout, Sink};
-use clprof_trace::options::{Names, Options};
-use clprof_trace::schema::{Category, Fact, Process, TAG_SHIFT};
-use clprof_trace::wire::{Message, Open};
-use field::{clock, event as event_field, packet};
+use clprof_format::perfetto::{self as field, clock, event as event_field, packet};
+use clprof_format::schema::{Category, Fact, Process, TAG_SHIFT};
+use clprof_format::wire::{Message, Open};
+use clprof_options::{Names, Options};
 use std::rc::Rc;
 use std::sync::Arc;
 use strings::Strings;

@@ -1,8 +1,8 @@
 //! Strings that are written once per sequence, and by number after that.
 
-use clprof_trace::api::Function;
-use clprof_trace::record::CommandType;
-use clprof_trace::schema::{Argument, Category};
+use clprof_api::Function;
+use clprof_format::schema::{Argument, Category};
+use clprof_spool::record::CommandType;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 

@@ -1,9 +1,9 @@
 //! The fast way to write an event that is much like an earlier one: copy the bytes that they share.
 
-use super::field::{self, annotation, event, packet};
 use super::strings::Text;
 use super::{Event, Lane, Packets};
-use clprof_trace::schema::Argument;
+use clprof_format::perfetto::{self as field, annotation, event, packet};
+use clprof_format::schema::Argument;
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
 

@@ -1,7 +1,7 @@
 //! Tracks, and the state of the sequences that fill the busy ones.
 
-use super::field::{self, packet, track};
-use clprof_trace::wire::Message;
+use clprof_format::perfetto::{self as field, packet, track};
+use clprof_format::wire::Message;
 use std::cell::Cell;
 use std::rc::Rc;
 

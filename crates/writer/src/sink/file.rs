@@ -2,13 +2,11 @@
 
 use super::kept::{Kept, OWN_SEQUENCE};
 use super::{Keep, Layout, Sink, random_tag};
-use crate::packets::field;
+use clprof_format::wire::compressed;
+use clprof_options::{Names, Options};
 use clprof_os::file::{GuardedFile, say};
 use clprof_os::signal::without_write_signals;
-use clprof_trace::options::{Names, Options};
-use clprof_trace::text::{self, printable};
-use clprof_trace::wire::Message;
-use flate2::{Compression, write::ZlibEncoder};
+use clprof_text::printable;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
@@ -136,7 +134,7 @@ impl FileSink {
         if let Some(limit) = self.max_size {
             let lasting = state.kept.lasting_bytes();
             if lasting > limit / 2 && !std::mem::replace(&mut state.warned_of_size, true) {
-                let size = text::bytes(lasting);
+                let size = clprof_text::bytes(lasting);
                 say(&format!(
                     "names and sources alone take {size}, so the trace may exceed --max-size"
                 ));
@@ -256,15 +254,6 @@ fn beside(path: &Path, attempt: u32) -> PathBuf {
     name.push(".");
     name.push(path.extension().unwrap_or("pftrace".as_ref()));
     path.with_file_name(name)
-}
-
-/// A chunk as one packet of `compressed_packets`.
-pub fn compressed(chunk: &[u8]) -> Option<Vec<u8>> {
-    let mut zlib = ZlibEncoder::new(Vec::with_capacity(chunk.len() / 4), Compression::new(2));
-    zlib.write_all(chunk).ok()?;
-    let (packed, mut packet) = (zlib.finish().ok()?, Vec::new());
-    packet.nested(field::PACKET, |out| out.bytes(field::packet::COMPRESSED_PACKETS, &packed));
-    Some(packet)
 }
 
 fn shown(path: &Path) -> String {

@@ -2,7 +2,7 @@
 
 use super::Keep;
 use crate::packets::fact_of_sink;
-use clprof_trace::schema::Trimmed;
+use clprof_format::schema::Trimmed;
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::{self, Write};

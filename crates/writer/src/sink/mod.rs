@@ -4,10 +4,9 @@ mod file;
 mod kept;
 pub mod system;
 
-pub use crate::packets::field;
-pub use file::{FileSink, OpenError, compressed};
+pub use file::{FileSink, OpenError};
 
-use clprof_trace::schema::TAG_SHIFT;
+use clprof_format::schema::TAG_SHIFT;
 use std::hash::{BuildHasher, RandomState};
 
 /// Takes chunks of whole packets, from the writers of any number of processes.

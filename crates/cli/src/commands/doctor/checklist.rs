@@ -1,7 +1,8 @@
 //! The doctor's findings, printed as they are made: a driver can take seconds to answer.
 
 use crate::output::Output;
-use crate::terminal::{Style, counted, wrap};
+use clprof_terminal::{Style, wrap};
+use clprof_text::counted;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -20,7 +21,7 @@ impl Checklist {
     }
 
     pub fn section(&mut self, title: impl Display) {
-        self.line(self.style.bold(clprof_trace::text::printable(&title.to_string())));
+        self.line(self.style.bold(clprof_text::printable(&title.to_string())));
     }
 
     pub fn ok(&mut self, finding: impl Display) {

@@ -2,9 +2,9 @@
 
 use super::checklist::Checklist;
 use super::examination::{self, Description, KERNEL, LAUNCHES, Task};
-use crate::terminal::duration;
 use anyhow::{Result, ensure};
-use clprof_trace::read::{Kind, State};
+use clprof_format::read::{Kind, State};
+use clprof_text::duration;
 use std::ops::Range;
 use std::path::Path;
 
@@ -88,7 +88,7 @@ fn record(task: &Task) -> Result<Launches> {
     examination::record(task, &trace)?;
     ensure!(trace.exists(), "the layer was not loaded");
     let mut seen = Launches::default();
-    crate::input::read_events(&[trace], |event| {
+    clprof_analysis::input::read_events(&[trace], |event| {
         let list = match (&event.kind, event.name) {
             (Kind::Call(_), "clEnqueueNDRangeKernel") => &mut seen.calls,
             (Kind::Call(_), "clFinish") => &mut seen.waits,

@@ -1,8 +1,8 @@
 //! Whatever touches a driver runs in a child process, so that one that crashes or hangs becomes a
 //! finding.
 
-use crate::opencl::{Client, Device};
 use anyhow::{Context, Result, anyhow, bail};
+use clprof_client::{Client, Device};
 use opencl_sys::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -61,7 +61,7 @@ pub fn run<T: DeserializeOwned>(task: &Task) -> Result<T> {
 pub fn record(task: &Task, trace: &Path) -> Result<()> {
     let mut command = Command::new(env::current_exe()?);
     command.args(["run", "--quiet", "-o"]).arg(trace).arg("--").arg(env::current_exe()?);
-    for option in clprof_trace::options::OPTIONS {
+    for option in clprof_options::OPTIONS {
         command.env_remove(option.variable());
     }
     for variable in ["CLPROF_CONFIG", "CLKP_KERNEL_DIR", "CLKP_TRACE_MAX_SIZE"] {
@@ -72,7 +72,7 @@ pub fn record(task: &Task, trace: &Path) -> Result<()> {
 
 fn ask<T: DeserializeOwned>(mut command: Command, task: &Task) -> Result<T> {
     // An installed layer would leave a trace of the examination in the working folder.
-    let layers = crate::attach::manifest::hide_ours(&mut command)?;
+    let layers = clprof_launch::attach::manifest::hide_ours(&mut command)?;
     let (answer, mut messages) = (tempfile::NamedTempFile::new()?, tempfile::tempfile()?);
     command
         .args(["doctor", "--task", &serde_json::to_string(task)?, "--answer"])

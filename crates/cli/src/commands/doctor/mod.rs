@@ -25,7 +25,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(done) = args.examination.run() {
         return done.map(|()| ExitCode::SUCCESS);
     }
-    let program = args.program.as_deref().map(crate::attach::program::Program::find).transpose()?;
+    let program =
+        args.program.as_deref().map(clprof_launch::attach::program::Program::find).transpose()?;
     let mut list = Checklist::new()?;
     let linked = program.and_then(|program| setup::program(&mut list, &program));
     let can_record = setup::libraries(&mut list);

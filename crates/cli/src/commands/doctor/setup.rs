@@ -2,10 +2,10 @@
 
 use super::checklist::Checklist;
 use super::examination::{self, Task};
-use crate::attach::libraries::{FORWARDER, LAYER};
-use crate::attach::program::{Program, has_layers, mentions};
-use crate::attach::{self, drivers, manifest};
-use crate::opencl::Client;
+use clprof_client::Client;
+use clprof_launch::attach::libraries::{FORWARDER, LAYER};
+use clprof_launch::attach::program::{Program, has_layers, mentions};
+use clprof_launch::attach::{self, drivers, manifest};
 use std::path::{Path, PathBuf};
 
 /// Returns the loader that the program is linked to.
@@ -31,7 +31,7 @@ pub fn libraries(list: &mut Checklist) -> bool {
         Ok(layer) => list.ok(format_args!("layer: {}", layer.display())),
         Err(why) => list.problem("the layer is not ready", format_args!("{why:#}")),
     }
-    let settings = clprof_trace::options::Settings::load(None, std::env::vars_os(), []);
+    let settings = clprof_options::Settings::load(None, std::env::vars_os(), []);
     for mistake in settings.errors.iter().chain(&settings.unknown) {
         list.problem(mistake, "correct or unset it; 'clprof run --help' lists the options");
     }

@@ -3,10 +3,9 @@
 use super::sink::Sink;
 use super::{Exporter, Origin, named_values};
 use crate::output::Output;
-use crate::terminal;
-use clprof_trace::read::{Event, Kind};
-use clprof_trace::schema::Argument;
-use clprof_trace::text::printable;
+use clprof_format::read::{Event, Kind};
+use clprof_format::schema::Argument;
+use clprof_text::printable;
 use std::io::Write;
 
 const NO_CALLS: &str = "there are no calls; --summary-only, --domains and --calls leave them out";
@@ -77,7 +76,7 @@ impl Exporter for Log {
             call.thread,
             event.start_ns.saturating_sub(origin.start_ns) as f64 / 1e9,
             printable(&text),
-            terminal::duration(event.duration_ns)
+            clprof_text::duration(event.duration_ns)
         )?;
         Ok(true)
     }

@@ -2,8 +2,8 @@
 
 use super::sink::{Sink, Value};
 use super::{Exporter, Origin, named_values};
-use clprof_trace::read::{Class, Event, Kind, State};
-use clprof_trace::schema::{Argument, Direction};
+use clprof_format::read::{Class, Event, Kind, State};
+use clprof_format::schema::{Argument, Direction};
 
 pub const COLUMNS: [&str; 28] = [
     "command_id",
@@ -45,7 +45,7 @@ impl Exporter for Rows {
         let Kind::Command(command) = event.kind else { return Ok(false) };
         let timed = |number: u64| Value::from((command.state == State::Timed).then_some(number));
         let axis = |size: Option<[u64; 3]>, axis: usize| size.map(|size| size[axis]).into();
-        let list = |ids: clprof_trace::read::Ids| {
+        let list = |ids: clprof_format::read::Ids| {
             let ids: Vec<_> = ids.iter().map(|id| origin.unique(id).to_string()).collect();
             (!ids.is_empty()).then(|| ids.join(" ")).into()
         };

@@ -2,7 +2,7 @@
 
 use super::sink::Sink;
 use super::{Exporter, Origin};
-use clprof_trace::read::{AnyFact, Event, Kind};
+use clprof_format::read::{AnyFact, Event, Kind};
 use rustc_hash::FxHashMap;
 
 /// The first seven are those of rocprofiler-compute's files, which its users' scripts expect.

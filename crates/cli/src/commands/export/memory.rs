@@ -2,8 +2,8 @@
 
 use super::sink::Sink;
 use super::{Exporter, Origin};
-use clprof_trace::read::{AnyFact, Event, Kind};
-use clprof_trace::schema::{Alloc, ObjectType};
+use clprof_format::read::{AnyFact, Event, Kind};
+use clprof_format::schema::{Alloc, ObjectType};
 use std::collections::BTreeMap;
 
 pub const COLUMNS: [&str; 13] = [

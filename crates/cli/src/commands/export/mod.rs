@@ -7,12 +7,13 @@ mod memory;
 mod programs;
 mod sink;
 
-use crate::analysis::{caveats, processes};
 use crate::output::Output;
-use crate::{input, terminal};
 use anyhow::bail;
-use clprof_trace::read::{AnyFact, Event, Kind};
-use clprof_trace::text::printable;
+use clprof_analysis::input;
+use clprof_analysis::{caveats, processes};
+use clprof_format::read::{AnyFact, Event, Kind};
+use clprof_terminal as terminal;
+use clprof_text::printable;
 use sink::Sink;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

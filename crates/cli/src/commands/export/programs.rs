@@ -2,12 +2,12 @@
 
 use super::{Exporter, Origin};
 use crate::output::Output;
-use crate::terminal;
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use clprof_trace::read::{Event, Kind};
-use clprof_trace::record::is_spirv;
-use clprof_trace::schema::{Argument, program_name};
+use clprof_format::read::{Event, Kind};
+use clprof_format::schema::{Argument, program_name};
+use clprof_spool::record::is_spirv;
+use clprof_terminal as terminal;
 use rustc_hash::FxHashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -93,7 +93,7 @@ impl Exporter for Files<'_> {
 
     fn finish(self) -> anyhow::Result<()> {
         if self.written > 0 {
-            let files = terminal::counted(self.written, "file");
+            let files = clprof_text::counted(self.written, "file");
             terminal::say(format_args!("wrote {files} into {}", self.root.display()));
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Rows as CSV or JSON Lines.
 
 use crate::output::Output;
-use crate::render::csv::cell;
+use clprof_render::csv::cell;
 use serde::Serialize;
 use std::borrow::Cow;
 use std::io::Write;

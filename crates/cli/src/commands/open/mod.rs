@@ -2,9 +2,10 @@
 
 mod server;
 
-use crate::{input, terminal};
 use anyhow::Context;
-use clprof_trace::text::printable;
+use clprof_analysis::input;
+use clprof_terminal as terminal;
+use clprof_text::printable;
 use server::{ORIGIN, Offer};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};

@@ -1,7 +1,7 @@
 //! The recording options as flags, made from their table.
 
 use clap::{Arg, ArgMatches, Command, ValueHint, value_parser};
-use clprof_trace::options::{OPTIONS, Spec};
+use clprof_options::{OPTIONS, Spec};
 use std::ffi::OsString;
 
 /// The flags that were given, as they were typed.

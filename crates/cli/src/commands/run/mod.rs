@@ -1,19 +1,19 @@
 //! `clprof run`: records a program and all that it starts into one trace.
 
 mod flags;
-mod recorder;
-mod supervisor;
 
 use super::report;
-use crate::{attach, terminal};
 use anyhow::{Context, Result, bail};
+use clprof_launch::attach;
+use clprof_launch::recorder::Recorder;
+use clprof_launch::supervisor;
+use clprof_options::{Backend, OPTIONS, Options, OutputName, Settings};
 use clprof_os::child::HeldSignals;
 use clprof_os::process;
-use clprof_trace::options::{Backend, OPTIONS, Options, OutputName, Settings};
-use clprof_trace::text::printable;
+use clprof_terminal as terminal;
+use clprof_text::printable;
 use clprof_writer::sink::FileSink;
 use flags::Flags;
-use recorder::Recorder;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;

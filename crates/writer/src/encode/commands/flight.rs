@@ -6,8 +6,8 @@ use crate::encode::device_clock::{Seen, Stamps};
 use crate::encode::kernels::Captured;
 use crate::encode::ranges::Range;
 use crate::packets::{Particulars, Track};
-use clprof_trace::record::{Command, CommandType};
-use clprof_trace::schema::{Argument, Category};
+use clprof_format::schema::{Argument, Category};
+use clprof_spool::record::{Command, CommandType};
 use std::cell::RefCell;
 use std::rc::Rc;
 

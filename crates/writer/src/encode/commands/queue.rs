@@ -4,7 +4,7 @@ use super::flight::Likeness;
 use crate::encode::device_clock::DeviceClock;
 use crate::encode::lanes::Lanes;
 use crate::packets::{Templates, Track};
-use clprof_trace::schema;
+use clprof_format::schema;
 use std::cell::RefCell;
 use std::rc::Rc;
 

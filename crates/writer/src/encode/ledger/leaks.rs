@@ -2,10 +2,10 @@
 
 use super::Entry;
 use super::stacks::Stacks;
-use clprof_trace::record::ObjectKey;
-use clprof_trace::schema::{Census, Frame, Kept, Leak};
-use clprof_trace::stack::{excerpt, short_name};
-use clprof_trace::text::{bytes, printable};
+use clprof_format::schema::{Census, Frame, Kept, Leak};
+use clprof_format::stack::{excerpt, short_name};
+use clprof_spool::record::ObjectKey;
+use clprof_text::{bytes, printable};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

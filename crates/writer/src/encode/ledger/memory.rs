@@ -2,8 +2,8 @@
 
 use super::Entry;
 use crate::packets::{Event, Lane, On, Packets, TrackKind};
-use clprof_trace::record::{Created, ObjectKey};
-use clprof_trace::schema::{Alloc, Census, Fact, Free, ObjectType, Owner};
+use clprof_format::schema::{Alloc, Census, Fact, Free, ObjectType, Owner};
+use clprof_spool::record::{Created, ObjectKey};
 use rustc_hash::FxHashMap;
 
 const MOST_OWNERS: usize = 20;

@@ -8,13 +8,13 @@ pub use stacks::Symbolize;
 
 use super::Output;
 use crate::packets::{Lane, On, Packets, Track, TrackKind};
-use clprof_trace::api::Function;
-use clprof_trace::api::constants::error_name;
-use clprof_trace::options::{Domain, Options};
-use clprof_trace::record::{Changed, Created, ObjectKey};
-use clprof_trace::schema::{
+use clprof_api::Function;
+use clprof_api::constants::error_name;
+use clprof_format::schema::{
     Census, FailedAlloc, Misuse, ObjectCount, ObjectName, ObjectType, Stack,
 };
+use clprof_options::{Domain, Options};
+use clprof_spool::record::{Changed, Created, ObjectKey};
 use memory::Memory;
 use rustc_hash::FxHashMap;
 use stacks::Stacks;
@@ -253,7 +253,7 @@ fn write_incident(
     out: &mut Output,
     ns: u64,
     so_far: &mut u32,
-    fact: &impl clprof_trace::schema::Fact,
+    fact: &impl clprof_format::schema::Fact,
 ) {
     *so_far = so_far.saturating_add(1);
     if *so_far <= MOST_LASTING {

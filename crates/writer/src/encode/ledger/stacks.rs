@@ -1,7 +1,7 @@
 //! The stacks of a process. Symbols are looked up only when they are shown, because reading debug
 //! information would hold up the rings.
 
-use clprof_trace::schema::{Frame, Stack};
+use clprof_format::schema::{Frame, Stack};
 use std::collections::BTreeMap;
 
 /// Gives frames their function, file and line.

@@ -3,12 +3,12 @@
 
 use super::IDLE;
 use crate::packets::fact_of_sink;
-use crate::packets::field::packet;
+use clprof_format::perfetto::packet;
+use clprof_format::read::{Fields, Wire};
+use clprof_format::schema::End;
+use clprof_format::wire::Message as _;
+use clprof_options::{Names, Options};
 use clprof_os::clock;
-use clprof_trace::options::{Names, Options};
-use clprof_trace::read::{Fields, Wire};
-use clprof_trace::schema::End;
-use clprof_trace::wire::Message as _;
 use perfetto_sdk::data_source::{
     DataSource, DataSourceArgsBuilder, DataSourceBufferExhaustedPolicy, DataSourceError, StopGuard,
     TraceContext,

@@ -20,7 +20,7 @@ pub fn is_idle() -> bool {
 /// Says that there is no such backend in this build.
 #[cfg(not(feature = "system"))]
 pub fn open(
-    _: &clprof_trace::options::Options,
+    _: &clprof_options::Options,
     _on_change: fn(),
 ) -> Result<std::sync::Arc<dyn super::Sink>, String> {
     Err("the system backend needs a build with 'cargo build --release --features system'".into())

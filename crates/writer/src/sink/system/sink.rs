@@ -3,9 +3,9 @@
 use super::IDLE;
 use super::courier::{Courier, Message};
 use crate::sink::{Keep, Layout, Sink, random_tag};
+use clprof_options::Options;
 use clprof_os::file::say;
-use clprof_trace::options::Options;
-use clprof_trace::text::printable;
+use clprof_text::printable;
 use std::collections::VecDeque;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};

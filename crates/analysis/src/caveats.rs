@@ -1,0 +1,164 @@
+//! What a reader must know before trusting the figures.
+
+use super::processes::Process;
+use super::{Report, sum};
+use crate::input::tail_warning;
+use clprof_format::read::{State, Tail};
+use clprof_format::schema::Ending;
+use clprof_text::{counted, duration};
+use serde::Serialize;
+use std::path::PathBuf;
+
+/// Of many like files, processes or notices, this many are named.
+const MOST_NAMED: usize = 3;
+const MOST_NOTICES: usize = 20;
+
+/// The options that leave something out.
+const FILTERS: [&str; 6] =
+    ["domains", "calls", "exclude-calls", "kernels", "exclude-kernels", "dispatches"];
+
+#[derive(Debug, Default, Serialize)]
+pub struct Caveats {
+    /// Things that went wrong.
+    pub warnings: Vec<String>,
+    /// Things that were chosen, and hints.
+    pub notes: Vec<String>,
+}
+
+pub fn of(report: &Report, paths: &[PathBuf], tails: &[Tail]) -> Caveats {
+    let processes = &report.processes;
+    let mut warnings = of_recording(processes, paths, tails);
+    warnings.extend(invalid(report));
+    let mut notes = shared(processes, recording);
+    notes.extend([paused(processes), trimmed(processes)].into_iter().flatten());
+    Caveats { warnings, notes }
+}
+
+/// What went wrong in making or storing the traces.
+pub fn of_recording(processes: &[Process], paths: &[PathBuf], tails: &[Tail]) -> Vec<String> {
+    let files = paths.iter().zip(tails).filter_map(|(path, tail)| tail_warning(path, *tail));
+    let mut warnings = first(files.collect(), MOST_NAMED, "such file");
+    warnings.extend(shared(processes, |process| ending(process).into_iter().collect()));
+    warnings.extend([missing(processes), lost(processes)].into_iter().flatten());
+    let notices = shared(processes, |process| process.notices.clone());
+    warnings.extend(first(notices, MOST_NOTICES, "notice"));
+    warnings
+}
+
+fn first(mut lines: Vec<String>, most: usize, noun: &str) -> Vec<String> {
+    if lines.len() > most + 1 {
+        let rest = lines.split_off(most).len() as u64;
+        lines.push(format!("and {}", counted(rest, &format!("more {noun}"))));
+    }
+    lines
+}
+
+/// Says each line once, with whom it is about unless that is everyone.
+fn shared(processes: &[Process], lines: impl Fn(&Process) -> Vec<String>) -> Vec<String> {
+    let mut subjects: Vec<(String, Vec<&str>)> = Vec::new();
+    let mut places = rustc_hash::FxHashMap::default();
+    for process in processes {
+        for line in lines(process) {
+            let place = *places.entry(line.clone()).or_insert(subjects.len());
+            if place == subjects.len() {
+                subjects.push((line, Vec::new()));
+            }
+            subjects[place].1.push(&process.label);
+            subjects[place].1.dedup();
+        }
+    }
+    let say = |(line, who): (String, Vec<&str>)| match who.len() {
+        all if all == processes.len() => line,
+        ..=MOST_NAMED => format!("{}: {line}", who.join(", ")),
+        many => format!("{} and {} more: {line}", who[..MOST_NAMED].join(", "), many - MOST_NAMED),
+    };
+    subjects.into_iter().map(say).collect()
+}
+
+fn ending(process: &Process) -> Option<String> {
+    let how = match (process.ending, process.signal) {
+        _ if process.complete => return None,
+        (None, _) => "the trace has no end, so the process was killed or is still running".into(),
+        (_, Some(signal)) => format!("the process was killed by {}", signal_name(signal)),
+        (Some(Ending::Running), _) => "the process was still running when recording stopped".into(),
+        (Some(Ending::Exit), _) => "the process exited before all was recorded".into(),
+        (Some(_), _) => {
+            "the process left without its exit handlers, by _exit, exec or a signal".into()
+        }
+    };
+    Some(format!("the run was cut: {how}"))
+}
+
+fn signal_name(signal: i32) -> String {
+    macro_rules! named {
+        ($($name:ident)*) => {
+            match signal {
+                $(libc::$name => stringify!($name).to_owned(),)*
+                _ => format!("signal {signal}"),
+            }
+        };
+    }
+    named!(SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1 SIGSEGV
+        SIGUSR2 SIGPIPE SIGALRM SIGTERM SIGXCPU SIGXFSZ)
+}
+
+/// A trace without an end cannot name the commands in flight, but its calls tell how many.
+fn missing(processes: &[Process]) -> Option<String> {
+    let open = processes.iter().filter(|p| p.ending.is_none() && p.trimmed_ns.is_none());
+    let missing = sum(open.map(|process| process.missing_commands.max(0).unsigned_abs()));
+    let commands = counted(missing, "enqueued command");
+    (missing > 0)
+        .then(|| format!("the trace stops before the end of {commands}, which no total includes"))
+}
+
+fn lost(processes: &[Process]) -> Option<String> {
+    let lost = sum(processes.iter().map(|process| process.lost_records));
+    let records = counted(lost, "record");
+    (lost > 0).then(|| {
+        format!(
+            "{records} lost: counts and totals may be too low, and objects and leaks may be wrong. \
+             Unless a message gave another cause, the writer fell behind; record less, such as with \
+             --exclude-calls"
+        )
+    })
+}
+
+fn invalid(report: &Report) -> Option<String> {
+    let invalid = report.failures.iter().filter(|failure| failure.state == State::Invalid);
+    let commands = sum(invalid.map(|failure| failure.count));
+    (commands > 0).then(|| {
+        let commands = counted(commands, "command");
+        format!("the driver gave impossible times for {commands}, which no total includes")
+    })
+}
+
+fn recording(process: &Process) -> Vec<String> {
+    let given = FILTERS.iter().filter_map(|name| Some((name, process.options.get(*name)?)));
+    let filters: Vec<_> = given.map(|(name, value)| format!("--{name} {value}")).collect();
+    let mut notes = Vec::new();
+    if !filters.is_empty() {
+        notes.push(format!("only part was recorded: {}", filters.join(" ")));
+    }
+    if process.summarised {
+        notes.push("the trace holds only statistics (--summary-only), and no timeline".into());
+    }
+    if process.counter_setups.iter().any(|setup| setup.serialised) {
+        notes
+            .push("dispatches were serialised to take counters, so kernels did not overlap".into());
+    }
+    notes
+}
+
+fn paused(processes: &[Process]) -> Option<String> {
+    let process = processes.iter().filter(|p| p.paused_ns > 0).max_by_key(|p| p.paused_ns)?;
+    let (off, all) = (duration(process.paused_ns), duration(process.duration_ns));
+    let up_to = if processes.len() > 1 { "up to " } else { "" };
+    Some(format!("recording was paused for {up_to}{off} of {all}; totals cover the rest"))
+}
+
+fn trimmed(processes: &[Process]) -> Option<String> {
+    let first = duration(processes.iter().filter_map(|process| process.trimmed_ns).max()?);
+    Some(format!(
+        "the trace was trimmed: --max-size removed the first {first}; totals cover the rest"
+    ))
+}

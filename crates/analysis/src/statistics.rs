@@ -1,0 +1,128 @@
+//! From durations to the figures of a row.
+
+use super::sum;
+use clprof_format::stats::Tally;
+use serde::Serialize;
+
+/// Up to this many durations are kept as they are, which makes their quantiles exact.
+const MOST_EXACT: usize = 10_000;
+
+/// The same for a whole table.
+const BUDGET: usize = 1 << 20;
+
+/// How many durations a table has kept as they are.
+#[derive(Debug, Default)]
+pub struct Kept(usize);
+
+/// Durations that are alike enough for the timed ones to stand for the others.
+#[derive(Debug, Default)]
+pub struct Durations {
+    pub tally: Tally,
+    /// Of use only while it has as many as the tally counts.
+    exact: Vec<u64>,
+}
+
+/// The figures of a row. With no timed member, it has no mean or quantiles.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Statistics {
+    pub count: u64,
+    pub timed: u64,
+    /// With the untimed ones, if `estimated`.
+    pub total_ns: u64,
+    pub mean_ns: Option<u64>,
+    pub min_ns: Option<u64>,
+    pub max_ns: Option<u64>,
+    pub p50_ns: Option<u64>,
+    pub p99_ns: Option<u64>,
+    pub estimated: bool,
+    /// Half the width of an estimated total's 95% interval, if enough were drawn to tell.
+    pub margin_ns: Option<u64>,
+    #[serde(skip)]
+    pub tally: Tally,
+}
+
+/// A total that may be an estimate.
+#[derive(Clone, Copy, Debug)]
+pub struct Total {
+    pub ns: u64,
+    pub estimated: bool,
+    pub margin_ns: Option<u64>,
+}
+
+impl Durations {
+    /// Adds one that was timed, with a chance of one in `weight`.
+    pub fn add(&mut self, ns: u64, weight: u64, kept: &mut Kept) {
+        if self.is_exact() && self.exact.len() < MOST_EXACT && kept.0 < BUDGET {
+            self.exact.push(ns);
+            kept.0 += 1;
+        }
+        self.tally.add(ns, weight);
+    }
+
+    fn is_exact(&self) -> bool {
+        self.exact.len() as u64 == self.tally.count
+    }
+
+    /// `mean_ns` stands in if none of these was timed.
+    pub fn total(&self, mean_ns: Option<u64>) -> Total {
+        let (ns, estimated, margin_ns) = match (self.tally.estimate(), mean_ns) {
+            (Some(estimate), _) => (estimate.total_ns, true, estimate.margin_ns),
+            (None, Some(mean)) if self.tally.timed == 0 && self.tally.count > 0 => {
+                (mean.saturating_mul(self.tally.count), true, None)
+            }
+            (None, _) => (self.tally.timed_ns, false, None),
+        };
+        Total { ns, estimated, margin_ns }
+    }
+}
+
+impl Total {
+    /// Parts are drawn independently, so their margins add as squares.
+    pub fn of(parts: impl IntoIterator<Item = Self>) -> Self {
+        let parts: Vec<_> = parts.into_iter().collect();
+        let estimated = parts.iter().any(|part| part.estimated);
+        let squares = parts.iter().filter(|part| part.estimated);
+        let squares: Option<f64> = squares.map(|part| Some((part.margin_ns? as f64).powi(2))).sum();
+        let margin_ns = squares.filter(|_| estimated).map(|squares| squares.sqrt() as u64);
+        Self { ns: sum(parts.iter().map(|part| part.ns)), estimated, margin_ns }
+    }
+}
+
+impl Statistics {
+    pub fn of(parts: &[&Durations]) -> Self {
+        let mut tally = Tally::default();
+        parts.iter().for_each(|part| tally.merge(&part.tally));
+        let mut figures = Self { count: tally.count, timed: tally.timed, tally, ..Self::default() };
+        let Some(mean_ns) = figures.timed_mean_ns() else { return figures };
+
+        let mut exact = Vec::new();
+        if parts.iter().all(|part| part.is_exact()) {
+            exact.extend(parts.iter().flat_map(|part| &part.exact));
+            exact.sort_unstable();
+        }
+        let quantile = |percent: usize| match exact.len() {
+            0 => figures.tally.quantile_ns(percent as f64 / 100.0),
+            length => exact[(length * percent).div_ceil(100) - 1],
+        };
+        (figures.p50_ns, figures.p99_ns) = (Some(quantile(50)), Some(quantile(99)));
+        let total = Total::of(parts.iter().map(|part| part.total(Some(mean_ns))));
+        Self {
+            total_ns: total.ns,
+            mean_ns: total.ns.saturating_add(figures.count / 2).checked_div(figures.count),
+            min_ns: Some(figures.tally.min_ns),
+            max_ns: Some(figures.tally.max_ns),
+            estimated: total.estimated,
+            margin_ns: total.margin_ns,
+            ..figures
+        }
+    }
+
+    /// The mean of those that were timed.
+    pub fn timed_mean_ns(&self) -> Option<u64> {
+        self.tally.timed_ns.checked_div(self.tally.timed)
+    }
+
+    pub fn total(&self) -> Total {
+        Total { ns: self.total_ns, estimated: self.estimated, margin_ns: self.margin_ns }
+    }
+}

@@ -1,0 +1,86 @@
+//! The longest chain of commands that waited for each other.
+
+use super::split::PathStep;
+use super::store::{BLOCK_RECORDS, Block, Store};
+use crate::grow;
+use crate::names::Names;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use std::io;
+
+const STORE_BYTES: usize = 16 << 20;
+
+/// The longest chain that ends in some command. The default is the empty chain.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Chain {
+    pub total_ns: u64,
+    /// The number of its last link, from 1.
+    last: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Link {
+    /// How many links earlier the one before it in its chain is.
+    back: u64,
+    name: u32,
+    duration_ns: u64,
+}
+
+/// A link for every kernel and transfer. Links only point back, so one backward pass over them
+/// finds a whole chain.
+pub struct Links {
+    store: Store,
+    blocks: Vec<Block>,
+    fresh: Vec<Link>,
+    count: u64,
+    pub longest: Chain,
+    pub all_ns: u64,
+}
+
+impl Links {
+    pub fn new() -> Self {
+        let (store, longest) = (Store::new(STORE_BYTES), Chain::default());
+        Self { store, blocks: Vec::new(), fresh: Vec::new(), count: 0, longest, all_ns: 0 }
+    }
+
+    /// Returns `before` with one more command.
+    pub fn extend(&mut self, before: Chain, name: u32, duration_ns: u64) -> Chain {
+        self.count += 1;
+        self.fresh.push(Link { back: self.count - before.last, name, duration_ns });
+        if self.fresh.len() == BLOCK_RECORDS {
+            self.blocks.push(self.store.put(&self.fresh));
+            self.fresh.clear();
+        }
+        let total_ns = before.total_ns.saturating_add(duration_ns);
+        let chain = Chain { total_ns, last: self.count };
+        self.longest = self.longest.max(chain);
+        grow(&mut self.all_ns, duration_ns);
+        chain
+    }
+
+    /// The longest chain's commands by name, in the order in which they first appear.
+    pub fn steps(self, names: &Names) -> io::Result<Vec<PathStep>> {
+        let (mut block, mut links) = (self.blocks.len(), self.fresh);
+        // By name: the earliest link, the count and the time.
+        let mut sums = FxHashMap::<u32, (u64, u64, u64)>::default();
+        let mut at = self.longest.last;
+        while let Some(index) = (at as usize).checked_sub(1) {
+            if index / BLOCK_RECORDS != block {
+                block = index / BLOCK_RECORDS;
+                links = self.store.get(&self.blocks[block])?;
+            }
+            let link = &links[index % BLOCK_RECORDS];
+            let sum = sums.entry(link.name).or_default();
+            *sum = (at, sum.1 + 1, sum.2.saturating_add(link.duration_ns));
+            at -= link.back;
+        }
+        let mut sums: Vec<_> = sums.into_iter().collect();
+        sums.sort_by_key(|(_, sum)| sum.0);
+        let step = |(name, (_, count, total_ns))| PathStep {
+            name: super::shown(names, name),
+            count,
+            total_ns,
+        };
+        Ok(sums.into_iter().map(step).collect())
+    }
+}

@@ -1,0 +1,231 @@
+//! What the timeline analysis finds. The fields are the report's JSON keys.
+
+use crate::grow;
+use clprof_format::schema::Direction;
+use serde::Serialize;
+
+/// Where the time went.
+#[derive(Debug, Default, Serialize)]
+pub struct Timeline {
+    /// Each device of each process that gave it a command.
+    pub devices: Vec<DeviceTime>,
+    /// Each process's, unless some of its launches were not timed.
+    pub critical_paths: Vec<CriticalPath>,
+    /// By process, for the advice.
+    #[serde(skip)]
+    pub paces: Vec<Pace>,
+}
+
+/// One device as one process saw it. Kernels, transfers, idle, untimed and unrecorded add up to the
+/// wall time.
+#[derive(Debug, Default, Serialize)]
+pub struct DeviceTime {
+    /// The process's place in the report's `processes`.
+    pub process: usize,
+    /// The process's id.
+    pub pid: u32,
+    /// The device's id in the process.
+    pub device: u64,
+    /// The device's name.
+    pub name: String,
+    /// From the process's first call to its end.
+    pub wall_ns: u64,
+    /// At least one kernel ran.
+    pub kernels_ns: u64,
+    /// At least one transfer ran, and no kernel.
+    pub transfers_ns: u64,
+    /// Nothing ran.
+    pub idle_ns: u64,
+    /// A command without a time may have run.
+    pub untimed_ns: u64,
+    /// Commands that are not in the trace may have run.
+    pub unrecorded_ns: u64,
+    /// Why some time is unrecorded.
+    pub unrecorded_because: Option<&'static str>,
+    /// The part of `kernels_ns` in which a transfer ran too.
+    pub overlap_ns: u64,
+    /// The idle time by cause, largest first.
+    pub idle: Vec<Idle>,
+    /// The idle time of [`Cause::InCall`] by function, largest first.
+    pub idle_in_calls: Vec<Named>,
+    /// The longest stretches of idle time, longest first.
+    pub longest_gaps: Vec<Gap>,
+    /// From enqueued to started, of kernels that had nothing to wait for.
+    pub launch_latency: Option<Latency>,
+    /// The timed transfers of each direction.
+    pub bandwidth: Vec<Bandwidth>,
+}
+
+/// Why a device was idle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// Nothing was queued, and a thread was building a program.
+    Building,
+    /// Nothing was queued, and a thread was in another call.
+    InCall,
+    /// Nothing was queued, and no thread was in a call.
+    Elsewhere,
+    /// Nothing was queued, and the trace lacks the calls that would say more.
+    HostUnknown,
+    /// The next command waited for one on another queue.
+    OtherQueue,
+    /// The next command waited for a user event.
+    UserEvent,
+    /// The next command was queued and free to run, and the driver had not started it.
+    Latency,
+}
+
+impl Cause {
+    /// Every cause, in order.
+    pub const ALL: [Self; 7] = [
+        Self::Building,
+        Self::InCall,
+        Self::Elsewhere,
+        Self::HostUnknown,
+        Self::OtherQueue,
+        Self::UserEvent,
+        Self::Latency,
+    ];
+
+    /// The cause in words.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Building => "host building programs",
+            Self::InCall => "host in OpenCL calls",
+            Self::Elsewhere => "host busy elsewhere",
+            Self::HostUnknown => "host, in no recorded call",
+            Self::OtherQueue => "waiting for another queue",
+            Self::UserEvent => "waiting for a user event",
+            Self::Latency => "launch latency",
+        }
+    }
+}
+
+/// The idle time of one cause.
+#[derive(Debug, Serialize)]
+pub struct Idle {
+    /// The cause.
+    pub cause: Cause,
+    /// The time.
+    pub total_ns: u64,
+}
+
+/// Time that belongs to a name.
+#[derive(Debug, Serialize)]
+pub struct Named {
+    /// The function.
+    pub name: String,
+    /// The time.
+    pub total_ns: u64,
+}
+
+/// One stretch of idle time.
+#[derive(Debug, Serialize)]
+pub struct Gap {
+    /// How long after the start of the wall time it began.
+    pub after_ns: u64,
+    /// How long it was.
+    pub duration_ns: u64,
+    /// The cause of most of it.
+    pub cause: Cause,
+    /// The command that ended it.
+    pub before: Option<String>,
+}
+
+/// How long launches took to start.
+#[derive(Debug, Serialize)]
+pub struct Latency {
+    /// How many launches met an idle device.
+    pub count: u64,
+    /// The median.
+    pub p50_ns: u64,
+    /// The 99th percentile.
+    pub p99_ns: u64,
+    /// The longest.
+    pub max_ns: u64,
+}
+
+/// The transfers of one direction.
+#[derive(Clone, Debug, Serialize)]
+pub struct Bandwidth {
+    /// The direction.
+    pub direction: Direction,
+    /// How many there were.
+    pub count: u64,
+    /// Their size together.
+    pub bytes: u64,
+    /// Their duration together.
+    pub total_ns: u64,
+    /// The one over the other.
+    pub bytes_per_second: Option<f64>,
+}
+
+/// The chain of commands, each waiting for the one before, that took the most device time. No
+/// number of queues or devices makes the run shorter than this.
+#[derive(Debug, Serialize)]
+pub struct CriticalPath {
+    /// The process's place in the report's `processes`.
+    pub process: usize,
+    /// The process's id.
+    pub pid: u32,
+    /// The device time of the chain.
+    pub total_ns: u64,
+    /// The device time of all the process's commands.
+    pub all_commands_ns: u64,
+    /// Its kernels and transfers by name, in the order in which they first appear.
+    pub steps: Vec<PathStep>,
+}
+
+/// The commands of one name on a critical path.
+#[derive(Debug, Serialize)]
+pub struct PathStep {
+    /// The kernel or command type.
+    pub name: String,
+    /// How many there are.
+    pub count: u64,
+    /// Their duration together.
+    pub total_ns: u64,
+}
+
+/// How one process fed its devices.
+#[derive(Debug, Default)]
+pub struct Pace {
+    /// From the first call to the end.
+    pub wall_ns: u64,
+    /// From the first command to the last on its busiest device, without builds and pauses.
+    pub working_ns: u64,
+    /// Whether kernels mostly shared their device with other kernels.
+    pub concurrent: bool,
+    /// Small transfers that their calls waited for.
+    pub small_transfers: Habit,
+    /// Launches that followed a wait for one launch alone.
+    pub lone_waits: Habit,
+    /// Short launches in a row, and the time between them.
+    pub short_launches: Habit,
+    /// The device time of those.
+    pub short_launches_ns: u64,
+}
+
+/// Something that a program does again and again, at a cost each time.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Habit {
+    /// How often.
+    pub count: u64,
+    /// The time lost.
+    pub cost_ns: u64,
+    /// Whether part of that is a guess, because the trace does not show what else ran.
+    pub guessed: bool,
+}
+
+impl Habit {
+    /// A round trip between host and device, where it cannot be measured.
+    const GUESS_NS: u64 = 10_000;
+
+    pub(super) fn add(&mut self, count: u64, cost_ns: Option<u64>) {
+        grow(&mut self.count, count);
+        let guess = || Self::GUESS_NS.saturating_mul(count);
+        grow(&mut self.cost_ns, cost_ns.unwrap_or_else(guess));
+        self.guessed |= cost_ns.is_none();
+    }
+}

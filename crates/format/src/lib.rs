@@ -1,0 +1,11 @@
+//! The trace format: its schema, Perfetto's field numbers, the reader and merging.
+
+#![forbid(unsafe_code)]
+
+pub mod merge;
+pub mod perfetto;
+pub mod read;
+pub mod schema;
+pub mod stack;
+pub mod stats;
+pub mod wire;

@@ -1,0 +1,118 @@
+//! The names in a trace, shared by whatever writes or reads one. `docs/trace-schema.md` is the
+//! same for people.
+
+mod facts;
+mod objects;
+
+pub use clprof_api::ObjectType;
+pub use facts::*;
+pub use objects::*;
+
+use clprof_api::named;
+
+/// The version of the trace format, stored in every [`Process`].
+pub const FORMAT: u32 = 1;
+
+/// Track uuids and flow ids hold a process's tag above this many bits. Below it, the flow from a
+/// call to its command holds the command's id.
+pub const TAG_SHIFT: u32 = 40;
+
+/// The only category of a trace recorded with `--names clkp`. Each event then has its usual one as
+/// the argument `category`.
+pub const CLKP_CATEGORY: &str = "clkp";
+
+/// A program's name in arguments and dumps.
+pub fn program_name(id: u64) -> String {
+    format!("clkp_p{id}")
+}
+
+/// An instant event whose arguments are the fields of a struct. Absent values and empty lists are
+/// left out.
+pub trait Fact: serde::Serialize + serde::de::DeserializeOwned {
+    /// The event's category.
+    const CATEGORY: Category;
+    /// The event's name.
+    const NAME: &'static str;
+}
+
+named! {
+    /// An event's category.
+    Category {
+        /// Calls, on their thread.
+        Api = "opencl.api",
+        /// Kernels and command buffers, on their queue.
+        Kernel = "opencl.kernel",
+        /// Reads, writes, copies, fills, maps and migrations.
+        Transfer = "opencl.transfer",
+        /// Markers, barriers and other commands that move no data.
+        Sync = "opencl.sync",
+        /// Commands that were counted but have no device time.
+        Untimed = "opencl.untimed",
+        /// Commands that ended in an error.
+        Failed = "opencl.failed",
+        /// Commands whose timestamps are impossible.
+        Invalid = "opencl.invalid",
+        /// Commands and calls that were not seen to end.
+        Unfinished = "opencl.unfinished",
+        /// Sources, IL and binaries.
+        Program = "opencl.program",
+        /// Marks and ranges.
+        User = "opencl.user",
+        /// Allocations.
+        Memory = "opencl.memory",
+        /// Counts of objects, leaks, misuse and stacks.
+        Objects = "opencl.objects",
+        /// Hardware counters.
+        Counters = "opencl.counters",
+        /// What a reader needs to know about the process and the recording.
+        Meta = "clprof",
+    }
+}
+
+named! {
+    /// An argument of calls, commands, programs and ranges: the events that are not [`Fact`]s.
+    Argument {
+        Error = "error",
+        KernelName = "kernel_name",
+        Program = "program",
+        GlobalX = "gidX",
+        GlobalY = "gidY",
+        GlobalZ = "gidZ",
+        LocalX = "lidX",
+        LocalY = "lidY",
+        LocalZ = "lidZ",
+        Dispatch = "dispatch",
+        WaitNs = "wait_ns",
+        Weight = "weight",
+        Kernels = "kernels",
+        Bytes = "bytes",
+        Direction = "direction",
+        Blocking = "blocking",
+        WaitsFor = "waits_for",
+        UserEvents = "user_events",
+        Type = "type",
+        Reason = "reason",
+        Options = "options",
+        Log = "log",
+        Result = "result",
+        String = "string",
+        Disassembly = "disassembly",
+        Base64 = "base64",
+        Index = "index",
+        Range = "range",
+        Commands = "commands",
+        Untimed = "untimed",
+        BusyNs = "busy_ns",
+        Category = "category",
+    }
+}
+
+named! {
+    /// Where a transfer takes its data.
+    Direction {
+        HostToDevice = "host_to_device",
+        DeviceToHost = "device_to_host",
+        DeviceToDevice = "device_to_device",
+        HostToHost = "host_to_host",
+    }
+}

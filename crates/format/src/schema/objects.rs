@@ -1,0 +1,169 @@
+//! Facts about objects and memory.
+
+use super::facts::facts;
+use super::{Category, Fact};
+use clprof_api::ObjectType;
+use serde::{Deserialize, Serialize};
+
+facts! {
+    /// Memory was allocated.
+    Alloc = Memory "alloc" {
+        /// The object's type.
+        r#type: ObjectType,
+        /// Its id.
+        id: u64,
+        /// Its context's id.
+        context: Option<u64>,
+        /// Its size.
+        bytes: u64,
+        /// For a view of another object's memory, that object, such as `buffer 3`. A view's bytes
+        /// are in no total.
+        view_of: Option<String>,
+        /// Whether the memory is the program's own or imported. Such bytes are totalled apart.
+        host_pointer: bool,
+        /// The address of SVM or USM.
+        address: Option<u64>,
+        /// The [`Stack`] that made it.
+        stack: Option<u64>,
+        /// Whether it was made earlier than this event, while recording was paused.
+        earlier: bool,
+    }
+
+    /// The last reference to memory went: the program's, and that of every view of it.
+    Free = Memory "free" {
+        /// The object's type.
+        r#type: ObjectType,
+        /// Its id.
+        id: u64,
+    }
+
+    /// An allocation failed, or a command failed for want of memory.
+    FailedAlloc = Memory "failed_alloc" {
+        /// The function.
+        call: String,
+        /// The error's name.
+        error: String,
+        /// The size asked for, if the call has one.
+        bytes: Option<u64>,
+        /// The bytes that were live.
+        live_bytes: u64,
+        /// Their largest owners.
+        owners: Vec<Owner>,
+    }
+
+    /// Live memory of one type, context and stack.
+    Owner {
+        /// The objects' type.
+        r#type: ObjectType,
+        /// Their context's id.
+        context: Option<u64>,
+        /// The [`Stack`] that made them.
+        stack: Option<u64>,
+        /// How many there are.
+        count: u64,
+        /// Their size together.
+        bytes: u64,
+    }
+
+    /// The program named an object.
+    ObjectName = Objects "name" {
+        /// The object's type.
+        r#type: ObjectType,
+        /// Its id.
+        id: u64,
+        /// The name.
+        name: String,
+    }
+
+    /// The state of all objects, stated again as it changes. The last one counts.
+    Census = Objects "census" {
+        /// The counts of each type that was ever made.
+        objects: Vec<ObjectCount>,
+        /// Bytes that are allocated now.
+        live_bytes: u64,
+        /// The most that ever were.
+        peak_bytes: u64,
+        /// How long after the [`Process`](super::Process) event that was first reached.
+        peak_after_ns: u64,
+        /// The largest owners at that time.
+        peak_owners: Vec<Owner>,
+        /// Host-pointer and imported bytes that are in use now.
+        host_pointer_bytes: u64,
+        /// The most that ever were.
+        peak_host_pointer_bytes: u64,
+    }
+
+    /// How many objects of a type there were.
+    ObjectCount {
+        /// The type.
+        r#type: ObjectType,
+        /// How many were made.
+        created: u64,
+        /// How many the program has not released.
+        alive: u64,
+    }
+
+    /// Objects of one type and stack that the program had not released when it exited.
+    Leak = Objects "leak" {
+        /// Their type.
+        r#type: ObjectType,
+        /// How many there are.
+        count: u64,
+        /// The bytes that they own; views and host pointers own none.
+        bytes: u64,
+        /// The [`Stack`] that made them.
+        stack: Option<u64>,
+        /// Some of the names that the program gave them.
+        names: Vec<String>,
+        /// Released objects that live on because of them. Each is listed under one leak.
+        keeps: Vec<Kept>,
+    }
+
+    /// Released objects that a leak keeps alive.
+    Kept {
+        /// Their type.
+        r#type: ObjectType,
+        /// How many there are.
+        count: u64,
+        /// The bytes that they own.
+        bytes: u64,
+    }
+
+    /// The program passed a handle that it had released, or never had.
+    Misuse = Objects "misuse" {
+        /// The function.
+        call: String,
+        /// The type that the object had, or that the function takes.
+        r#type: ObjectType,
+        /// The released object's id; none for an unknown handle.
+        id: Option<u64>,
+        /// The handle.
+        handle: u64,
+        /// The call's [`Stack`].
+        stack: Option<u64>,
+    }
+
+    /// A call stack. `clprof run` states it again with symbols; the last one counts.
+    Stack = Objects "stack" {
+        /// Its id.
+        stack: u64,
+        /// Its frames, innermost first.
+        frames: Vec<Frame>,
+    }
+
+    /// A place in the program.
+    Frame {
+        /// The path of the executable or library.
+        module: String,
+        /// Its GNU build id, in hexadecimal.
+        build_id: Option<String>,
+        /// An address inside the call instruction, as `addr2line -e MODULE` takes it.
+        offset: u64,
+        /// The function.
+        function: Option<String>,
+        /// The source file.
+        file: Option<String>,
+        /// The line.
+        line: Option<u32>,
+    }
+}

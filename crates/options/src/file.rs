@@ -1,0 +1,77 @@
+//! The TOML file of `--config`.
+
+use super::{OPTIONS, Spec};
+use clprof_text::suggestion;
+use std::path::Path;
+use toml::Value;
+
+/// An option that a file sets: its key as written, and its value as it would be typed after a flag.
+pub type Entry = (&'static Spec, String, String);
+
+/// Each entry of a file, or what is wrong with it.
+pub fn read(path: &Path) -> Result<Vec<Result<Entry, String>>, String> {
+    let text = decode(&std::fs::read(path).map_err(|error| error.to_string())?)?;
+    let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
+        format!("line {}: {}", before.matches('\n').count() + 1, error.message())
+    })?;
+    let mut seen = Vec::new();
+    let entry = |(key, value): (String, Value)| {
+        if value.is_table() {
+            return Err(format!("options stand at the top, not in a section such as [{key}]"));
+        }
+        let Some(spec) = Spec::named(&key.to_lowercase().replace('_', "-")) else {
+            let names: Vec<_> = OPTIONS.iter().map(Spec::name).collect();
+            let hint = suggestion(&key, names.iter().map(String::as_str));
+            return Err(format!("unknown key {key}{hint}"));
+        };
+        if seen.contains(&spec.name()) {
+            return Err(format!("{} is set twice", spec.name()));
+        }
+        seen.push(spec.name());
+        if spec.is_path() && !value.is_str() {
+            return Err(format!("{key} takes one path, in quotes"));
+        }
+        let text = as_text(spec, &value).ok_or_else(|| format!("{key} takes no date or table"))?;
+        Ok((spec, key, text))
+    };
+    Ok(table.into_iter().map(entry).collect())
+}
+
+/// UTF-8, or the UTF-16 that PowerShell writes.
+fn decode(bytes: &[u8]) -> Result<String, String> {
+    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<_> = rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
+        String::from_utf16(&units).map_err(|error| error.to_string())
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
+            str::from_utf8(rest).map(Into::into).map_err(|bad| {
+                let line = rest[..bad.valid_up_to()].split(|&byte| byte == b'\n').count();
+                format!("line {line} is not UTF-8")
+            })
+        }
+    }
+}
+
+/// A list of regular expressions matches any of them, and a list of lists is a list of groups.
+fn as_text(spec: &Spec, value: &Value) -> Option<String> {
+    Some(match value {
+        Value::String(text) => text.clone(),
+        Value::Integer(number) => number.to_string(),
+        Value::Float(number) => number.to_string(),
+        Value::Boolean(on) => on.to_string(),
+        Value::Array(items) => {
+            let separator = match spec.value {
+                "REGEX" => "|",
+                _ if items.iter().any(Value::is_array) => ";",
+                _ => ",",
+            };
+            let items = items.iter().map(|item| as_text(spec, item));
+            items.collect::<Option<Vec<_>>>()?.join(separator)
+        }
+        Value::Datetime(_) | Value::Table(_) => return None,
+    })
+}

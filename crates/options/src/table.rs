@@ -1,0 +1,158 @@
+//! The table of options.
+
+use super::values::{self as parse, Dispatches, OutputPattern, Sample};
+use super::{Backend, Completion, Domain, Multiplex, Names};
+use clprof_api::Function;
+use regex_lite::Regex;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// One option, as help and documentation show it.
+#[derive(Debug)]
+pub struct Spec {
+    field: &'static str,
+    /// The heading that it stands under.
+    pub section: &'static str,
+    /// What its value is called; empty for a switch.
+    pub value: &'static str,
+    /// Its default as a user would write it; empty if it is off or unset.
+    pub default: &'static str,
+    help: &'static str,
+    pub(crate) apply: fn(&mut Options, &OsStr) -> Result<(), String>,
+}
+
+impl Spec {
+    /// The option of this [`name`](Self::name).
+    pub(crate) fn named(name: &str) -> Option<&'static Self> {
+        OPTIONS.iter().find(|spec| spec.name() == name)
+    }
+
+    /// The flag without its dashes, which is also the key in a file.
+    pub fn name(&self) -> String {
+        self.field.replace('_', "-")
+    }
+
+    /// The environment variable.
+    pub fn variable(&self) -> String {
+        format!("CLPROF_{}", self.field.to_uppercase())
+    }
+
+    /// What it does.
+    pub fn help(&self) -> &'static str {
+        self.help.trim()
+    }
+
+    /// Whether its value names a file or folder.
+    pub fn is_path(&self) -> bool {
+        matches!(self.value, "FILE" | "DIR" | "PATH")
+    }
+}
+
+/// A row is `field: Type = parser, "VALUE", "default";`. A parser takes an empty value as unset.
+macro_rules! options {
+    ($($section:literal {
+        $($(#[doc = $help:literal])+ $field:ident: $type:ty = $parser:expr, $value:literal, $default:literal;)*
+    })*) => {
+        /// The value of every option.
+        #[derive(Clone, Debug)]
+        pub struct Options {
+            $($($(#[doc = $help])+ pub $field: $type,)*)*
+        }
+
+        impl Default for Options {
+            fn default() -> Self {
+                Self { $($($field: $parser(OsStr::new($default)).expect("defaults are valid"),)*)* }
+            }
+        }
+
+        /// Every option, in the order of the help.
+        pub const OPTIONS: &[Spec] = &[$($(Spec {
+            field: stringify!($field),
+            section: $section,
+            value: $value,
+            default: $default,
+            help: concat!($($help),+),
+            apply: |options, value| $parser(value).map(|parsed| options.$field = parsed),
+        },)*)*];
+    };
+}
+
+options! {
+    "Output" {
+        /// The trace. %n is the program, %p its pid, %h the host, %r the MPI rank, %q{VAR} a
+        /// variable and %% a percent sign
+        output: OutputPattern = OutputPattern::parse, "FILE", "clprof-%n-%p.pftrace";
+        /// Keep only statistics, in constant space
+        summary_only: bool = parse::switch, "", "";
+        /// Keep the newest part of the trace within this size, such as 64M
+        max_size: Option<u64> = parse::optional(parse::max_size), "SIZE", "";
+        /// Compress the trace; Perfetto opens it as it is
+        compress: bool = parse::switch, "", "";
+        /// How far the file may lag behind the program
+        flush_interval: Duration = parse::text(parse::interval), "TIME", "100ms";
+        /// Write each program's source, IL, binaries and build options into this folder
+        dump_programs: Option<PathBuf> = parse::path, "DIR", "";
+        /// Leave the program's command line out of the trace
+        hide_command_line: bool = parse::switch, "", "";
+        /// Write a file, or send events to Perfetto's traced
+        backend: Backend = parse::keyword(Backend::ALL, Backend::name), "file|system", "file";
+        /// With clkp, use the category and kernel names of opencl-kernel-profiler
+        names: Names = parse::keyword(Names::ALL, Names::name), "plain|clkp", "plain";
+        /// Print only errors and warnings
+        quiet: bool = parse::switch, "", "";
+    }
+    "What to record" {
+        /// Any of api, kernels, transfers, sync, memory, programs and user
+        domains: Vec<Domain> = parse::text(parse::domains), "LIST", "all";
+        /// Record only these API functions: names or globs, split by commas or spaces
+        calls: Option<Vec<Function>> = parse::optional(parse::functions), "LIST", "";
+        /// Leave out these API functions
+        exclude_calls: Option<Vec<Function>> = parse::optional(parse::functions), "LIST", "";
+        /// Record each call's arguments and result, and each launch's kernel arguments
+        call_args: bool = parse::switch, "", "";
+        /// Record only kernels whose name contains a match
+        kernels: Option<Regex> = parse::optional(parse::regex), "REGEX", "";
+        /// Leave out kernels whose name contains a match
+        exclude_kernels: Option<Regex> = parse::optional(parse::regex), "REGEX", "";
+        /// Record only these launches of each kernel, counted from 1, such as 4,7-9,20-
+        dispatches: Option<Dispatches> = parse::optional(Dispatches::parse), "LIST", "";
+        /// Count every launch but time one in N, or as few as keep the cost near 1%
+        sample: Option<Sample> = parse::optional(Sample::parse), "auto|N", "";
+        /// Learn that commands ended by polling, or by callbacks: sooner, at a higher cost
+        completion: Completion = parse::keyword(Completion::ALL, Completion::name), "poll|callback", "poll";
+    }
+    "When to record" {
+        /// Start this long after the first OpenCL call, such as 2s
+        delay: Option<Duration> = parse::optional(parse::duration), "TIME", "";
+        /// Record for this long
+        duration: Option<Duration> = parse::optional(parse::interval), "TIME", "";
+        /// Start a window of --duration this often
+        period: Option<Duration> = parse::optional(parse::interval), "TIME", "";
+        /// Start paused, until the program or --toggle-signal resumes
+        paused: bool = parse::switch, "", "";
+        /// Pause or resume on this signal, such as USR2
+        toggle_signal: Option<i32> = parse::optional(parse::signal), "SIGNAL", "";
+    }
+    "Leaks" {
+        /// Record the stack of each object's creation and of each misuse
+        leaks: bool = parse::switch, "", "";
+        /// As --leaks, and clprof run exits 1 if anything leaked
+        fail_on_leak: bool = parse::switch, "", "";
+        /// Leaks that clprof run ignores: one pattern a line
+        suppressions: Option<PathBuf> = parse::path, "FILE", "";
+    }
+    "Hardware counters" {
+        /// Counters to take for each dispatch: names, or the presets memory and compute; groups
+        /// are split by ';'
+        counters: Option<Vec<Vec<String>>> = parse::optional(parse::groups), "LIST", "";
+        /// Take groups in turn for each kernel, or for each kernel and launch shape
+        multiplex: Multiplex = parse::keyword(Multiplex::ALL, Multiplex::name), "kernel|launch", "kernel";
+        /// How often counters are sampled; by default 100us on a GPU and 1ms on a CPU
+        counter_interval: Option<Duration> = parse::optional(parse::interval), "TIME", "";
+        /// NVIDIA's libcupti, or its folder
+        cupti: Option<PathBuf> = parse::path, "PATH", "";
+        /// Get registers and spills on NVIDIA, by assembling each program a second time
+        registers: bool = parse::switch, "", "";
+    }
+}

@@ -1,0 +1,372 @@
+//! What the layer hands to the writer. Both are of one build, so none of this is a stored format.
+//!
+//! Frequent records are plain words, copied as they are. The rest are [`Note`]s. Times are ticks of
+//! the spool's clock.
+
+use bytemuck::{Pod, Zeroable};
+use clprof_api::{Function, named};
+use clprof_format::schema::{self, Category, Direction, ObjectType};
+use serde::{Deserialize, Serialize};
+
+/// A record of plain words.
+pub trait Record: Pod {
+    /// What tells it from the others in a ring.
+    const KIND: u8;
+
+    /// The record's words.
+    fn words(&self) -> &[u64] {
+        bytemuck::cast_slice(std::slice::from_ref(self))
+    }
+
+    /// The record at the start of `words`, and the words after it.
+    fn split(words: &[u64]) -> Option<(&Self, &[u64])> {
+        let (record, rest) = words.split_at_checked(size_of::<Self>() / 8)?;
+        Some((bytemuck::cast_slice(record).first()?, rest))
+    }
+}
+
+/// A call returned. Whatever else belongs to the call comes before this in its ring.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Call {
+    /// When it began; the record's own time is its end.
+    pub start: u64,
+    /// The [`Function::index`].
+    pub function: u32,
+    /// Its error code.
+    pub status: i32,
+}
+
+/// A command was enqueued. The ids of the events that it waits for follow.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Command {
+    /// Its id, which is also its event's.
+    pub id: u64,
+    /// When its call began; the record's own time is the call's end.
+    pub call_start: u64,
+    /// Its queue's id.
+    pub queue: u64,
+    /// Its [`CommandType`], as an index.
+    pub kind: u8,
+    /// Its [`Direction`], as an index plus one; 0 for none.
+    pub direction: u8,
+    /// Any of the constants of this type.
+    pub flags: u16,
+    /// It was timed with a chance of one in this many.
+    pub weight: u32,
+    /// A transfer's size.
+    pub bytes: u64,
+    /// The id of the kernel or command buffer.
+    pub object: u64,
+    /// The index of a kernel's name.
+    pub name: u64,
+    /// The id of a kernel's program.
+    pub program: u64,
+    /// A launch's number among those of its name.
+    pub dispatch: u64,
+    /// The global size.
+    pub global: [u64; 3],
+    /// The local size, or zeros.
+    pub local: [u64; 3],
+}
+
+impl Command {
+    /// A [`Done`] will follow.
+    pub const TIMED: u16 = 1;
+    /// The program has its event, so later commands may wait for it.
+    pub const SHARED: u16 = 2;
+    /// Its call waited for it.
+    pub const BLOCKING: u16 = 4;
+    /// Marks the id of a user event in the wait list.
+    pub const USER_EVENT: u64 = 1 << 63;
+    /// The program of a kernel whose making was not seen.
+    pub const UNKNOWN_PROGRAM: u64 = u64::MAX;
+
+    /// Whether it has this flag.
+    pub fn is(&self, flag: u16) -> bool {
+        self.flags & flag != 0
+    }
+
+    /// Its type.
+    pub fn kind(&self) -> CommandType {
+        CommandType::ALL.get(usize::from(self.kind)).copied().unwrap_or(CommandType::Marker)
+    }
+
+    /// Its direction.
+    pub fn direction(&self) -> Option<Direction> {
+        Direction::ALL.get(usize::from(self.direction).checked_sub(1)?).copied()
+    }
+}
+
+/// A command ended.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Done {
+    /// The command's id.
+    pub id: u64,
+    /// The earliest time at which it was known to have ended.
+    pub seen: u64,
+    /// 0, or the error that it ended in.
+    pub status: i32,
+    /// 0, or the error that the driver gave in place of the stamps.
+    pub stamps_error: i32,
+    /// The driver's stamps: queued, submitted, started and ended.
+    pub stamps: [u64; 4],
+}
+
+/// An object's type and id in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct ObjectKey(pub u64);
+
+impl ObjectKey {
+    /// No object.
+    pub const NONE: Self = Self(u64::MAX);
+
+    /// The key of this object.
+    pub fn new(kind: ObjectType, id: u64) -> Self {
+        Self((kind as u64) << 56 | id)
+    }
+
+    /// The object's type.
+    pub fn kind(self) -> ObjectType {
+        ObjectType::ALL.get((self.0 >> 56) as usize).copied().unwrap_or_default()
+    }
+
+    /// The object's id.
+    pub fn id(self) -> u64 {
+        self.0 & (u64::MAX >> 8)
+    }
+
+    /// This, unless it is [`NONE`](Self::NONE).
+    pub fn some(self) -> Option<Self> {
+        (self != Self::NONE).then_some(self)
+    }
+}
+
+impl std::fmt::Display for ObjectKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} {}", self.kind().name(), self.id())
+    }
+}
+
+/// The program made an object.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Created {
+    /// The object.
+    pub key: ObjectKey,
+    /// The object that it keeps alive.
+    pub parent: ObjectKey,
+    /// Its context.
+    pub context: ObjectKey,
+    /// The size of memory.
+    pub bytes: u64,
+    /// The address of SVM or USM, or 0.
+    pub address: u64,
+    /// The id of the stack that made it, or 0.
+    pub stack: u32,
+    /// Any of the constants of this type.
+    pub flags: u32,
+}
+
+impl Created {
+    /// The memory is its parent's.
+    pub const VIEW: u32 = 1;
+    /// The memory is the program's own, or imported.
+    pub const HOST_POINTER: u32 = 2;
+    /// It is a user event.
+    pub const USER_EVENT: u32 = 4;
+}
+
+/// The references to an object changed in a way that matters.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Changed {
+    /// The object.
+    pub key: ObjectKey,
+    /// One of the constants of this type.
+    pub change: u64,
+}
+
+impl Changed {
+    /// The program let go of it, but other objects keep it alive.
+    pub const RELEASED: u64 = 0;
+    /// The program took a reference to it again.
+    pub const REGAINED: u64 = 1;
+    /// Nothing refers to it any more.
+    pub const FREED: u64 = 2;
+}
+
+macro_rules! records {
+    ($($record:ident = $kind:literal, $words:literal;)*) => {$(
+        impl Record for $record {
+            const KIND: u8 = $kind;
+        }
+        const _: () = assert!(size_of::<$record>() == 8 * $words && align_of::<$record>() == 8);
+    )*};
+}
+
+records! {
+    Call = 1, 2;
+    Command = 2, 15;
+    Done = 3, 7;
+    Created = 4, 6;
+    Changed = 5, 2;
+}
+
+/// Everything that is rare, or costs nothing until an option asks for it.
+#[derive(Debug, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "each variant's comment covers its fields")]
+pub enum Note {
+    /// This thread owns the ring from here on.
+    Thread { tid: u32, name: String },
+    /// More arguments for the call that began at `call_start`.
+    CallDetails { call_start: u64, details: Vec<(String, Vec<u8>)> },
+    /// The first call of this function that was not recorded, if calls are filtered.
+    PassedOver(Function),
+    /// A device got its first queue.
+    Device(schema::Device),
+    /// A queue was made.
+    Queue(schema::Queue),
+    /// The kernel name with this index.
+    KernelName { index: u64, name: String },
+    /// A kernel was launched on a device for the first time.
+    KernelResources(schema::KernelResources),
+    /// An argument of the kernel with this id was set.
+    KernelArgument { kernel: u64, index: u32, value: String },
+    /// A kernel was made with the arguments of another.
+    KernelCloned { from: u64, to: u64 },
+    /// A launch of the kernel with this name index was put in a command buffer.
+    BufferedLaunch { buffer: u64, name: u64 },
+    /// A program was made or built. `dump` is the path that its bytes were written to.
+    Program { program: u64, content: ProgramContent, bytes: Vec<u8>, dump: Option<Vec<u8>> },
+    /// A user event was set.
+    UserEvent { event: u64, status: i32 },
+    /// A mark.
+    Mark(String),
+    /// A range began; if `nested`, it belongs to this thread.
+    RangeBegin { range: u64, name: String, nested: bool },
+    /// This range ended, or else the thread's innermost.
+    RangeEnd(Option<u64>),
+    /// The program named an object.
+    Name(schema::ObjectName),
+    /// A bad handle is about to be passed on.
+    Misuse(schema::Misuse),
+    /// A call failed for want of memory.
+    FailedAlloc { function: Function, status: i32, bytes: Option<u64> },
+    /// A stack was seen for the first time.
+    Stack(schema::Stack),
+    /// How counters are taken on a device.
+    CounterSetup(schema::CounterSetup),
+    /// The counters of a dispatch that ended at this time, by its device's clock.
+    DispatchCounters { time: i64, fact: schema::DispatchCounters },
+    /// From this time by the device's clock, each counter's value, and whether it is a rate.
+    CounterValues { device: u64, time: i64, values: Vec<(String, f64, bool)> },
+    /// Recording was resumed or paused.
+    Recording(bool),
+    /// Something that the user should know.
+    Notice(String),
+}
+
+/// What the bytes of a [`Note::Program`] are.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum ProgramContent {
+    /// OpenCL C.
+    Source,
+    /// SPIR-V or another intermediate language.
+    Il,
+    /// The binary for the device at this index.
+    Binary(u32),
+    /// The options given to this function.
+    Options(Function),
+}
+
+/// Whether this IL is SPIR-V.
+pub fn is_spirv(il: &[u8]) -> bool {
+    il.starts_with(&0x0723_0203_u32.to_le_bytes())
+}
+
+impl Note {
+    /// What tells a note from the records in a ring.
+    pub const KIND: u8 = 0;
+
+    /// The note as words. The decoder ignores the padding.
+    pub fn to_words(&self) -> Vec<u64> {
+        let mut bytes = postcard::to_stdvec(self).unwrap_or_default();
+        bytes.resize(bytes.len().next_multiple_of(8), 0);
+        bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect()
+    }
+
+    /// The note in these words.
+    pub fn from_words(words: &[u64]) -> Option<Self> {
+        postcard::from_bytes(bytemuck::cast_slice(words)).ok()
+    }
+}
+
+named! {
+    /// What a command does. Kernels come first, then transfers, then the rest.
+    CommandType {
+        Kernel = "kernel",
+        NativeKernel = "native_kernel",
+        CommandBuffer = "command_buffer",
+        ReadBuffer = "read_buffer",
+        WriteBuffer = "write_buffer",
+        CopyBuffer = "copy_buffer",
+        FillBuffer = "fill_buffer",
+        MapBuffer = "map_buffer",
+        ReadBufferRect = "read_buffer_rect",
+        WriteBufferRect = "write_buffer_rect",
+        CopyBufferRect = "copy_buffer_rect",
+        ReadImage = "read_image",
+        WriteImage = "write_image",
+        CopyImage = "copy_image",
+        FillImage = "fill_image",
+        MapImage = "map_image",
+        CopyImageToBuffer = "copy_image_to_buffer",
+        CopyBufferToImage = "copy_buffer_to_image",
+        UnmapMemObject = "unmap_mem_object",
+        MigrateMemObjects = "migrate_mem_objects",
+        SvmMemcpy = "svm_memcpy",
+        SvmMemfill = "svm_memfill",
+        SvmMap = "svm_map",
+        SvmUnmap = "svm_unmap",
+        SvmMigrateMem = "svm_migrate_mem",
+        MemcpyIntel = "memcpy_intel",
+        MemfillIntel = "memfill_intel",
+        MigratememIntel = "migratemem_intel",
+        Marker = "marker",
+        Barrier = "barrier",
+        WaitForEvents = "wait_for_events",
+        SvmFree = "svm_free",
+        MemadviseIntel = "memadvise_intel",
+        SemaphoreWait = "semaphore_wait_khr",
+        SemaphoreSignal = "semaphore_signal_khr",
+        AcquireGl = "acquire_gl_objects",
+        ReleaseGl = "release_gl_objects",
+        AcquireEgl = "acquire_egl_objects_khr",
+        ReleaseEgl = "release_egl_objects_khr",
+        AcquireExternal = "acquire_external_mem_objects_khr",
+        ReleaseExternal = "release_external_mem_objects_khr",
+        AcquireD3d10 = "acquire_d3d10_objects_khr",
+        ReleaseD3d10 = "release_d3d10_objects_khr",
+        AcquireD3d11 = "acquire_d3d11_objects_khr",
+        ReleaseD3d11 = "release_d3d11_objects_khr",
+        AcquireDx9 = "acquire_dx9_media_surfaces_khr",
+        ReleaseDx9 = "release_dx9_media_surfaces_khr",
+    }
+}
+
+impl CommandType {
+    /// The category of a command that was timed.
+    pub fn category(self) -> Category {
+        if self < Self::ReadBuffer {
+            Category::Kernel
+        } else if self < Self::Marker {
+            Category::Transfer
+        } else {
+            Category::Sync
+        }
+    }
+}

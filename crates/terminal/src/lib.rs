@@ -1,0 +1,90 @@
+//! What people see in a terminal: messages, colour, tables and progress.
+
+#![forbid(unsafe_code)]
+
+mod table;
+
+pub use table::{Table, shorten, wrap};
+
+use clprof_text::printable;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+/// The columns that text is laid out for.
+pub const WIDTH: usize = 100;
+
+/// Prints `clprof: MESSAGE` on stderr. Line breaks stay; other control characters are spelled out.
+pub fn say(message: impl Display) {
+    let lines: Vec<_> = message.to_string().lines().map(printable).collect();
+    // With stderr gone, there is nowhere left to complain.
+    let _ = writeln!(io::stderr(), "clprof: {}", lines.join("\n"));
+}
+
+/// Prints `clprof: warning: MESSAGE` on stderr.
+pub fn warn(message: impl Display) {
+    say(format_args!("warning: {message}"));
+}
+
+/// A bar on stderr for work on this many bytes. It shows only on a terminal and for work that is
+/// long enough, and clears itself when dropped.
+pub fn progress(total_bytes: u64) -> ProgressBar {
+    const WORTH_A_BAR: u64 = 16 << 20;
+    let target = match total_bytes {
+        ..WORTH_A_BAR => ProgressDrawTarget::hidden(),
+        _ => ProgressDrawTarget::stderr_with_hz(10),
+    };
+    let style = ProgressStyle::with_template("Reading [{bar:40}] {percent}% of {total_bytes}");
+    ProgressBar::with_draw_target(Some(total_bytes), target)
+        .with_style(style.expect("the template is valid").progress_chars("=> "))
+        .with_finish(ProgressFinish::AndClear)
+}
+
+/// Colour and weight, or neither. The default is plain.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Style {
+    colour: bool,
+}
+
+impl Style {
+    /// Colour if `stream` is a terminal and `NO_COLOR` is unset or empty.
+    pub fn of(stream: &impl IsTerminal) -> Self {
+        let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+        Self { colour: stream.is_terminal() && !refused }
+    }
+
+    /// For ordinary text.
+    pub fn plain(self, text: impl Display) -> String {
+        text.to_string()
+    }
+
+    /// For headings.
+    pub fn bold(self, text: impl Display) -> String {
+        self.paint("1", text)
+    }
+
+    /// For footnotes.
+    pub fn dim(self, text: impl Display) -> String {
+        self.paint("2", text)
+    }
+
+    /// For faults.
+    pub fn red(self, text: impl Display) -> String {
+        self.paint("1;31", text)
+    }
+
+    /// For good news.
+    pub fn green(self, text: impl Display) -> String {
+        self.paint("32", text)
+    }
+
+    /// For warnings.
+    pub fn yellow(self, text: impl Display) -> String {
+        self.paint("33", text)
+    }
+
+    fn paint(self, code: &str, text: impl Display) -> String {
+        if self.colour { format!("\x1b[{code}m{text}\x1b[0m") } else { text.to_string() }
+    }
+}
