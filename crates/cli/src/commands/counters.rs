@@ -2,7 +2,7 @@
 
 use crate::output::Output;
 use anyhow::ensure;
-use clprof_client::{Client, Device};
+use clprof_client::Device;
 use clprof_counters::{Backend, Preset, Target};
 use clprof_options::Settings;
 use clprof_terminal::{WIDTH, wrap};
@@ -30,7 +30,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let cupti = args.cupti.or_else(configured_cupti);
     let filter = args.filter.unwrap_or_default().to_lowercase();
-    let devices = Client::open()?.devices()?;
+    let devices = clprof_client::devices()?;
     ensure!(!devices.is_empty(), "there is no OpenCL device; 'clprof doctor' says why");
     let mut out = Output::create(None, &[])?;
     for (index, device) in devices.into_iter().enumerate() {

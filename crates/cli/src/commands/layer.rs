@@ -2,7 +2,6 @@
 
 use crate::output::Output;
 use anyhow::Result;
-use clprof_client::Client;
 use clprof_launch::attach::libraries::{FORWARDER, LAYER};
 use clprof_launch::attach::manifest;
 use clprof_terminal::{say, warn};
@@ -63,7 +62,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             if folder != std::path::absolute(manifest::folder())? {
                 say(format_args!("set {}={}", manifest::FOLDER_VARIABLE, folder.display()));
             }
-            let loader = Client::open().and_then(Client::path);
+            let loader = clprof_client::loader::system_path();
             if let Err(why) = loader.and_then(|loader| manifest::check_loader(&loader)) {
                 warn(format_args!("{why:#}"));
             }

@@ -2,7 +2,7 @@
 //! finding.
 
 use anyhow::{Context, Result, anyhow, bail};
-use clprof_client::{Client, Device};
+use clprof_client::{Checked, Device, devices, loader};
 use opencl_sys::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -10,8 +10,8 @@ use std::ffi::CStr;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::time::Duration;
+use std::{env, fs};
 
 /// The self-test's kernel.
 pub const KERNEL: &CStr = c"clprof_self_test";
@@ -78,17 +78,11 @@ fn ask<T: DeserializeOwned>(mut command: Command, task: &Task) -> Result<T> {
         .args(["doctor", "--task", &serde_json::to_string(task)?, "--answer"])
         .arg(answer.path());
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(messages.try_clone()?);
-    let (mut child, started) = (command.spawn()?, Instant::now());
-    let status = loop {
-        if let Some(status) = child.try_wait()? {
-            break status;
-        }
-        if started.elapsed() > PATIENCE {
-            child.kill().and_then(|()| child.wait())?;
-            bail!("no answer in {} s", PATIENCE.as_secs());
-        }
-        thread::sleep(Duration::from_millis(5));
-    };
+    if let Task::List(path) | Task::Launch(path, _) | Task::Counters(path, _) = task {
+        loader::choose(&mut command, path);
+    }
+    let status = clprof_os::child::wait_with_timeout(&mut command.spawn()?, PATIENCE)?
+        .with_context(|| format!("no answer in {} s", PATIENCE.as_secs()))?;
     drop(layers);
     if let Ok(answer) = serde_json::from_slice::<Result<T, String>>(&fs::read(&answer)?) {
         return answer.map_err(|why| anyhow!(why));
@@ -113,29 +107,15 @@ impl Args {
 }
 
 fn perform(task: &str) -> Result<serde_json::Value> {
-    let devices = |loader: PathBuf| Client::open_at(loader.as_os_str())?.devices();
-    let device =
-        |loader, index: usize| devices(loader)?.get(index).copied().context("the device is gone");
+    let device = |index: usize| devices()?.get(index).copied().context("the device is gone");
     match serde_json::from_str(task)? {
-        Task::Load(library) => {
-            // SAFETY: a loader would load it just so, and it stays loaded.
-            std::mem::forget(
-                unsafe { libloading::Library::new(&library) }
-                    .map_err(|why| anyhow!("{}", anyhow::Error::new(why).root_cause()))?,
-            );
+        Task::Load(library) => loader::load_driver(library.as_ref())?,
+        Task::List(_) => {
+            return Ok(serde_json::to_value(Vec::from_iter(devices()?.into_iter().map(describe)))?);
         }
-        Task::List(loader) => {
-            return Ok(serde_json::to_value(Vec::from_iter(
-                devices(loader)?.into_iter().map(describe),
-            ))?);
-        }
-        Task::Launch(loader, index) => {
-            let device = device(loader, index)?;
-            let source = c"kernel void clprof_self_test(global uint *n) { n[get_global_id(0)]++; }";
-            device.run(source, KERNEL, 1024, LAUNCHES)?;
-        }
-        Task::Counters(loader, index) => {
-            let support = crate::commands::counters::support(device(loader, index)?);
+        Task::Launch(_, index) => launch(device(index)?)?,
+        Task::Counters(_, index) => {
+            let support = crate::commands::counters::support(device(index)?);
             return Ok(support.map_err(anyhow::Error::msg)?.into());
         }
     }
@@ -150,4 +130,31 @@ fn describe(device: Device) -> Description {
         driver: device.text(CL_DRIVER_VERSION),
         resolution_ns: device.number(CL_DEVICE_PROFILING_TIMER_RESOLUTION),
     }
+}
+
+#[allow(deprecated, reason = "OpenCL 1.2 has no other way to make a queue")]
+fn launch(device: Device) -> Result<()> {
+    use clprof_client::opencl3::command_queue::CommandQueue;
+    use clprof_client::opencl3::kernel::{ExecuteKernel, Kernel};
+    use clprof_client::opencl3::memory::Buffer;
+    use clprof_client::opencl3::program::Program;
+    const ITEMS: usize = 1024;
+    let source = "kernel void clprof_self_test(global uint *n) { n[get_global_id(0)] = 1; }";
+    let context = device.context()?;
+    let queue = CommandQueue::create_default(&context, 0).checked("clCreateCommandQueue")?;
+    let mut program =
+        Program::create_from_source(&context, source).checked("clCreateProgramWithSource")?;
+    program.build(context.devices(), "").checked("clBuildProgram")?;
+    let kernel = Kernel::create(&program, KERNEL.to_str()?).checked("clCreateKernel")?;
+    // SAFETY: no host memory is passed.
+    let buffer = unsafe { Buffer::<u32>::create(&context, 0, ITEMS, std::ptr::null_mut()) };
+    let buffer = buffer.checked("clCreateBuffer")?;
+    for _ in 0..LAUNCHES {
+        let mut launch = ExecuteKernel::new(&kernel);
+        // SAFETY: the kernel takes one buffer, which has an element for each work-item.
+        unsafe { launch.set_arg(&buffer).set_global_work_size(ITEMS).enqueue_nd_range(&queue) }
+            .checked("clEnqueueNDRangeKernel")?;
+        queue.finish().checked("clFinish")?;
+    }
+    Ok(())
 }

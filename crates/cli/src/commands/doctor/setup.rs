@@ -2,7 +2,6 @@
 
 use super::checklist::Checklist;
 use super::examination::{self, Task};
-use clprof_client::Client;
 use clprof_launch::attach::libraries::{FORWARDER, LAYER};
 use clprof_launch::attach::program::{Program, has_layers, mentions};
 use clprof_launch::attach::{self, drivers, manifest};
@@ -55,7 +54,7 @@ pub fn libraries(list: &mut Checklist) -> bool {
 /// Returns the loader to examine the devices through.
 pub fn loader(list: &mut Checklist, linked: Option<PathBuf>) -> Option<PathBuf> {
     list.section("Loader");
-    let Some(loader) = linked.or_else(|| Client::open().and_then(Client::path).ok()) else {
+    let Some(loader) = linked.or_else(|| clprof_client::loader::system_path().ok()) else {
         list.problem(
             "there is no libOpenCL.so.1 on the library path",
             "install the package ocl-icd-libopencl1 (ocl-icd on Fedora and Arch). A program that \
