@@ -43,9 +43,10 @@ impl Programs {
     pub fn add(&mut self, event: &Event) {
         let get = |argument| event.arguments.get(argument)?.bytes();
         match event.kind {
-            Kind::Program { program } => {
+            Kind::Program { program, .. } => {
+                let program = program.to_string();
                 if let Some(text) = get(Argument::String).or_else(|| get(Argument::Disassembly)) {
-                    self.add_source((event.process, program.to_owned()), text);
+                    self.add_source((event.process, program), text);
                 } else if let Some(index) = self.find(event.process, program.as_bytes())
                     && let Some(options) = get(Argument::Options)
                 {

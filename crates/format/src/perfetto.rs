@@ -1,4 +1,4 @@
-//! The numbers of the Perfetto fields that are written, by message.
+//! The numbers of the Perfetto fields that clprof writes or reads, by message.
 
 #![allow(missing_docs, reason = "each is named after its field in Perfetto's protos")]
 
@@ -11,6 +11,8 @@ pub mod packet {
     pub const TRACK_EVENT: u32 = 11;
     pub const INTERNED_DATA: u32 = 12;
     pub const SEQUENCE_FLAGS: u32 = 13;
+    pub const INCREMENTAL_STATE_CLEARED: u32 = 41;
+    pub const PREVIOUS_PACKET_DROPPED: u32 = 42;
     pub const COMPRESSED_PACKETS: u32 = 50;
     pub const CLOCK_ID: u32 = 58;
     pub const DEFAULTS: u32 = 59;
@@ -46,6 +48,8 @@ pub mod event {
     pub const CATEGORY: u32 = 22;
     pub const NAME: u32 = 23;
     pub const COUNTER_VALUE: u32 = 30;
+    pub const OLD_FLOW_ID: u32 = 36;
+    pub const OLD_TERMINATING_FLOW_ID: u32 = 42;
     pub const DOUBLE_COUNTER_VALUE: u32 = 44;
     pub const FLOW_ID: u32 = 47;
     pub const TERMINATING_FLOW_ID: u32 = 48;
@@ -63,6 +67,7 @@ pub mod annotation {
     pub const INT: u32 = 4;
     pub const DOUBLE: u32 = 5;
     pub const STRING: u32 = 6;
+    pub const POINTER: u32 = 7;
     pub const NAME: u32 = 10;
     pub const DICT_ENTRY: u32 = 11;
     pub const ARRAY_VALUE: u32 = 12;

@@ -1,7 +1,7 @@
 //! The TOML file of `--config`.
 
 use super::{OPTIONS, Spec};
-use clprof_text::suggestion;
+use clprof_text::{decode, suggestion};
 use std::path::Path;
 use toml::Value;
 
@@ -36,24 +36,6 @@ pub fn read(path: &Path) -> Result<Vec<Result<Entry, String>>, String> {
         Ok((spec, key, text))
     };
     Ok(table.into_iter().map(entry).collect())
-}
-
-/// UTF-8, or the UTF-16 that PowerShell writes.
-fn decode(bytes: &[u8]) -> Result<String, String> {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        String::from_utf16(&units).map_err(|error| error.to_string())
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
-            str::from_utf8(rest).map(Into::into).map_err(|bad| {
-                let line = rest[..bad.valid_up_to()].split(|&byte| byte == b'\n').count();
-                format!("line {line} is not UTF-8")
-            })
-        }
-    }
 }
 
 /// A list of regular expressions matches any of them, and a list of lists is a list of groups.

@@ -4,9 +4,11 @@
 //! the spool's clock.
 
 use bytemuck::{Pod, Zeroable};
-use clprof_api::{Function, named};
-use clprof_format::schema::{self, Category, Direction, ObjectType};
+use clprof_api::Function;
+use clprof_format::schema::{self, Direction, ObjectType, Placement};
 use serde::{Deserialize, Serialize};
+
+pub use clprof_format::schema::{CommandType, ProgramContent, is_spirv};
 
 /// A record of plain words.
 pub trait Record: Pod {
@@ -37,7 +39,19 @@ pub struct Call {
     pub status: i32,
 }
 
-/// A command was enqueued. The ids of the events that it waits for follow.
+/// A call waited for a queue, flushed one, or waited for events. The ids of the events follow, as in
+/// a [`Command`]'s wait list.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Waited {
+    /// When the call began.
+    pub call_start: u64,
+    /// The queue, or [`ObjectKey::NONE`].
+    pub queue: ObjectKey,
+}
+
+/// A command was enqueued. Its [`MemoryUse`]s follow, and then the ids of the events that it waits
+/// for.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Command {
@@ -69,6 +83,34 @@ pub struct Command {
     pub global: [u64; 3],
     /// The local size, or zeros.
     pub local: [u64; 3],
+    /// The global offset.
+    pub offset: [u64; 3],
+    /// The id of a kernel's variant.
+    pub variant: u64,
+    /// How many dimensions a launch has.
+    pub dimensions: u32,
+    /// How many [`MemoryUse`]s follow.
+    pub memory_uses: u32,
+}
+
+/// A memory object that a [`Command`] uses. The fields are those of [`schema::MemoryUse`].
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct MemoryUse {
+    /// The object.
+    pub object: ObjectKey,
+    /// The offset into it, in bytes.
+    pub offset: u64,
+    /// The index of the kernel's argument; 0 for a copy's source and 1 for its destination; or the
+    /// index in the command's list of objects.
+    pub position: u64,
+}
+
+impl MemoryUse {
+    /// The words of a list of uses, as they follow a [`Command`].
+    pub fn words(uses: &[Self]) -> &[u64] {
+        bytemuck::cast_slice(uses)
+    }
 }
 
 impl Command {
@@ -82,6 +124,13 @@ impl Command {
     pub const USER_EVENT: u64 = 1 << 63;
     /// The program of a kernel whose making was not seen.
     pub const UNKNOWN_PROGRAM: u64 = u64::MAX;
+
+    /// Splits the words that follow the record into its memory uses and its wait list.
+    pub fn split_lists<'a>(&self, rest: &'a [u64]) -> Option<(&'a [MemoryUse], &'a [u64])> {
+        let words = self.memory_uses as usize * (size_of::<MemoryUse>() / 8);
+        let (uses, wait_list) = rest.split_at_checked(words)?;
+        Some((bytemuck::cast_slice(uses), wait_list))
+    }
 
     /// Whether it has this flag.
     pub fn is(&self, flag: u16) -> bool {
@@ -178,6 +227,22 @@ impl Created {
     pub const HOST_POINTER: u32 = 2;
     /// It is a user event.
     pub const USER_EVENT: u32 = 4;
+    /// The memory lives on the host. Without this or `SHARED`, it lives on a device, or in an
+    /// unknown place if it is imported.
+    pub const ON_HOST: u32 = 8;
+    /// The memory moves between the host and devices as they use it.
+    pub const SHARED: u32 = 16;
+
+    /// Where the memory lives, if that is known.
+    pub fn placement(&self) -> Option<Placement> {
+        if self.flags & Self::ON_HOST != 0 {
+            Some(Placement::Host)
+        } else if self.flags & Self::SHARED != 0 {
+            Some(Placement::Shared)
+        } else {
+            (self.flags & Self::HOST_POINTER == 0).then_some(Placement::Device)
+        }
+    }
 }
 
 /// The references to an object changed in a way that matters.
@@ -210,10 +275,11 @@ macro_rules! records {
 
 records! {
     Call = 1, 2;
-    Command = 2, 15;
+    Command = 2, 20;
     Done = 3, 7;
     Created = 4, 6;
     Changed = 5, 2;
+    Waited = 6, 2;
 }
 
 /// Everything that is rare, or costs nothing until an option asks for it.
@@ -232,6 +298,10 @@ pub enum Note {
     Queue(schema::Queue),
     /// The kernel name with this index.
     KernelName { index: u64, name: String },
+    /// A variant got its id. It comes before the variant's first launch.
+    Variant(schema::Variant),
+    /// A program was linked from others, or compiled with others as headers.
+    ProgramInputs(schema::ProgramInputs),
     /// A kernel was launched on a device for the first time.
     KernelResources(schema::KernelResources),
     /// An argument of the kernel with this id was set.
@@ -270,24 +340,6 @@ pub enum Note {
     Notice(String),
 }
 
-/// What the bytes of a [`Note::Program`] are.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum ProgramContent {
-    /// OpenCL C.
-    Source,
-    /// SPIR-V or another intermediate language.
-    Il,
-    /// The binary for the device at this index.
-    Binary(u32),
-    /// The options given to this function.
-    Options(Function),
-}
-
-/// Whether this IL is SPIR-V.
-pub fn is_spirv(il: &[u8]) -> bool {
-    il.starts_with(&0x0723_0203_u32.to_le_bytes())
-}
-
 impl Note {
     /// What tells a note from the records in a ring.
     pub const KIND: u8 = 0;
@@ -302,71 +354,5 @@ impl Note {
     /// The note in these words.
     pub fn from_words(words: &[u64]) -> Option<Self> {
         postcard::from_bytes(bytemuck::cast_slice(words)).ok()
-    }
-}
-
-named! {
-    /// What a command does. Kernels come first, then transfers, then the rest.
-    CommandType {
-        Kernel = "kernel",
-        NativeKernel = "native_kernel",
-        CommandBuffer = "command_buffer",
-        ReadBuffer = "read_buffer",
-        WriteBuffer = "write_buffer",
-        CopyBuffer = "copy_buffer",
-        FillBuffer = "fill_buffer",
-        MapBuffer = "map_buffer",
-        ReadBufferRect = "read_buffer_rect",
-        WriteBufferRect = "write_buffer_rect",
-        CopyBufferRect = "copy_buffer_rect",
-        ReadImage = "read_image",
-        WriteImage = "write_image",
-        CopyImage = "copy_image",
-        FillImage = "fill_image",
-        MapImage = "map_image",
-        CopyImageToBuffer = "copy_image_to_buffer",
-        CopyBufferToImage = "copy_buffer_to_image",
-        UnmapMemObject = "unmap_mem_object",
-        MigrateMemObjects = "migrate_mem_objects",
-        SvmMemcpy = "svm_memcpy",
-        SvmMemfill = "svm_memfill",
-        SvmMap = "svm_map",
-        SvmUnmap = "svm_unmap",
-        SvmMigrateMem = "svm_migrate_mem",
-        MemcpyIntel = "memcpy_intel",
-        MemfillIntel = "memfill_intel",
-        MigratememIntel = "migratemem_intel",
-        Marker = "marker",
-        Barrier = "barrier",
-        WaitForEvents = "wait_for_events",
-        SvmFree = "svm_free",
-        MemadviseIntel = "memadvise_intel",
-        SemaphoreWait = "semaphore_wait_khr",
-        SemaphoreSignal = "semaphore_signal_khr",
-        AcquireGl = "acquire_gl_objects",
-        ReleaseGl = "release_gl_objects",
-        AcquireEgl = "acquire_egl_objects_khr",
-        ReleaseEgl = "release_egl_objects_khr",
-        AcquireExternal = "acquire_external_mem_objects_khr",
-        ReleaseExternal = "release_external_mem_objects_khr",
-        AcquireD3d10 = "acquire_d3d10_objects_khr",
-        ReleaseD3d10 = "release_d3d10_objects_khr",
-        AcquireD3d11 = "acquire_d3d11_objects_khr",
-        ReleaseD3d11 = "release_d3d11_objects_khr",
-        AcquireDx9 = "acquire_dx9_media_surfaces_khr",
-        ReleaseDx9 = "release_dx9_media_surfaces_khr",
-    }
-}
-
-impl CommandType {
-    /// The category of a command that was timed.
-    pub fn category(self) -> Category {
-        if self < Self::ReadBuffer {
-            Category::Kernel
-        } else if self < Self::Marker {
-            Category::Transfer
-        } else {
-            Category::Sync
-        }
     }
 }

@@ -20,6 +20,17 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
+/// The text of a file that a user wrote: UTF-8, or UTF-16 with a byte order mark, as PowerShell
+/// saves it. The error names the first line that is neither.
+pub fn decode(bytes: &[u8]) -> Result<String, String> {
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if !is_malformed {
+        return Ok(text.into_owned());
+    }
+    let good_lines = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER));
+    Err(format!("line {} is not {}", good_lines.count() + 1, encoding.name()))
+}
+
 /// Up to three of `known` that look most like `word`, best first.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let word = word.to_lowercase();
@@ -47,6 +58,14 @@ mod tests {
     #[test]
     fn escape_codes_are_spelled_out() {
         assert_eq!(printable("a\x1b[2J\né"), "a\\u{1b}[2J\\né");
+    }
+
+    #[test]
+    fn a_byte_order_mark_chooses_the_encoding() {
+        for bytes in [&b"a\n"[..], b"\xef\xbb\xbfa\n", b"\xff\xfea\0\n\0", b"\xfe\xff\0a\0\n"] {
+            assert_eq!(decode(bytes).as_deref(), Ok("a\n"));
+        }
+        assert_eq!(decode(b"a\n\xe9\n"), Err("line 2 is not UTF-8".into()));
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use super::{Advice, matters};
 use crate::timeline::Pace;
 use clprof_format::read::{Event, Kind};
-use clprof_format::schema::Argument;
+use clprof_format::schema::{Argument, ProgramContent};
 use clprof_text::{counted, duration};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
@@ -31,9 +31,11 @@ impl Builds {
         let value = |argument| event.arguments.get(argument);
         let hash = |argument| value(argument).map(|v| FxBuildHasher.hash_one(v.bytes()));
         match (&event.kind, event.name) {
-            (Kind::Program { program }, name) if name.starts_with("clCreateProgram") => {
+            (Kind::Program { program, content }, _)
+                if !matches!(content, ProgramContent::Options(_)) =>
+            {
                 if let Some(content) = hash(Argument::Base64).or(hash(Argument::String)) {
-                    self.contents.insert((*program).to_owned(), content);
+                    self.contents.insert(program.to_string(), content);
                 }
             }
             (Kind::Call(call), "clBuildProgram") if call.error.is_none() => {

@@ -26,7 +26,7 @@ impl Failures {
         let (name, error, count) = match event.kind {
             Kind::Call(call) => (event.name, call.error, 1),
             Kind::Command(command) if command.state == State::Failed => {
-                (event.name, command.problem, 1)
+                (event.name, command.problem(), 1)
             }
             // A summary does not say which errors.
             Kind::Fact(AnyFact::Summary(row)) if row.category == Category::Api.name() => {

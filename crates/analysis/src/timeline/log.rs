@@ -101,7 +101,7 @@ pub struct Waits {
 impl Waits {
     pub fn of(command: &Command) -> Option<Box<Self>> {
         let (commands, user_events) = (command.waits_for, command.user_events);
-        (!commands.0.is_empty() || !user_events.0.is_empty()).then(|| {
+        (!commands.is_empty() || !user_events.is_empty()).then(|| {
             let (commands, user_events) = (commands.iter().collect(), user_events.iter().collect());
             Box::new(Self { commands, user_events })
         })

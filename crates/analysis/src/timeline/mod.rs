@@ -20,7 +20,7 @@ pub use split::*;
 use super::names::Names;
 use clprof_api::Function;
 use clprof_format::read::{AnyFact, Call, Class, Command, Event, Kind, State};
-use clprof_format::schema::{Process, TAG_SHIFT};
+use clprof_format::schema::{CommandType, Process, TAG_SHIFT};
 use clprof_options::{Domain, OPTIONS, Options, Settings};
 use log::{HostCall, ProcessLog, Ran, Step, Waits, Work};
 use recent::Recent;
@@ -198,9 +198,7 @@ impl Collector {
         if state != State::Timed {
             log.incomplete |= state == State::Untimed && class != Class::Sync;
             let step = match (state, class) {
-                (State::Unfinished, _) if !command.user_events.0.is_empty() => {
-                    Step::Stuck { queue }
-                }
+                (State::Unfinished, _) if !command.user_events.is_empty() => Step::Stuck { queue },
                 (_, Class::Sync) => Step::Gate { id, queue, waits },
                 _ => Step::Untimed { id, queue },
             };
@@ -216,7 +214,7 @@ impl Collector {
         // A marker is no work: it stands at its end, having waited until then.
         let start_ns = if class == Class::Sync { event.end_ns() } else { event.start_ns };
         let wait_ns = command.wait_ns.unwrap_or(0).saturating_add(start_ns - event.start_ns);
-        let (work, duration_ns) = (work(event, command), event.end_ns() - start_ns);
+        let (work, duration_ns) = (work(command), event.end_ns() - start_ns);
         let ran = Ran { id, queue, name, work, duration_ns, wait_ns, waits };
         (start_ns, Step::Ran(ran))
     }
@@ -327,13 +325,13 @@ fn key(event: &Event, command: u64) -> u64 {
     (event.process as u64) << TAG_SHIFT | command
 }
 
-fn work(event: &Event, command: &Command) -> Work {
+fn work(command: &Command) -> Work {
     let small = command.bytes.is_some_and(|bytes| bytes <= SMALL_TRANSFER_BYTES);
     match command.class {
         Class::Kernel => Work::Kernel { weight: command.weight },
         Class::Transfer if small && command.blocking => Work::SmallBlockingTransfer { call: None },
         Class::Transfer => Work::Transfer,
-        Class::Sync if event.name == "barrier" => Work::Barrier,
+        Class::Sync if command.r#type == CommandType::Barrier => Work::Barrier,
         Class::Sync => Work::Marker,
     }
 }

@@ -11,25 +11,7 @@ use std::ops::Range;
 struct Script(Collector);
 
 fn kernel(id: u64, queue: u64) -> Command<'static> {
-    Command {
-        id,
-        device: queue / 10,
-        queue,
-        class: Class::Kernel,
-        state: State::Timed,
-        problem: None,
-        wait_ns: Some(0),
-        weight: 1,
-        program: None,
-        global: None,
-        local: None,
-        dispatch: None,
-        bytes: None,
-        direction: None,
-        blocking: false,
-        waits_for: Ids(""),
-        user_events: Ids(""),
-    }
+    Command { id, device: queue / 10, queue, wait_ns: Some(0), ..Command::default() }
 }
 
 impl Script {
@@ -50,7 +32,7 @@ impl Script {
     }
 
     fn call(self, name: &str, span: Range<u64>, command: Option<u64>) -> Self {
-        let call = Call { thread: 1, error: None, command, unfinished: false };
+        let call = Call { thread: 1, command, ..Call::default() };
         self.event(name, span, Kind::Call(call))
     }
 
@@ -108,11 +90,11 @@ fn a_wait_list_is_the_cause_until_it_is_met() {
             "marker",
             0,
             41..41,
-            Command { class: Class::Sync, user_events: Ids("1"), ..kernel(2, 0) },
+            Command { class: Class::Sync, user_events: Ids::Spaced("1"), ..kernel(2, 0) },
         )
         .fact(40, AnyFact::UserEvent(UserEvent { event: 1, error: None }))
         .ran("a", 0, 42..100, kernel(3, 0))
-        .ran("b", 0, 103..110, Command { waits_for: Ids("3"), ..kernel(4, 10) });
+        .ran("b", 0, 103..110, Command { waits_for: Ids::Spaced("3"), ..kernel(4, 10) });
     let devices = script.end(110).devices;
     assert_eq!(
         causes(&devices[0]),
@@ -175,9 +157,9 @@ fn path(timeline: &Timeline) -> Vec<(&str, u64, u64)> {
 fn the_critical_path_takes_the_longer_side_of_a_diamond() {
     let script = Script::new(&[])
         .fact(0, AnyFact::Queue(Queue { out_of_order: true, ..<_>::default() }))
-        .ran("join", 0, 50..55, Command { waits_for: Ids("2 3"), ..kernel(4, 0) })
-        .ran("short", 0, 45..50, Command { waits_for: Ids("1"), ..kernel(3, 0) })
-        .ran("long", 0, 10..40, Command { waits_for: Ids("1"), ..kernel(2, 0) })
+        .ran("join", 0, 50..55, Command { waits_for: Ids::Spaced("2 3"), ..kernel(4, 0) })
+        .ran("short", 0, 45..50, Command { waits_for: Ids::Spaced("1"), ..kernel(3, 0) })
+        .ran("long", 0, 10..40, Command { waits_for: Ids::Spaced("1"), ..kernel(2, 0) })
         .ran("fork", 0, 0..10, kernel(1, 0));
     assert_eq!(path(&script.end(55)), [("fork", 1, 10), ("long", 1, 30), ("join", 1, 5)]);
 }

@@ -92,7 +92,7 @@ fn files_of_other_kinds_are_refused() {
         assert!(matches!(events(file), Err(Error::NotOurs)), "{file:?}");
     }
     let newer = Trace::of(&Process { format: FORMAT + 1, ..process(1) });
-    assert!(matches!(events(&newer.bytes), Err(Error::Newer(2))));
+    assert!(matches!(events(&newer.bytes), Err(Error::Newer(3))));
 }
 
 #[test]

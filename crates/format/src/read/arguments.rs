@@ -2,13 +2,10 @@
 
 use super::field::{Field, Fields, Malformed, Wire};
 use super::sequence::Interned;
+use crate::perfetto::{annotation, event};
 use crate::schema;
 use std::borrow::Cow;
 use std::sync::LazyLock;
-
-const OF_EVENT: u32 = 4;
-const OF_STRUCT: u32 = 11;
-const OF_LIST: u32 = 12;
 
 /// A list of arguments, decoded as it is iterated over.
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +55,7 @@ impl Default for Arguments<'_> {
 
 impl<'a> Arguments<'a> {
     pub(super) fn of_event(message: &'a [u8], interned: &'a Interned) -> Self {
-        Self { message, field: OF_EVENT, interned }
+        Self { message, field: event::ANNOTATION, interned }
     }
 
     /// Each argument in order. [`Reader`](super::Reader) has checked those of an event.
@@ -69,6 +66,16 @@ impl<'a> Arguments<'a> {
     /// The value of one argument.
     pub fn get(self, wanted: schema::Argument) -> Option<Value<'a>> {
         self.iter().find(|argument| argument.known == Some(wanted)).map(|argument| argument.value)
+    }
+
+    /// Takes the first value off the list.
+    pub(crate) fn take_first(&mut self) -> Option<Value<'a>> {
+        let mut fields = Fields::new(self.message);
+        let first =
+            fields.by_ref().map_while(Result::ok).find(|field| field.number == self.field)?;
+        self.message = fields.rest();
+        let Wire::Bytes(message) = first.value else { return None };
+        Argument::decode(message, self.interned).ok().map(|argument| argument.value)
     }
 
     pub(super) fn checked(self) -> impl Iterator<Item = Result<Argument<'a>, Malformed>> {
@@ -83,32 +90,39 @@ impl<'a> Arguments<'a> {
 }
 
 impl<'a> Argument<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn decode(message: &'a [u8], interned: &'a Interned) -> Result<Self, Malformed> {
         let within = |field| Arguments { message, field, interned };
-        let (mut name, mut known, mut value) = ("", None, Value::Struct(within(OF_STRUCT)));
+        let (mut name, mut known, mut value) =
+            ("", None, Value::Struct(within(annotation::DICT_ENTRY)));
         for field in Fields::new(message) {
             let field = field?;
             match (field.number, field.value) {
-                (1, Wire::Varint(id)) => {
-                    let entry = interned.argument_names.get(&id).ok_or(Malformed)?;
-                    (name, known) = (&entry.0, entry.1);
+                (annotation::NAME_IID, Wire::Varint(id)) => {
+                    (name, known) = interned.argument_name(id).ok_or(Malformed)?;
                 }
-                (10, Wire::Bytes(bytes)) => {
+                (annotation::NAME, Wire::Bytes(bytes)) => {
                     name = str::from_utf8(bytes).map_err(|_| Malformed)?;
                     known = schema::Argument::from_name(name);
                 }
-                (2, Wire::Varint(on)) => value = Value::Bool(on != 0),
-                (4, Wire::Varint(bits)) if (bits as i64) < 0 => {
+                (annotation::BOOL, Wire::Varint(on)) => value = Value::Bool(on != 0),
+                (annotation::INT, Wire::Varint(bits)) if (bits as i64) < 0 => {
                     value = Value::Negative(bits as i64);
                 }
-                (3 | 4 | 7, Wire::Varint(number)) => value = Value::Unsigned(number),
-                (5, Wire::Fixed64(bits)) => value = Value::Double(f64::from_bits(bits)),
-                (6, Wire::Bytes(text)) => value = Value::Text(text),
-                (17, Wire::Varint(id)) => {
+                (
+                    annotation::UINT | annotation::INT | annotation::POINTER,
+                    Wire::Varint(number),
+                ) => value = Value::Unsigned(number),
+                (annotation::DOUBLE, Wire::Fixed64(bits)) => {
+                    value = Value::Double(f64::from_bits(bits))
+                }
+                (annotation::STRING, Wire::Bytes(text)) => value = Value::Text(text),
+                (annotation::STRING_IID, Wire::Varint(id)) => {
                     value = Value::Text(interned.strings.get(&id).ok_or(Malformed)?);
                 }
-                (OF_LIST, _) => value = Value::List(within(OF_LIST)),
+                (annotation::ARRAY_VALUE, _) => {
+                    value = Value::List(within(annotation::ARRAY_VALUE))
+                }
                 _ => {}
             }
         }
@@ -120,6 +134,11 @@ impl<'a> Value<'a> {
     /// The value, if it is an integer that is not negative.
     pub fn number(self) -> Option<u64> {
         if let Self::Unsigned(number) = self { Some(number) } else { None }
+    }
+
+    /// The items, if it is a list.
+    pub fn list(self) -> Option<Arguments<'a>> {
+        if let Self::List(items) = self { Some(items) } else { None }
     }
 
     /// The value byte for byte, if it is a string.

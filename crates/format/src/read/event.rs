@@ -1,8 +1,8 @@
 //! The events of a trace. They borrow from the reader, so the common ones need no allocation.
 
 use super::{AnyFact, Arguments};
-use crate::schema::Direction;
-use clprof_api::named;
+use crate::schema::{Command, Ids, ProgramContent, ProgramId};
+use clprof_api::Function;
 
 /// Something that happened in a process, or a fact about it.
 #[derive(Debug)]
@@ -31,6 +31,10 @@ impl Event<'_> {
 
 /// What an [`Event`] is.
 #[derive(Debug)]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "an event is only ever lent, and a box would allocate"
+)]
 pub enum Kind<'a> {
     /// A call of the API.
     Call(Call<'a>),
@@ -38,8 +42,10 @@ pub enum Kind<'a> {
     Command(Command<'a>),
     /// A program's source, IL, binary or build options, which are in the event's arguments.
     Program {
-        /// The program, such as `clkp_p0`.
-        program: &'a str,
+        /// The program.
+        program: ProgramId,
+        /// Which of its parts this is.
+        content: ProgramContent,
     },
     /// A mark.
     Mark {
@@ -55,8 +61,10 @@ pub enum Kind<'a> {
 }
 
 /// A call of the API.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Call<'a> {
+    /// The function, unless a later version of clprof added it.
+    pub function: Option<Function>,
     /// The thread's id.
     pub thread: u64,
     /// The error's name, if it failed.
@@ -65,77 +73,14 @@ pub struct Call<'a> {
     pub command: Option<u64>,
     /// Whether the thread was still in it when the recording ended.
     pub unfinished: bool,
-}
-
-named! {
-    /// What a command does.
-    Class {
-        Kernel = "kernel",
-        Transfer = "transfer",
-        Sync = "sync",
-    }
-}
-
-named! {
-    /// What became of a command. Only a timed one has a duration and a time on the device; any
-    /// other stands at the end of its call.
-    State {
-        Timed = "timed",
-        Untimed = "untimed",
-        Failed = "failed",
-        Invalid = "invalid",
-        Unfinished = "unfinished",
-    }
-}
-
-/// A command on a queue.
-#[derive(Clone, Copy, Debug)]
-pub struct Command<'a> {
-    /// Its id, from 1 in each process; 0 if the trace gives none.
-    pub id: u64,
-    /// Its device's id in the process.
-    pub device: u64,
-    /// Its queue's id in the process.
-    pub queue: u64,
-    /// What it does.
-    pub class: Class,
-    /// What became of it.
-    pub state: State,
-    /// The error of a failed command, or what is wrong with an invalid one.
-    pub problem: Option<&'a str>,
-    /// From queued to started.
-    pub wait_ns: Option<u64>,
-    /// It was timed with a chance of one in this many.
-    pub weight: u64,
-    /// A kernel's program.
-    pub program: Option<&'a str>,
-    /// A kernel's global size.
-    pub global: Option<[u64; 3]>,
-    /// A kernel's local size, if it was given.
-    pub local: Option<[u64; 3]>,
-    /// A launch's number among those of its kernel.
-    pub dispatch: Option<u64>,
-    /// A transfer's size.
-    pub bytes: Option<u64>,
-    /// A transfer's direction.
-    pub direction: Option<Direction>,
-    /// Whether its call waited for it.
-    pub blocking: bool,
-    /// The commands in its wait list.
-    pub waits_for: Ids<'a>,
-    /// The user events in its wait list; for an unfinished command, the unset ones behind it.
+    /// The program that it built, compiled, linked or asked about.
+    pub program: Option<ProgramId>,
+    /// The queue that it waited for or flushed.
+    pub queue: Option<u64>,
+    /// The commands whose events it waited for.
+    pub events: Ids<'a>,
+    /// The user events that it waited for.
     pub user_events: Ids<'a>,
-}
-
-/// A list of ids.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Ids<'a>(pub &'a str);
-
-impl<'a> Ids<'a> {
-    /// Each id in order.
-    pub fn iter(self) -> impl Iterator<Item = u64> + 'a {
-        self.0.split_ascii_whitespace().filter_map(|id| id.parse().ok())
-    }
 }
 
 /// A range on the host.

@@ -1,7 +1,8 @@
 //! Reads a trace as a stream, in memory that does not grow with its length.
 //!
 //! [`Packets`] undoes the framing and compression, [`Fields`] walks a protobuf message, and
-//! [`Reader`] turns packets into the [`Event`]s that `docs/trace-schema.md` describes.
+//! [`Reader`] turns packets into the [`Event`]s that `docs/trace-schema.md` describes. A [`Stream`]
+//! does the same for a file that is still growing.
 
 mod arguments;
 mod event;
@@ -12,12 +13,14 @@ mod reader;
 mod sequence;
 mod track_event;
 
+pub use crate::schema::{Class, Command, Ids, State};
 pub use arguments::{Argument, Arguments, Value};
-pub use event::{Call, Class, Command, Event, Ids, Kind, Range, RangeSpan, State};
+pub use event::{Call, Event, Kind, Range, RangeSpan};
 pub use fact::AnyFact;
 pub use field::{Field, Fields, Malformed, Wire};
 pub use packets::{MAX_EXPANSION, MAX_PACKET, Packets, Tail};
-pub use reader::Reader;
+pub use reader::{Reader, Stream};
+pub(crate) use track_event::function_named;
 
 use crate::schema::FORMAT;
 use clprof_text::bytes;

@@ -2,6 +2,8 @@
 
 use super::Error;
 use super::field::{Field, Fields, MAX_VARINT, Wire, varint};
+use crate::perfetto::PACKET;
+use crate::perfetto::packet::{COMPRESSED_PACKETS, TIMESTAMP};
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use std::cell::Cell;
 use std::io::{self, ErrorKind, Read};
@@ -14,9 +16,8 @@ pub const MAX_PACKET: usize = 128 << 20;
 /// Past its first [`MAX_PACKET`] bytes, a file may expand to this many times its size.
 pub const MAX_EXPANSION: u64 = 200;
 
-const PACKET_KEY: u8 = 0x0a;
-const TIMESTAMP: u32 = 8;
-pub(super) const COMPRESSED_PACKETS: u32 = 50;
+/// The first byte of every packet: its field number, and the wire type of a message.
+const PACKET_KEY: u8 = (PACKET << 3 | 2) as u8;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const READ_SIZE: usize = 256 << 10;
 
@@ -58,7 +59,11 @@ enum Frame {
     Junk,
 }
 
-struct Counted<R>(R, Rc<Cell<u64>>);
+/// A source that counts the bytes read from it.
+struct Counted<R> {
+    source: R,
+    bytes: Rc<Cell<u64>>,
+}
 
 impl<'a> Packets<'a> {
     /// Starts reading `source`, which needs no buffering.
@@ -69,7 +74,10 @@ impl<'a> Packets<'a> {
             return Err(Error::Empty);
         }
         let (gzipped, stored_bytes) = (magic == GZIP_MAGIC, Rc::new(Cell::new(0)));
-        let source = Counted(io::Cursor::new(magic).chain(source), Rc::clone(&stored_bytes));
+        let source = Counted {
+            source: io::Cursor::new(magic).chain(source),
+            bytes: Rc::clone(&stored_bytes),
+        };
         Ok(Self {
             source: if gzipped { Box::new(MultiGzDecoder::new(source)) } else { Box::new(source) },
             file: Buffer::default(),
@@ -109,6 +117,13 @@ impl<'a> Packets<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// Goes on after the end of a file, which may have grown since. A damaged file stays ended.
+    pub fn resume(&mut self) {
+        if matches!(self.tail, Some(Tail::Whole | Tail::Cut)) {
+            (self.tail, self.source_end) = (None, None);
+        }
     }
 
     /// Ends the reading, because the latest packet makes no sense.
@@ -207,6 +222,6 @@ fn compressed(packet: &[u8]) -> Option<&[u8]> {
 
 impl<R: Read> Read for Counted<R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        self.0.read(into).inspect(|&length| self.1.set(self.1.get() + length as u64))
+        self.source.read(into).inspect(|&length| self.bytes.update(|bytes| bytes + length as u64))
     }
 }

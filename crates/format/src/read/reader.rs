@@ -1,18 +1,13 @@
 //! Turns packets into events.
 
 use super::field::{Fields, Malformed, Wire};
-use super::packets::COMPRESSED_PACKETS;
 use super::sequence::{Sequence, nested, number};
 use super::track_event::{Place, TrackEvent};
 use super::{AnyFact, Arguments, Error, Event, Kind, Packets, Tail};
+use crate::perfetto::{self, packet, track};
 use crate::schema::{Category, FORMAT, Fact, Lost, Process, TAG_SHIFT};
 use rustc_hash::FxHashMap;
 use std::io::Read;
-
-const SLICE_BEGIN: u64 = 1;
-const SLICE_END: u64 = 2;
-const INSTANT: u64 = 3;
-const STATE_CLEARED: u64 = 1;
 
 /// Reads the events of one trace, or of several in turn.
 #[derive(Debug, Default)]
@@ -27,12 +22,20 @@ struct File {
     scope: Scope,
 }
 
+/// What all sequences of a file share.
 #[derive(Default)]
 struct Scope {
     tracks: FxHashMap<u64, Track>,
-    /// By tag: the process's number, and the fact that began it.
-    processes: FxHashMap<u64, (usize, Process)>,
+    /// By tag.
+    processes: FxHashMap<u64, KnownProcess>,
     next_process: usize,
+}
+
+struct KnownProcess {
+    /// What [`Event::process`] is for its events.
+    index: usize,
+    /// The fact that began it.
+    fact: Process,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -57,25 +60,42 @@ impl From<Malformed> for Stop {
 impl Reader {
     /// Gives each event of a file to `visit`, as far as the file makes sense, and says how it ended.
     /// Packets and events of other producers are passed over.
-    pub fn read(
-        &mut self,
-        source: impl Read,
-        mut visit: impl FnMut(&Event),
-    ) -> Result<Tail, Error> {
-        let (mut packets, mut file) = (Packets::new(source)?, File::default());
-        file.scope.next_process = self.processes;
-        while let Some(packet) = packets.next_packet()? {
-            match file.packet(packet, &mut visit) {
+    pub fn read(&mut self, source: impl Read, visit: impl FnMut(&Event)) -> Result<Tail, Error> {
+        let mut stream = Stream::new(source)?;
+        stream.file.scope.next_process = self.processes;
+        let tail = stream.read_available(visit)?;
+        self.processes = stream.file.scope.next_process;
+        Ok(tail)
+    }
+}
+
+/// Reads one trace that may still be growing.
+pub struct Stream<'a> {
+    packets: Packets<'a>,
+    file: File,
+}
+
+impl<'a> Stream<'a> {
+    /// Starts at the beginning of `source`.
+    pub fn new(source: impl Read + 'a) -> Result<Self, Error> {
+        Ok(Self { packets: Packets::new(source)?, file: File::default() })
+    }
+
+    /// Gives `visit` each event that has come since the last call, and says how the file ends now.
+    /// An event that is only partly there is kept for the next call.
+    pub fn read_available(&mut self, mut visit: impl FnMut(&Event)) -> Result<Tail, Error> {
+        self.packets.resume();
+        while let Some(packet) = self.packets.next_packet()? {
+            match self.file.packet(packet, &mut visit) {
                 Ok(()) => {}
-                Err(Stop::Malformed) => packets.reject(),
+                Err(Stop::Malformed) => self.packets.reject(),
                 Err(Stop::Newer(format)) => return Err(Error::Newer(format)),
             }
         }
-        if file.scope.processes.is_empty() {
+        if self.file.scope.processes.is_empty() {
             return Err(Error::NotOurs);
         }
-        self.processes = file.scope.next_process;
-        Ok(packets.tail())
+        Ok(self.packets.tail())
     }
 }
 
@@ -86,16 +106,20 @@ impl File {
         for field in Fields::new(packet) {
             let field = field?;
             match (field.number, field.value) {
-                (8, Wire::Varint(time)) => timestamp = time,
-                (10, Wire::Varint(sequence)) => id = sequence,
-                (11, Wire::Bytes(message)) => event = Some(message),
-                (13, Wire::Varint(flags)) => cleared |= flags & STATE_CLEARED != 0,
-                (41, Wire::Varint(on)) => cleared |= on != 0,
-                (42, Wire::Varint(on)) => follows_gap = on != 0,
-                (58, Wire::Varint(named)) => clock = Some(named),
-                (60, Wire::Bytes(message)) => self.scope.describe(message)?,
-                (6 | 12 | 59, _) => has_state = true,
-                (COMPRESSED_PACKETS, _) => return Err(Stop::Malformed),
+                (packet::TIMESTAMP, Wire::Varint(time)) => timestamp = time,
+                (packet::SEQUENCE_ID, Wire::Varint(sequence)) => id = sequence,
+                (packet::TRACK_EVENT, Wire::Bytes(message)) => event = Some(message),
+                (packet::SEQUENCE_FLAGS, Wire::Varint(flags)) => {
+                    cleared |= flags & packet::STATE_CLEARED != 0
+                }
+                (packet::INCREMENTAL_STATE_CLEARED, Wire::Varint(on)) => cleared |= on != 0,
+                (packet::PREVIOUS_PACKET_DROPPED, Wire::Varint(on)) => follows_gap = on != 0,
+                (packet::CLOCK_ID, Wire::Varint(named)) => clock = Some(named),
+                (packet::TRACK_DESCRIPTOR, Wire::Bytes(message)) => self.scope.describe(message)?,
+                (packet::CLOCK_SNAPSHOT | packet::INTERNED_DATA | packet::DEFAULTS, _) => {
+                    has_state = true
+                }
+                (packet::COMPRESSED_PACKETS, _) => return Err(Stop::Malformed),
                 _ => {}
             }
         }
@@ -114,18 +138,20 @@ impl File {
             self.scope.gap_before(sequence, packet, now, visit)?;
         }
         let Some(event) = event else { return Ok(()) };
-        match number(event, 9)? {
-            Some(SLICE_BEGIN) => {
+        match number(event, perfetto::event::TYPE)? {
+            Some(perfetto::event::BEGIN) => {
                 sequence.begun_at = Some(now);
                 event.clone_into(&mut sequence.begin);
             }
-            Some(SLICE_END) => {
+            Some(perfetto::event::END) => {
                 if let Some(start) = sequence.begun_at.take() {
                     let duration = Some(now.saturating_sub(start));
                     self.scope.event(sequence, &sequence.begin, start, duration, visit)?;
                 }
             }
-            Some(INSTANT) => self.scope.event(sequence, event, now, None, visit)?,
+            Some(perfetto::event::INSTANT) => {
+                self.scope.event(sequence, event, now, None, visit)?
+            }
             _ => {}
         }
         Ok(())
@@ -136,11 +162,11 @@ impl Scope {
     /// Reads a `TrackDescriptor`.
     fn describe(&mut self, message: &[u8]) -> Result<(), Malformed> {
         let track = Track {
-            parent: number(message, 5)?.unwrap_or(0),
-            rank: number(message, 12)?.unwrap_or(0),
-            thread: number(nested(message, 4)?.unwrap_or(&[]), 2)?,
+            parent: number(message, track::PARENT_UUID)?.unwrap_or(0),
+            rank: number(message, track::SIBLING_RANK)?.unwrap_or(0),
+            thread: number(nested(message, track::THREAD)?.unwrap_or(&[]), track::TID)?,
         };
-        self.tracks.insert(number(message, 1)?.unwrap_or(0), track);
+        self.tracks.insert(number(message, track::UUID)?.unwrap_or(0), track);
         Ok(())
     }
 
@@ -162,14 +188,14 @@ impl Scope {
             return if self.processes.contains_key(&tag) { Ok(decoded?) } else { Ok(()) };
         };
         decoded?;
-        let name = event.name();
+        let name = event.name(category);
         if category == Process::CATEGORY && name == Process::NAME {
             check_format(arguments)?;
         }
         let fact;
         let kind = match category {
             Category::Meta | Category::Memory | Category::Objects | Category::Counters => {
-                let Some(known) = AnyFact::decode(category, &name, arguments)? else {
+                let Some(known) = AnyFact::decode(category, name, arguments)? else {
                     return Ok(());
                 };
                 fact = known;
@@ -180,11 +206,14 @@ impl Scope {
                 }
                 Kind::Fact(&fact)
             }
-            _ => event.kind(category, self.place(uuid), duration_ns.is_some())?,
+            _ => match event.kind(category, self.place(uuid), duration_ns.is_some())? {
+                Some(kind) => kind,
+                None => return Ok(()),
+            },
         };
-        if let Some(&(process, _)) = self.processes.get(&tag) {
+        if let Some(&KnownProcess { index: process, .. }) = self.processes.get(&tag) {
             let duration_ns = duration_ns.unwrap_or(0);
-            visit(&Event { process, start_ns, duration_ns, name: &name, arguments, kind });
+            visit(&Event { process, start_ns, duration_ns, name, arguments, kind });
         }
         Ok(())
     }
@@ -198,9 +227,13 @@ impl Scope {
         start_ns: u64,
         visit: &mut dyn FnMut(&Event),
     ) -> Result<(), Malformed> {
-        let of_event = number(nested(packet, 11)?.unwrap_or(&[]), 11)?;
-        let uuid = of_event.or(number(nested(packet, 60)?.unwrap_or(&[]), 1)?).unwrap_or(0);
-        if let Some(&(process, _)) = self.processes.get(&(uuid >> TAG_SHIFT)) {
+        let event = nested(packet, packet::TRACK_EVENT)?.unwrap_or(&[]);
+        let descriptor = nested(packet, packet::TRACK_DESCRIPTOR)?.unwrap_or(&[]);
+        let uuid = number(event, perfetto::event::TRACK_UUID)?
+            .or(number(descriptor, track::UUID)?)
+            .unwrap_or(0);
+        if let Some(&KnownProcess { index: process, .. }) = self.processes.get(&(uuid >> TAG_SHIFT))
+        {
             let kind = Kind::Fact(&AnyFact::Lost(Lost { records: 1 }));
             let arguments = Arguments::of_event(&[], &sequence.interned);
             visit(&Event { process, start_ns, duration_ns: 0, name: Lost::NAME, arguments, kind });
@@ -210,9 +243,10 @@ impl Scope {
 
     /// Says whether the process is new. One that is stated again is still the same process.
     fn begin_process(&mut self, tag: u64, process: &Process) -> bool {
-        let is_new = self.processes.get(&tag).is_none_or(|known| known.1 != *process);
+        let is_new = self.processes.get(&tag).is_none_or(|known| known.fact != *process);
         if is_new {
-            self.processes.insert(tag, (self.next_process, process.clone()));
+            self.processes
+                .insert(tag, KnownProcess { index: self.next_process, fact: process.clone() });
             self.next_process += 1;
         }
         is_new

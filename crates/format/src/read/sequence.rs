@@ -1,20 +1,45 @@
 //! What the packets of one sequence share: interned strings, defaults and a clock.
 
 use super::field::{Fields, Malformed, Wire};
+use super::track_event::EventName;
+use crate::perfetto::{clock, defaults, interned, packet};
 use crate::schema::{Argument, Category};
 use rustc_hash::FxHashMap;
 
-const BOOTTIME: u64 = 6;
-const INCREMENTAL: u64 = 64;
+/// The writer gives the schema's arguments interning ids below this.
+const SMALL_IDS: u64 = 128;
 
 /// Strings by their interning id.
 #[derive(Debug, Default)]
 pub(super) struct Interned {
     /// None for a category that is not in the schema, such as `clkp`.
     pub categories: FxHashMap<u64, Option<Category>>,
-    pub names: FxHashMap<u64, String>,
-    pub argument_names: FxHashMap<u64, (String, Option<Argument>)>,
+    pub names: FxHashMap<u64, EventName<'static>>,
+    /// The schema's arguments that have small ids. An event has a dozen, so they are not hashed.
+    common_arguments: Vec<Option<Argument>>,
+    other_arguments: FxHashMap<u64, String>,
     pub strings: FxHashMap<u64, Vec<u8>>,
+}
+
+impl Interned {
+    /// The name of an argument, and the same argument in the schema if it is there.
+    #[inline(always)]
+    pub fn argument_name(&self, id: u64) -> Option<(&str, Option<Argument>)> {
+        match self.common_arguments.get(id as usize) {
+            Some(&Some(known)) => Some((known.name(), Some(known))),
+            _ => self.other_arguments.get(&id).map(|name| (&**name, Argument::from_name(name))),
+        }
+    }
+
+    fn add_argument_name(&mut self, id: u64, name: String) {
+        if id < SMALL_IDS {
+            self.common_arguments.resize(SMALL_IDS as usize, None);
+            self.common_arguments[id as usize] = Argument::from_name(&name);
+        }
+        if self.common_arguments.get(id as usize).is_none_or(Option::is_none) {
+            self.other_arguments.insert(id, name);
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -35,9 +60,9 @@ impl Sequence {
         for field in Fields::new(packet) {
             let field = field?;
             match (field.number, field.value) {
-                (6, Wire::Bytes(message)) => self.set_clock(message)?,
-                (12, Wire::Bytes(message)) => self.intern(message)?,
-                (59, Wire::Bytes(message)) => self.set_defaults(message)?,
+                (packet::CLOCK_SNAPSHOT, Wire::Bytes(message)) => self.set_clock(message)?,
+                (packet::INTERNED_DATA, Wire::Bytes(message)) => self.intern(message)?,
+                (packet::DEFAULTS, Wire::Bytes(message)) => self.set_defaults(message)?,
                 _ => {}
             }
         }
@@ -48,14 +73,24 @@ impl Sequence {
     fn intern(&mut self, message: &[u8]) -> Result<(), Malformed> {
         for table in Fields::new(message) {
             let table = table?;
-            let (1..=3 | 29, Wire::Bytes(entry)) = (table.number, table.value) else { continue };
-            let (id, bytes) = (number(entry, 1)?.unwrap_or(0), nested(entry, 2)?.unwrap_or(&[]));
+            let (
+                interned::CATEGORY
+                | interned::EVENT_NAME
+                | interned::ANNOTATION_NAME
+                | interned::STRING_VALUE,
+                Wire::Bytes(entry),
+            ) = (table.number, table.value)
+            else {
+                continue;
+            };
+            let id = number(entry, interned::IID)?.unwrap_or(0);
+            let bytes = nested(entry, interned::TEXT)?.unwrap_or(&[]);
             let text = || String::from_utf8_lossy(bytes).into_owned();
             let to = &mut self.interned;
             match table.number {
-                1 => drop(to.categories.insert(id, Category::from_name(&text()))),
-                2 => drop(to.names.insert(id, text())),
-                3 => drop(to.argument_names.insert(id, (text(), Argument::from_name(&text())))),
+                interned::CATEGORY => drop(to.categories.insert(id, Category::from_name(&text()))),
+                interned::EVENT_NAME => drop(to.names.insert(id, EventName::new(text().into()))),
+                interned::ANNOTATION_NAME => to.add_argument_name(id, text()),
                 _ => drop(to.strings.insert(id, bytes.to_vec())),
             }
         }
@@ -64,8 +99,9 @@ impl Sequence {
 
     /// Reads a `TracePacketDefaults`.
     fn set_defaults(&mut self, message: &[u8]) -> Result<(), Malformed> {
-        self.default_clock = number(message, 58)?.unwrap_or(BOOTTIME);
-        self.default_track = number(nested(message, 11)?.unwrap_or(&[]), 11)?.unwrap_or(0);
+        self.default_clock = number(message, defaults::CLOCK_ID)?.unwrap_or(clock::BOOTTIME);
+        let of_events = nested(message, defaults::TRACK_EVENT)?.unwrap_or(&[]);
+        self.default_track = number(of_events, defaults::TRACK_UUID)?.unwrap_or(0);
         Ok(())
     }
 
@@ -74,10 +110,12 @@ impl Sequence {
         let (mut boottime, mut incremental) = (None, false);
         for field in Fields::new(message) {
             let field = field?;
-            let (1, Wire::Bytes(clock)) = (field.number, field.value) else { continue };
-            match number(clock, 1)? {
-                Some(BOOTTIME) => boottime = number(clock, 2)?,
-                Some(INCREMENTAL) => incremental = true,
+            let (clock::CLOCKS, Wire::Bytes(reading)) = (field.number, field.value) else {
+                continue;
+            };
+            match number(reading, clock::ID)? {
+                Some(clock::BOOTTIME) => boottime = number(reading, clock::TIMESTAMP)?,
+                Some(clock::OF_SEQUENCE) => incremental = true,
                 _ => {}
             }
         }
@@ -87,7 +125,7 @@ impl Sequence {
 
     /// A packet's time in `CLOCK_BOOTTIME`.
     pub fn time(&mut self, timestamp: u64, clock: Option<u64>) -> u64 {
-        if clock.unwrap_or(self.default_clock) != INCREMENTAL {
+        if clock.unwrap_or(self.default_clock) != clock::OF_SEQUENCE {
             return timestamp;
         }
         self.now = self.now.saturating_add(timestamp);

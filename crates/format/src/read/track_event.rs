@@ -2,9 +2,41 @@
 
 use super::field::{Fields, Malformed, Wire};
 use super::sequence::Interned;
-use super::{Call, Class, Command, Ids, Kind, Range, RangeSpan, State, Value, arguments};
-use crate::schema::{Argument, Category, Direction, TAG_SHIFT};
+use super::{Call, Kind, Range, RangeSpan, Value, arguments};
+use crate::perfetto::event;
+use crate::schema::{
+    Argument, Category, Class, Command, CommandType, Ids, ProgramContent, State, TAG_SHIFT,
+};
+use clprof_api::Function;
+use rustc_hash::FxHashMap;
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+/// The function that programs call by this name.
+pub(crate) fn function_named(name: &str) -> Option<Function> {
+    static BY_NAME: LazyLock<FxHashMap<&str, Function>> = LazyLock::new(|| {
+        let mut functions = FxHashMap::default();
+        // A function with two signatures has two rows, of which the first is the current one.
+        Function::all()
+            .for_each(|function| _ = functions.entry(function.name()).or_insert(function));
+        functions
+    });
+    BY_NAME.get(name).copied()
+}
+
+/// An event's name, with what it means for a call and for a command.
+#[derive(Debug, Default)]
+pub(super) struct EventName<'a> {
+    text: Cow<'a, str>,
+    function: Option<Function>,
+    command_type: Option<CommandType>,
+}
+
+impl<'a> EventName<'a> {
+    pub fn new(text: Cow<'a, str>) -> Self {
+        Self { function: function_named(&text), command_type: CommandType::from_name(&text), text }
+    }
+}
 
 /// Where an event's track is.
 #[derive(Clone, Copy)]
@@ -14,32 +46,25 @@ pub(super) struct Place {
     pub queue: u64,
 }
 
+#[derive(Default)]
 pub(super) struct TrackEvent<'a> {
     /// None if the event is not ours.
     pub category: Option<Category>,
     pub track: Option<u64>,
-    name: Cow<'a, str>,
+    name: EventName<'a>,
     flow: Option<u64>,
-    /// The value of each [`Argument`]. They are numbers and strings, with one bit each in `present`.
-    numbers: [u64; Argument::ALL.len()],
-    strings: [&'a [u8]; Argument::ALL.len()],
-    present: u64,
-}
-
-const _: () = assert!(Argument::ALL.len() <= u64::BITS as usize);
-
-impl Default for TrackEvent<'_> {
-    fn default() -> Self {
-        Self {
-            category: None,
-            track: None,
-            name: Cow::Borrowed(""),
-            flow: None,
-            numbers: [0; _],
-            strings: [&[]; _],
-            present: 0,
-        }
-    }
+    /// The arguments that a command can have. Calls and programs share a few of them.
+    command: Command<'a>,
+    /// With `--names clkp`, the usual category is an argument.
+    usual_category: Option<Category>,
+    class: Option<&'a str>,
+    queue: Option<u64>,
+    events: Ids<'a>,
+    index: Option<u64>,
+    range: Option<u64>,
+    commands: Option<u64>,
+    untimed: Option<u64>,
+    busy_ns: Option<u64>,
 }
 
 impl<'a> TrackEvent<'a> {
@@ -50,9 +75,7 @@ impl<'a> TrackEvent<'a> {
             let field = field?;
             result = result.and(self.set(field.number, field.value, interned));
         }
-        // With `--names clkp`, the usual category is an argument.
-        self.category =
-            self.category.or_else(|| Category::from_name(self.str(Argument::Category)?));
+        self.category = self.category.or(self.usual_category);
         result
     }
 
@@ -64,27 +87,30 @@ impl<'a> TrackEvent<'a> {
         interned: &'a Interned,
     ) -> Result<(), Malformed> {
         match (field, value) {
-            (3, Wire::Varint(id)) => {
-                self.category = *interned.categories.get(&id).ok_or(Malformed)?
+            (event::CATEGORY_IID, Wire::Varint(id)) => {
+                self.category = *interned.categories.get(&id).ok_or(Malformed)?;
             }
-            (22, Wire::Bytes(name)) => {
+            (event::CATEGORY, Wire::Bytes(name)) => {
                 self.category = str::from_utf8(name).ok().and_then(Category::from_name);
             }
-            (10, Wire::Varint(id)) => self.name = interned.names.get(&id).ok_or(Malformed)?.into(),
-            (23, Wire::Bytes(name)) => self.name = String::from_utf8_lossy(name),
-            (11, Wire::Varint(uuid)) => self.track = Some(uuid),
-            (47 | 48, Wire::Fixed64(flow)) | (36 | 42, Wire::Varint(flow)) => {
+            (event::NAME_IID, Wire::Varint(id)) => {
+                let name = interned.names.get(&id).ok_or(Malformed)?;
+                self.name = EventName { text: Cow::Borrowed(&name.text), ..*name };
+            }
+            (event::NAME, Wire::Bytes(name)) => {
+                self.name = EventName::new(String::from_utf8_lossy(name))
+            }
+            (event::TRACK_UUID, Wire::Varint(uuid)) => self.track = Some(uuid),
+            (event::FLOW_ID | event::TERMINATING_FLOW_ID, Wire::Fixed64(flow))
+            | (event::OLD_FLOW_ID | event::OLD_TERMINATING_FLOW_ID, Wire::Varint(flow)) => {
                 self.flow.get_or_insert(flow & ((1 << TAG_SHIFT) - 1));
             }
-            (4, Wire::Bytes(argument)) => {
+            (event::ANNOTATION, Wire::Bytes(argument)) => {
                 let argument = arguments::Argument::decode(argument, interned)?;
-                let Some(known) = argument.known else { return Ok(()) };
-                self.present |= 1 << known as u32;
-                match argument.value {
-                    Value::Unsigned(number) => self.numbers[known as usize] = number,
-                    Value::Bool(on) => self.numbers[known as usize] = on.into(),
-                    Value::Text(bytes) => self.strings[known as usize] = bytes,
-                    _ => {}
+                if let Some(known) = argument.known
+                    && !self.command.decode(known, argument.value)
+                {
+                    self.set_other(known, argument.value);
                 }
             }
             _ => {}
@@ -92,81 +118,101 @@ impl<'a> TrackEvent<'a> {
         Ok(())
     }
 
-    /// The event's name; for a kernel its own, whatever the slice is called.
-    pub fn name(&self) -> Cow<'_, str> {
-        use Category::{Failed, Invalid, Kernel, Unfinished, Untimed};
-        match self.category {
-            Some(Kernel | Untimed | Failed | Invalid | Unfinished)
-                if self.has(Argument::KernelName) =>
-            {
-                let name = self.strings[Argument::KernelName as usize];
-                str::from_utf8(name).map_or_else(|_| String::from_utf8_lossy(name), Cow::Borrowed)
-            }
-            _ => Cow::Borrowed(&self.name),
+    fn set_other(&mut self, argument: Argument, value: Value<'a>) {
+        match argument {
+            Argument::Category => self.usual_category = value.str().and_then(Category::from_name),
+            Argument::Type => self.class = value.str(),
+            Argument::Queue => self.queue = value.number(),
+            Argument::Events => self.events = value.list().map_or(Ids::NONE, Ids::Stored),
+            Argument::Index => self.index = value.number(),
+            Argument::Range => self.range = value.number(),
+            Argument::Commands => self.commands = value.number(),
+            Argument::Untimed => self.untimed = value.number(),
+            Argument::BusyNs => self.busy_ns = value.number(),
+            _ => {}
         }
     }
 
-    /// What the event is, for any category but those of facts.
+    /// The event's name; for a launch that of its kernel, whatever the slice is called.
+    pub fn name(&self, category: Category) -> &str {
+        use Category::{Failed, Invalid, Kernel, Unfinished, Untimed};
+        match (category, self.command.kernel_name) {
+            (Kernel | Untimed | Failed | Invalid | Unfinished, Some(kernel)) => kernel,
+            _ => &self.name.text,
+        }
+    }
+
+    /// What the event is, for any category but those of facts; none if a later version added it.
+    #[inline]
     pub fn kind(
         &self,
         category: Category,
         at: Place,
         is_slice: bool,
-    ) -> Result<Kind<'a>, Malformed> {
-        let typed = || self.str(Argument::Type).and_then(Class::from_name).ok_or(Malformed);
+    ) -> Result<Option<Kind<'a>>, Malformed> {
+        let class = || self.class.and_then(Class::from_name).ok_or(Malformed);
         let state =
-            if is_slice || self.has(Argument::WaitNs) { State::Timed } else { State::Untimed };
-        let (class, state) = match category {
-            Category::Api => return Ok(self.call(at, false)),
-            Category::Unfinished if !self.has(Argument::Type) => return Ok(self.call(at, true)),
-            Category::Program => {
-                return Ok(Kind::Program { program: self.str(Argument::Program).unwrap_or("") });
-            }
-            Category::User => return Ok(self.annotation(at)),
-            Category::Kernel => (Class::Kernel, state),
-            Category::Transfer => (Class::Transfer, state),
-            Category::Sync => (Class::Sync, state),
-            Category::Untimed => (typed()?, State::Untimed),
-            Category::Failed => (typed()?, State::Failed),
-            Category::Invalid => (typed()?, State::Invalid),
-            Category::Unfinished => (typed()?, State::Unfinished),
+            if is_slice || self.command.wait_ns.is_some() { State::Timed } else { State::Untimed };
+        Ok(Some(match category {
+            Category::Api => self.call(at, false),
+            Category::Unfinished if self.class.is_none() => self.call(at, true),
+            Category::Program => return Ok(self.program()),
+            Category::User => self.annotation(at),
+            Category::Kernel => self.command(at, Class::Kernel, state),
+            Category::Transfer => self.command(at, Class::Transfer, state),
+            Category::Sync => self.command(at, Class::Sync, state),
+            Category::Untimed => self.command(at, class()?, State::Untimed),
+            Category::Failed => self.command(at, class()?, State::Failed),
+            Category::Invalid => self.command(at, class()?, State::Invalid),
+            Category::Unfinished => self.command(at, class()?, State::Unfinished),
             _ => return Err(Malformed),
-        };
-        Ok(Kind::Command(self.command(at, class, state)))
+        }))
     }
 
     fn call(&self, at: Place, unfinished: bool) -> Kind<'a> {
-        let (thread, error) = (at.thread.unwrap_or(0), self.str(Argument::Error));
-        Kind::Call(Call { thread, error, command: self.flow, unfinished })
+        Kind::Call(Call {
+            function: self.name.function,
+            thread: at.thread.unwrap_or(0),
+            error: self.command.error,
+            command: self.flow,
+            unfinished,
+            program: self.command.program,
+            queue: self.queue,
+            events: self.events,
+            user_events: self.command.user_events,
+        })
     }
 
-    fn command(&self, at: Place, class: Class, state: State) -> Command<'a> {
-        let size = |[x, y, z]: [Argument; 3]| {
-            Some([self.number(x)?, self.number(y).unwrap_or(1), self.number(z).unwrap_or(1)])
-        };
-        Command {
-            id: self.flow.unwrap_or(0),
-            device: at.device,
-            queue: at.queue,
+    #[inline(always)]
+    fn command(&self, at: Place, class: Class, state: State) -> Kind<'a> {
+        // A kernel may have any name, that of a command type too.
+        let named = self.name.command_type.filter(|_| self.command.kernel_name.is_none());
+        let r#type = named.filter(|named| named.class() == class).unwrap_or(match class {
+            Class::Kernel => CommandType::Kernel,
+            Class::Transfer => CommandType::CopyBuffer,
+            Class::Sync => CommandType::Marker,
+        });
+        let (id, device, queue) = (self.flow.unwrap_or(0), at.device, at.queue);
+        Kind::Command(Command {
+            id,
+            device,
+            queue,
+            r#type,
             class,
             state,
-            problem: self.str(Argument::Error).or(self.str(Argument::Reason)),
-            wait_ns: self.number(Argument::WaitNs),
-            weight: self.number(Argument::Weight).unwrap_or(1).max(1),
-            program: self.str(Argument::Program),
-            global: size([Argument::GlobalX, Argument::GlobalY, Argument::GlobalZ]),
-            local: size([Argument::LocalX, Argument::LocalY, Argument::LocalZ]),
-            dispatch: self.number(Argument::Dispatch),
-            bytes: self.number(Argument::Bytes),
-            direction: self.str(Argument::Direction).and_then(Direction::from_name),
-            blocking: self.has(Argument::Blocking),
-            waits_for: self.str(Argument::WaitsFor).map(Ids).unwrap_or_default(),
-            user_events: self.str(Argument::UserEvents).map(Ids).unwrap_or_default(),
-        }
+            problem: self.command.problem(),
+            ..self.command
+        })
+    }
+
+    fn program(&self) -> Option<Kind<'a>> {
+        let index = self.index.and_then(|index| index.try_into().ok()).unwrap_or(0);
+        let content = ProgramContent::of_event(&self.name.text, index)?;
+        Some(Kind::Program { program: self.command.program?, content })
     }
 
     fn annotation(&self, at: Place) -> Kind<'a> {
-        match (self.number(Argument::Range), self.number(Argument::Commands)) {
+        match (self.range, self.commands) {
             (None, _) => Kind::Mark { thread: at.thread.unwrap_or(0) },
             (Some(id), None) => Kind::Range(Range { id, thread: at.thread }),
             (Some(id), Some(commands)) => Kind::RangeSpan(RangeSpan {
@@ -174,21 +220,9 @@ impl<'a> TrackEvent<'a> {
                 device: at.device,
                 queue: at.queue,
                 commands,
-                untimed: self.number(Argument::Untimed).unwrap_or(0),
-                busy_ns: self.number(Argument::BusyNs).unwrap_or(0),
+                untimed: self.untimed.unwrap_or(0),
+                busy_ns: self.busy_ns.unwrap_or(0),
             }),
         }
-    }
-
-    fn has(&self, argument: Argument) -> bool {
-        self.present & (1 << argument as u32) != 0
-    }
-
-    fn number(&self, argument: Argument) -> Option<u64> {
-        self.has(argument).then_some(self.numbers[argument as usize])
-    }
-
-    fn str(&self, argument: Argument) -> Option<&'a str> {
-        self.has(argument).then(|| str::from_utf8(self.strings[argument as usize]).ok())?
     }
 }

@@ -146,6 +146,8 @@ facts! {
         kernel_name: String,
         /// Its program.
         program: String,
+        /// Its variant.
+        variant: Option<u64>,
         /// The device.
         device: u64,
         /// `CL_KERNEL_WORK_GROUP_SIZE`
@@ -179,6 +181,10 @@ facts! {
         category: String,
         /// Their name.
         name: String,
+        /// The device of commands.
+        device: Option<u64>,
+        /// A kernel's variant. Past a limit, further variants share a row without one.
+        variant: Option<u64>,
         /// A kernel's global size. Past a limit, further shapes share a row without one.
         global: Option<[u64; 3]>,
         /// A kernel's local size, if it was given.
@@ -205,6 +211,8 @@ facts! {
         command: u64,
         /// The kernel.
         kernel_name: String,
+        /// Its variant.
+        variant: Option<u64>,
         /// The device.
         device: u64,
         /// The dispatch's duration.

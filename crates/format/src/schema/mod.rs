@@ -1,17 +1,26 @@
 //! The names in a trace, shared by whatever writes or reads one. `docs/trace-schema.md` is the
 //! same for people.
 
+pub mod codec;
+mod command;
+mod command_types;
 mod facts;
+mod lists;
 mod objects;
+mod programs;
 
 pub use clprof_api::ObjectType;
+pub use command::{Argument, Command, MemoryUse};
+pub use command_types::{Class, CommandType, Direction, State};
 pub use facts::*;
+pub use lists::{Ids, Names};
 pub use objects::*;
+pub use programs::*;
 
 use clprof_api::named;
 
 /// The version of the trace format, stored in every [`Process`].
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// Track uuids and flow ids hold a process's tag above this many bits. Below it, the flow from a
 /// call to its command holds the command's id.
@@ -20,11 +29,6 @@ pub const TAG_SHIFT: u32 = 40;
 /// The only category of a trace recorded with `--names clkp`. Each event then has its usual one as
 /// the argument `category`.
 pub const CLKP_CATEGORY: &str = "clkp";
-
-/// A program's name in arguments and dumps.
-pub fn program_name(id: u64) -> String {
-    format!("clkp_p{id}")
-}
 
 /// An instant event whose arguments are the fields of a struct. Absent values and empty lists are
 /// left out.
@@ -66,53 +70,5 @@ named! {
         Counters = "opencl.counters",
         /// What a reader needs to know about the process and the recording.
         Meta = "clprof",
-    }
-}
-
-named! {
-    /// An argument of calls, commands, programs and ranges: the events that are not [`Fact`]s.
-    Argument {
-        Error = "error",
-        KernelName = "kernel_name",
-        Program = "program",
-        GlobalX = "gidX",
-        GlobalY = "gidY",
-        GlobalZ = "gidZ",
-        LocalX = "lidX",
-        LocalY = "lidY",
-        LocalZ = "lidZ",
-        Dispatch = "dispatch",
-        WaitNs = "wait_ns",
-        Weight = "weight",
-        Kernels = "kernels",
-        Bytes = "bytes",
-        Direction = "direction",
-        Blocking = "blocking",
-        WaitsFor = "waits_for",
-        UserEvents = "user_events",
-        Type = "type",
-        Reason = "reason",
-        Options = "options",
-        Log = "log",
-        Result = "result",
-        String = "string",
-        Disassembly = "disassembly",
-        Base64 = "base64",
-        Index = "index",
-        Range = "range",
-        Commands = "commands",
-        Untimed = "untimed",
-        BusyNs = "busy_ns",
-        Category = "category",
-    }
-}
-
-named! {
-    /// Where a transfer takes its data.
-    Direction {
-        HostToDevice = "host_to_device",
-        DeviceToHost = "device_to_host",
-        DeviceToDevice = "device_to_device",
-        HostToHost = "host_to_host",
     }
 }

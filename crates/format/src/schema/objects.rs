@@ -2,15 +2,28 @@
 
 use super::facts::facts;
 use super::{Category, Fact};
-use clprof_api::ObjectType;
+use clprof_api::{ObjectType, named};
 use serde::{Deserialize, Serialize};
+
+named! {
+    /// Where memory lives.
+    Placement {
+        /// On a device.
+        Device = "device",
+        /// In the host's memory.
+        Host = "host",
+        /// Wherever it was last used: SVM, and shared USM.
+        Shared = "shared",
+    }
+}
 
 facts! {
     /// Memory was allocated.
     Alloc = Memory "alloc" {
         /// The object's type.
         r#type: ObjectType,
-        /// Its id.
+        /// Its id, which no other memory object of the process has. In format 1 each type has ids of
+        /// its own.
         id: u64,
         /// Its context's id.
         context: Option<u64>,
@@ -19,6 +32,10 @@ facts! {
         /// For a view of another object's memory, that object, such as `buffer 3`. A view's bytes
         /// are in no total.
         view_of: Option<String>,
+        /// The id of that object.
+        parent: Option<u64>,
+        /// Where the memory lives; unknown for imported memory, and in format 1.
+        placement: Option<Placement>,
         /// Whether the memory is the program's own or imported. Such bytes are totalled apart.
         host_pointer: bool,
         /// The address of SVM or USM.
@@ -87,10 +104,22 @@ facts! {
         peak_after_ns: u64,
         /// The largest owners at that time.
         peak_owners: Vec<Owner>,
+        /// Where the bytes lived at that time; unknown in format 1.
+        peak_by_placement: Option<BytesByPlacement>,
         /// Host-pointer and imported bytes that are in use now.
         host_pointer_bytes: u64,
         /// The most that ever were.
         peak_host_pointer_bytes: u64,
+    }
+
+    /// Bytes of memory, by where they live.
+    BytesByPlacement {
+        /// On a device.
+        device: u64,
+        /// In the host's memory.
+        host: u64,
+        /// SVM, and shared USM.
+        shared: u64,
     }
 
     /// How many objects of a type there were.

@@ -2,11 +2,12 @@
 
 use super::Output;
 use super::ranges::Range;
-use crate::packets::{Lane, On, Particulars, Templates, Text};
+use crate::packets::{Lane, On, Span, Templates, Text};
 use clprof_api::Function;
 use clprof_api::constants::error_name;
-use clprof_format::schema::{Argument, Category};
-use clprof_spool::record::{Call, Command};
+use clprof_format::schema::codec::{Codec, Encoder, Numbers, WaitList};
+use clprof_format::schema::{Argument, Category, Ids};
+use clprof_spool::record::{Call, Command, ObjectKey, Waited};
 use std::rc::Rc;
 
 /// The thread that owns each ring now.
@@ -17,13 +18,55 @@ pub struct Thread {
     pub lane: Lane,
     /// Its open ranges, outermost first.
     pub ranges: Vec<Rc<Range>>,
-    /// The start of the call that `command` and `details` belong to.
-    attached_to: u64,
-    command: Option<u64>,
-    details: Vec<(String, Vec<u8>)>,
+    attached: Attached,
     last_call_start: u64,
-    /// By function and error code.
-    templates: Templates<(u32, i32)>,
+    templates: Templates<TemplateKey>,
+}
+
+/// What the records that came before a call's own record have said about that call.
+#[derive(Default)]
+struct Attached {
+    /// When the call began, in ticks.
+    call_start: u64,
+    /// The command that it enqueued.
+    command: Option<u64>,
+    /// What it waited for.
+    queue: Option<u64>,
+    events: Vec<u64>,
+    user_events: Vec<u64>,
+    /// The names and values of further arguments.
+    details: Vec<(String, Vec<u8>)>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct TemplateKey {
+    function: u32,
+    status: i32,
+    /// Whether the call has each of the arguments that [`Attached::encode_wait`] writes.
+    has_queue: bool,
+    has_events: bool,
+    has_user_events: bool,
+}
+
+impl Attached {
+    /// Forgets what was said about any other call than the one that began at `call_start`.
+    #[inline]
+    fn of_call(&mut self, call_start: u64) -> &mut Self {
+        if std::mem::replace(&mut self.call_start, call_start) != call_start {
+            (self.command, self.queue) = (None, None);
+            self.events.clear();
+            self.user_events.clear();
+            self.details.clear();
+        }
+        self
+    }
+
+    #[inline(always)]
+    fn encode_wait(&self, to: &mut impl Encoder) {
+        self.queue.inspect(|&queue| to.number(Argument::Queue, queue));
+        Numbers::encode(&Ids::Given(&self.events), &[Argument::Events], to);
+        WaitList::encode(&Ids::Given(&self.user_events), &[Argument::UserEvents], to);
+    }
 }
 
 impl Threads {
@@ -33,9 +76,7 @@ impl Threads {
         self.0[ring].replace(Thread {
             lane: Lane::new(out.packets.thread_track(tid, name)),
             ranges: Vec::new(),
-            attached_to: 0,
-            command: None,
-            details: Vec::new(),
+            attached: Attached::default(),
             last_call_start: 0,
             templates: Templates::default(),
         })
@@ -52,21 +93,23 @@ impl Threads {
 }
 
 impl Thread {
-    fn attach_to(&mut self, call_start: u64) {
-        if std::mem::replace(&mut self.attached_to, call_start) != call_start {
-            self.command = None;
-            self.details.clear();
-        }
-    }
-
     pub fn attach_command(&mut self, command: &Command) {
-        self.attach_to(command.call_start);
-        self.command = Some(command.id);
+        self.attached.of_call(command.call_start).command = Some(command.id);
     }
 
     pub fn attach_details(&mut self, call_start: u64, details: Vec<(String, Vec<u8>)>) {
-        self.attach_to(call_start);
-        self.details.extend(details);
+        self.attached.of_call(call_start).details.extend(details);
+    }
+
+    pub fn attach_wait(&mut self, waited: &Waited, events: &[u64]) {
+        let attached = self.attached.of_call(waited.call_start);
+        attached.queue = waited.queue.some().map(ObjectKey::id);
+        for &id in events {
+            match id & Command::USER_EVENT {
+                0 => attached.events.push(id),
+                _ => attached.user_events.push(id & !Command::USER_EVENT),
+            }
+        }
     }
 
     #[inline]
@@ -78,14 +121,24 @@ impl Thread {
             summaries.add_call(function, end - start, call.status != 0);
             return Some(());
         }
-        let attached = self.attached_to == call.start;
-        let flow = self.command.filter(|_| attached).map(|id| out.packets.flow_of(id));
-        let particulars = Particulars { flow, ..Particulars::default() };
-        let (like, span) = ((&self.templates, &(call.function, call.status)), (start, Some(end)));
-        if attached && !self.details.is_empty()
-            || !out.packets.repeat(like, &mut self.lane, span, particulars)
-        {
-            self.write_call(out, function, call, (start, end), flow);
+        // A call from inside a callback ends before the outer call, whose attachments must stay.
+        let attached = Some(&self.attached).filter(|attached| attached.call_start == call.start);
+        let flow = attached.and_then(|attached| attached.command).map(|id| out.packets.flow_of(id));
+        let key = TemplateKey {
+            function: call.function,
+            status: call.status,
+            has_queue: attached.is_some_and(|attached| attached.queue.is_some()),
+            has_events: attached.is_some_and(|attached| !attached.events.is_empty()),
+            has_user_events: attached.is_some_and(|attached| !attached.user_events.is_empty()),
+        };
+        let has_details = attached.is_some_and(|attached| !attached.details.is_empty());
+        let repeat = |template| {
+            out.packets.repeat(template, &mut self.lane, start, Some(end), flow, |to| {
+                attached.inspect(|attached| attached.encode_wait(to));
+            })
+        };
+        if has_details || !self.templates.get(&key).is_some_and(repeat) {
+            self.write_call(out, function, call, Span { start, end }, flow, key);
         }
         Some(())
     }
@@ -96,24 +149,26 @@ impl Thread {
         out: &mut Output,
         function: Function,
         call: &Call,
-        (start, end): (u64, u64),
+        span: Span,
         flow: Option<u64>,
+        key: TemplateKey,
     ) {
         let mut event =
-            out.packets.begin(On::Lane(&mut self.lane), start, Category::Api, function.into());
+            out.packets.begin(On::Lane(&mut self.lane), span.start, Category::Api, function.into());
         if call.status != 0 {
-            let error = error_name(call.status);
-            let error = event.intern(&error);
-            event.text(Argument::Error, error);
+            event.name(Argument::Error, &error_name(call.status));
         }
-        self.templates.learn((call.function, call.status), &event);
+        self.templates.learn(key, &event);
         flow.inspect(|&flow| event.flow(flow));
-        for (key, value) in self.details.iter().filter(|_| self.attached_to == call.start) {
-            let key = event.intern(key);
-            event.text(key, Text::Inline(value));
+        if self.attached.call_start == call.start {
+            self.attached.encode_wait(&mut event);
+            for (name, value) in &self.attached.details {
+                let name = event.intern(name);
+                event.text(name, Text::Inline(value));
+            }
         }
         drop(event);
-        out.packets.end(On::Lane(&mut self.lane), end);
+        out.packets.end(On::Lane(&mut self.lane), span.end);
     }
 
     /// Writes the call that the thread shows, a function's index plus one, unless it did return.

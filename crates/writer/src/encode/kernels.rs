@@ -1,8 +1,6 @@
 //! What is known of kernels and command buffers, for the slices of their launches.
 
-use super::Output;
-use crate::packets::{Event, Text};
-use clprof_format::schema::{Argument, ObjectType, program_name};
+use clprof_format::schema::ObjectType;
 use clprof_spool::record::{Command, CommandType, ObjectKey};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -11,48 +9,51 @@ use std::rc::Rc;
 /// A kernel's arguments by index.
 type Arguments = Rc<BTreeMap<u32, String>>;
 
-/// What a launch needs that may change or go before it ends.
+/// What a launch's event needs of its kernel or command buffer, which the program may change or
+/// release before the launch ends.
 #[derive(Default)]
-pub enum Captured {
+pub enum Snapshot {
     #[default]
     Nothing,
+    /// With `--call-args`, a kernel's arguments.
     Arguments(Arguments),
+    /// A command buffer's kernels.
     Kernels(String),
+}
+
+impl Snapshot {
+    pub fn arguments(&self) -> Option<&BTreeMap<u32, String>> {
+        if let Self::Arguments(arguments) = self { Some(arguments) } else { None }
+    }
 }
 
 #[derive(Default)]
 pub struct Kernels {
-    /// Each name, with its number among the interned strings if it got one.
-    names: FxHashMap<u64, (String, Option<u32>)>,
+    /// By the index that the layer gave each.
+    names: FxHashMap<u64, String>,
     arguments: FxHashMap<u64, Arguments>,
-    /// The runs of each command buffer: a name's index, and how many times in a row.
-    buffers: FxHashMap<u64, Vec<(u64, u64)>>,
-    /// The program of the last launch, and its name.
-    last_program: Option<(u64, String)>,
+    /// The launches in each command buffer.
+    buffers: FxHashMap<u64, Vec<Run>>,
+}
+
+/// Launches of one kernel that follow each other.
+struct Run {
+    /// The index of the kernel's name.
+    name: u64,
+    count: u64,
 }
 
 impl Kernels {
-    pub fn add_name(&mut self, out: &mut Output, index: u64, name: String) {
-        let number = match out.packets.intern(&name) {
-            Text::Known(number) => Some(number),
-            Text::Inline(_) => None,
-        };
-        self.names.insert(index, (name, number));
+    pub fn add_name(&mut self, index: u64, name: String) {
+        self.names.insert(index, name);
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
-        self.names.values().map(|entry| entry.0.as_str())
+        self.names.values().map(String::as_str)
     }
 
     pub fn name(&self, index: u64) -> &str {
-        self.names.get(&index).map_or("?", |entry| &entry.0)
-    }
-
-    pub fn text(&self, index: u64) -> Text<'_> {
-        match self.names.get(&index) {
-            Some((_, Some(number))) => Text::Known(*number),
-            _ => self.name(index).into(),
-        }
+        self.names.get(&index).map_or("?", String::as_str)
     }
 
     pub fn set_argument(&mut self, kernel: u64, index: u32, value: String) {
@@ -68,8 +69,8 @@ impl Kernels {
     pub fn add_to_buffer(&mut self, buffer: u64, name: u64) {
         let runs = self.buffers.entry(buffer).or_default();
         match runs.last_mut() {
-            Some((last, count)) if *last == name => *count += 1,
-            _ => runs.push((name, 1)),
+            Some(run) if run.name == name => run.count += 1,
+            _ => runs.push(Run { name, count: 1 }),
         }
     }
 
@@ -81,65 +82,24 @@ impl Kernels {
         }
     }
 
-    pub fn capture(&self, command: &Command) -> Captured {
+    pub fn snapshot(&self, command: &Command) -> Snapshot {
         if self.arguments.is_empty() && command.kind() != CommandType::CommandBuffer {
-            return Captured::Nothing;
+            return Snapshot::Nothing;
         }
-        let run = |&(name, count): &(u64, u64)| match count {
+        let run = |&Run { name, count }: &Run| match count {
             1 => self.name(name).to_owned(),
             _ => format!("{} x{count}", self.name(name)),
         };
         match command.kind() {
             CommandType::Kernel => {
-                self.arguments.get(&command.object).cloned().map(Captured::Arguments)
+                self.arguments.get(&command.object).cloned().map(Snapshot::Arguments)
             }
             CommandType::CommandBuffer => {
                 let runs = self.buffers.get(&command.object).into_iter().flatten();
-                Some(Captured::Kernels(runs.map(run).collect::<Vec<_>>().join(", ")))
+                Some(Snapshot::Kernels(runs.map(run).collect::<Vec<_>>().join(", ")))
             }
             _ => None,
         }
         .unwrap_or_default()
-    }
-
-    /// The slice name that opencl-kernel-profiler gives a launch.
-    pub fn clkp_name(&self, command: &Command) -> String {
-        let [x, y, z] = command.global;
-        format!("{}-{}-{x}.{y}.{z}", program_name(command.program), self.name(command.name))
-    }
-
-    /// Adds the arguments of a launch, but for its dispatch number.
-    pub fn describe(&mut self, event: &mut Event, command: &Command, captured: &Captured) {
-        if command.kind() == CommandType::Kernel {
-            event.text(Argument::KernelName, self.text(command.name));
-            if command.program != Command::UNKNOWN_PROGRAM {
-                self.last_program.take_if(|last| last.0 != command.program);
-                let named = || (command.program, program_name(command.program));
-                let program = event.intern(&self.last_program.get_or_insert_with(named).1);
-                event.text(Argument::Program, program);
-            }
-            let mut sizes = |keys: [Argument; 3], sizes: [u64; 3]| {
-                keys.into_iter().zip(sizes).for_each(|(key, size)| event.number(key, size));
-            };
-            sizes([Argument::GlobalX, Argument::GlobalY, Argument::GlobalZ], command.global);
-            if command.local != [0; 3] {
-                sizes([Argument::LocalX, Argument::LocalY, Argument::LocalZ], command.local);
-            }
-
-            if command.weight > 1 && command.is(Command::TIMED) {
-                event.number(Argument::Weight, command.weight.into());
-            }
-        }
-        match captured {
-            Captured::Nothing => {}
-            Captured::Kernels(kernels) => event.text(Argument::Kernels, kernels.as_str()),
-            Captured::Arguments(arguments) => {
-                for (index, value) in arguments.iter() {
-                    let key = format!("arg{index}");
-                    let key = event.intern(&key);
-                    event.text(key, value.as_str());
-                }
-            }
-        }
     }
 }

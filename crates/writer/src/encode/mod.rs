@@ -15,14 +15,14 @@ mod summary;
 pub use ledger::Symbolize;
 
 use crate::Outcome;
-use crate::packets::Packets;
+use crate::packets::{Packets, Span};
 use crate::timeline::Timeline;
 use calls::Threads;
 use clprof_api::constants::error_name;
 use clprof_format::schema::{End, Ending, Fact, Lost, Notice, ObjectType, Recording, UserEvent};
 use clprof_options::Options;
 use clprof_spool::Frame;
-use clprof_spool::record::{Call, Changed, Command, Created, Done, Note, Record};
+use clprof_spool::record::{Call, Changed, Command, Created, Done, Note, Record, Waited};
 use commands::Commands;
 use counters::Counters;
 use filters::Filters;
@@ -91,7 +91,7 @@ impl Encoder {
             },
             timeline,
             threads: Threads::default(),
-            commands: Commands::new(options),
+            commands: Commands::default(),
             counters: Counters::default(),
             ranges: Ranges::default(),
             filters: Filters::new(options),
@@ -134,17 +134,21 @@ impl Encoder {
         let out = &mut self.out;
         match frame.kind {
             Command::KIND => {
-                let (command, waits) = Command::split(frame.words)?;
+                let (command, lists) = Command::split(frame.words)?;
                 let thread = self.threads.get(frame.ring)?;
                 thread.attach_command(command);
                 self.filters.saw_command(command);
                 let ranges = self.ranges.around(thread);
-                let call = (self.timeline.ns(command.call_start), ns);
-                self.commands.enqueue(out, command, waits, call, ranges)?;
+                let call = Span { start: self.timeline.ns(command.call_start), end: ns };
+                self.commands.enqueue(out, command, lists, call, ranges)?;
+            }
+            Waited::KIND => {
+                let (waited, events) = Waited::split(frame.words)?;
+                self.threads.get(frame.ring)?.attach_wait(waited, events);
             }
             Done::KIND => {
                 let (done, _) = Done::split(frame.words)?;
-                self.commands.settle(out, done, self.timeline.ns(done.seen));
+                self.commands.complete(out, done, self.timeline.ns(done.seen));
             }
             Created::KIND => {
                 let (created, _) = Created::split(frame.words)?;
@@ -179,7 +183,9 @@ impl Encoder {
             }
             Note::Device(device) => self.commands.add_device(out, ns, &device),
             Note::Queue(queue) => self.commands.add_queue(out, ns, queue)?,
-            Note::KernelName { index, name } => self.commands.kernels.add_name(out, index, name),
+            Note::KernelName { index, name } => self.commands.kernels.add_name(index, name),
+            Note::Variant(variant) => out.lasting_fact(ns, &variant),
+            Note::ProgramInputs(inputs) => out.lasting_fact(ns, &inputs),
             Note::KernelResources(resources) => out.lasting_fact(ns, &resources),
             Note::KernelArgument { kernel, index, value } => {
                 self.commands.kernels.set_argument(kernel, index, value);

@@ -64,13 +64,12 @@ impl Program {
         name: &str,
         disassembly: Option<&str>,
     ) {
-        let (function, text) = match self.content {
-            ProgramContent::Source => ("clCreateProgramWithSource", Some(Argument::String)),
-            ProgramContent::Il => ("clCreateProgramWithIL", None),
-            ProgramContent::Binary(_) => ("clCreateProgramWithBinary", None),
-            ProgramContent::Options(function) => (function.name(), Some(Argument::Options)),
+        let text = match self.content {
+            ProgramContent::Source => Some(Argument::String),
+            ProgramContent::Options(_) => Some(Argument::Options),
+            ProgramContent::Il | ProgramContent::Binary(_) => None,
         };
-        let (on, title) = (On::Lasting(&thread.lane.track), format!("{function}-args"));
+        let (on, title) = (On::Lasting(&thread.lane.track), self.content.event_name());
         let mut event = out.packets.instant(on, ns, Category::Program, title.as_str().into());
         event.text(Argument::Program, name);
         if let Some(key) = text {

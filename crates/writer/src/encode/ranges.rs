@@ -4,25 +4,25 @@ use super::Output;
 use super::calls::{Thread, Threads};
 use super::commands::Queue;
 use super::lanes::Lanes;
-use crate::packets::{Lane, On};
+use crate::packets::{Lane, On, Span};
 use clprof_format::schema::{Argument, Category};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-/// A range. It is held by whoever has it open and by each of its commands in flight; the last one to
-/// let go writes its spans.
+/// A range. It is held by whoever has it open and by each of its commands in flight; the last of them to
+/// release it writes its spans.
 pub struct Range {
-    id: u64,
-    name: String,
+    pub id: u64,
+    pub name: String,
     start: u64,
-    spans: RefCell<Vec<Span>>,
+    spans: RefCell<Vec<QueueSpan>>,
 }
 
 /// A range's commands on one queue.
-struct Span {
+struct QueueSpan {
     queue: Rc<RefCell<Queue>>,
-    time: Option<(u64, u64)>,
+    time: Option<Span>,
     commands: u64,
     untimed: u64,
     busy_ns: u64,
@@ -59,12 +59,14 @@ impl Ranges {
         close(out, range, lane, ns);
     }
 
-    /// The ranges that a command enqueued by `thread` lies in.
+    /// The ranges that a command enqueued by `thread` lies in, in the order in which they began.
     pub fn around(&self, thread: &Thread) -> Vec<Rc<Range>> {
         if thread.ranges.is_empty() && self.open.is_empty() {
             return Vec::new();
         }
-        thread.ranges.iter().chain(self.open.values()).cloned().collect()
+        let mut ranges: Vec<_> = thread.ranges.iter().chain(self.open.values()).cloned().collect();
+        ranges.sort_unstable_by_key(|range| range.id);
+        ranges
     }
 
     /// Ends the ranges that the program left open.
@@ -105,28 +107,28 @@ fn close(out: &mut Output, range: Rc<Range>, lane: &mut Lane, ns: u64) {
         .begin(On::Lane(lane), range.start, Category::User, name)
         .number(Argument::Range, range.id);
     out.packets.end(On::Lane(lane), end);
-    let_go(out, range);
+    release(out, range);
 }
 
 /// Counts a command, which ran for `time` if it was timed, into each of its ranges.
-pub fn settle(
+pub fn add_command(
     out: &mut Output,
     ranges: Vec<Rc<Range>>,
     queue: &Rc<RefCell<Queue>>,
-    time: Option<(u64, u64)>,
+    time: Option<Span>,
 ) {
     for range in ranges {
         if let Some(summaries) = &mut out.summaries {
             let row = summaries.range(&range.name);
             row.commands += 1;
             row.untimed += u64::from(time.is_none());
-            row.busy_ns += time.map_or(0, |(start, end)| end - start);
+            row.busy_ns += time.map_or(0, |span| span.end - span.start);
             continue;
         }
         let mut spans = range.spans.borrow_mut();
         let index =
             spans.iter().position(|span| Rc::ptr_eq(&span.queue, queue)).unwrap_or_else(|| {
-                spans.push(Span {
+                spans.push(QueueSpan {
                     queue: queue.clone(),
                     time: None,
                     commands: 0,
@@ -137,21 +139,23 @@ pub fn settle(
             });
         let span = &mut spans[index];
         span.commands += 1;
-        if let Some((start, end)) = time {
+        if let Some(Span { start, end }) = time {
             span.busy_ns += end - start;
-            span.time = Some(span.time.map_or((start, end), |t| (t.0.min(start), t.1.max(end))));
+            let so_far = span.time.get_or_insert(Span { start, end });
+            *so_far = Span { start: so_far.start.min(start), end: so_far.end.max(end) };
         } else {
             span.untimed += 1;
         }
         drop(spans);
-        let_go(out, range);
+        release(out, range);
     }
 }
 
-fn let_go(out: &mut Output, range: Rc<Range>) {
+fn release(out: &mut Output, range: Rc<Range>) {
     let Some(range) = Rc::into_inner(range) else { return };
     for span in range.spans.into_inner() {
-        let (start, end) = span.time.unwrap_or((range.start, range.start));
+        let Span { start, end } =
+            span.time.unwrap_or(Span { start: range.start, end: range.start });
         let queue = &mut *span.queue.borrow_mut();
         let lane = queue.spans.take(&mut out.packets, start, end);
         let name = out.packets.intern(&range.name);

@@ -1,11 +1,10 @@
 //! `--summary-only`: statistics in place of events.
 
-use super::kernels::Kernels;
 use crate::packets::Packets;
 use clprof_api::Function;
-use clprof_format::schema::{Category, Summary};
-use clprof_spool::record::{Command, CommandType};
+use clprof_format::schema::{Category, Command, CommandType, Direction, Summary};
 use rustc_hash::FxHashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 /// Past this many rows, new shapes and range names share one.
 const MOST_ROWS: usize = 2000;
@@ -15,14 +14,27 @@ const EVERY_NS: u64 = 1_000_000_000;
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Key {
     Call(usize),
-    /// The category, type, direction, name index and shape.
-    Command(Category, u8, u8, u64, Option<[[u64; 3]; 2]>),
+    Command(CommandKey),
     Range(String),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct CommandKey {
+    category: Category,
+    r#type: CommandType,
+    direction: Option<Direction>,
+    /// A hash of the kernel's name, which spares each launch a copy of it.
+    kernel: Option<u64>,
+    device: u64,
+    variant: Option<u64>,
+    global: Option<[u64; 3]>,
+    local: Option<[u64; 3]>,
 }
 
 #[derive(Default)]
 pub struct Summaries {
     rows: FxHashMap<Key, Summary>,
+    hasher: BuildHasherDefault<DefaultHasher>,
     written_ns: Option<u64>,
 }
 
@@ -34,31 +46,26 @@ impl Summaries {
         row.errors += u64::from(failed);
     }
 
-    pub fn add_command(
-        &mut self,
-        kernels: &Kernels,
-        category: Category,
-        command: &Command,
-        ns: Option<u64>,
-    ) {
-        let is_kernel = command.kind() == CommandType::Kernel;
-        let key =
-            |shape| Key::Command(category, command.kind, command.direction, command.name, shape);
-        let shape = is_kernel.then_some([command.global, command.local]);
-        let shape =
-            shape.filter(|_| self.rows.len() < MOST_ROWS || self.rows.contains_key(&key(shape)));
-        let row = self.rows.entry(key(shape)).or_insert_with(|| {
-            let name = if is_kernel { kernels.name(command.name) } else { command.kind().name() };
-            Summary {
-                global: shape.map(|[global, _]| global),
-                local: shape.map(|[_, local]| local).filter(|local| *local != [0; 3]),
-                direction: command.direction(),
-                ..named(category, name)
-            }
+    /// `ns` is the command's duration, if it was timed.
+    pub fn add_command(&mut self, category: Category, command: &Command, ns: Option<u64>) {
+        let Command { r#type, direction, device, variant, global, local, .. } = *command;
+        let kernel = command.kernel_name.map(|name| self.hasher.hash_one(name));
+        let mut key =
+            CommandKey { category, r#type, direction, kernel, device, variant, global, local };
+        if self.rows.len() >= MOST_ROWS && !self.rows.contains_key(&Key::Command(key)) {
+            key = CommandKey { variant: None, global: None, local: None, ..key };
+        }
+        let row = self.rows.entry(Key::Command(key)).or_insert_with(|| Summary {
+            device: Some(device),
+            variant: key.variant,
+            global: key.global,
+            local: key.local,
+            direction,
+            ..named(category, command.kernel_name.unwrap_or(r#type.name()))
         });
-        row.bytes = row.bytes.saturating_add(command.bytes);
+        row.bytes = row.bytes.saturating_add(command.bytes.unwrap_or(0));
         match ns {
-            Some(ns) => row.tally.add(ns, command.weight.into()),
+            Some(ns) => row.tally.add(ns, command.weight),
             None => row.tally.add_untimed(),
         }
     }

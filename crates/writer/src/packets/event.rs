@@ -1,20 +1,50 @@
 //! One track event, written field by field.
 
 use super::strings::{Strings, Text};
+use super::track::SequenceState;
 use clprof_format::perfetto::{annotation, event, interned, packet};
-use clprof_format::schema::{Argument, CLKP_CATEGORY, Category};
+use clprof_format::schema::codec::Encoder;
+use clprof_format::schema::{Argument, CLKP_CATEGORY, Category, Ids, Names};
 use clprof_format::wire::{Message, Open};
 use serde_json::Value;
 
-/// A string's use: its table of interned data, that table's bit in a lane, and its fields by number
-/// and in full.
+/// One of the four ways in which an event uses a string. Perfetto interns each in a table of its own.
 #[derive(Clone, Copy)]
-struct Slot(u32, u8, u32, u32);
+struct StringUse {
+    /// The field of `InternedData` that holds the table.
+    table: u32,
+    /// The table's bit in what a lane has interned.
+    bit: u8,
+    /// The field that refers to an interned string.
+    by_number: u32,
+    /// The field that holds the string itself.
+    in_full: u32,
+}
 
-const CATEGORY: Slot = Slot(interned::CATEGORY, 1, event::CATEGORY_IID, event::CATEGORY);
-const NAME: Slot = Slot(interned::EVENT_NAME, 2, event::NAME_IID, event::NAME);
-const KEY: Slot = Slot(interned::ANNOTATION_NAME, 4, annotation::NAME_IID, annotation::NAME);
-const VALUE: Slot = Slot(interned::STRING_VALUE, 8, annotation::STRING_IID, annotation::STRING);
+const CATEGORY: StringUse = StringUse {
+    table: interned::CATEGORY,
+    bit: 1,
+    by_number: event::CATEGORY_IID,
+    in_full: event::CATEGORY,
+};
+const NAME: StringUse = StringUse {
+    table: interned::EVENT_NAME,
+    bit: 2,
+    by_number: event::NAME_IID,
+    in_full: event::NAME,
+};
+const KEY: StringUse = StringUse {
+    table: interned::ANNOTATION_NAME,
+    bit: 4,
+    by_number: annotation::NAME_IID,
+    in_full: annotation::NAME,
+};
+const VALUE: StringUse = StringUse {
+    table: interned::STRING_VALUE,
+    bit: 8,
+    by_number: annotation::STRING_IID,
+    in_full: annotation::STRING,
+};
 
 /// An event that is being written. Dropping it ends its packet.
 pub struct Event<'a> {
@@ -24,9 +54,10 @@ pub struct Event<'a> {
     pub(super) interned: Option<&'a mut Vec<u8>>,
     /// The interned data that this packet must carry.
     pub(super) fresh: &'a mut Vec<u8>,
-    /// The sequence and generation of its lane.
-    pub(super) state: Option<(u32, u64)>,
+    /// Which interned strings it may refer to; none if it is not on a lane.
+    pub(super) state: Option<SequenceState>,
     pub(super) clkp: bool,
+    /// The packet, and the event inside it.
     pub(super) open: [Open; 2],
 }
 
@@ -102,12 +133,12 @@ impl Event<'_> {
     }
 
     #[inline(always)]
-    fn string(&mut self, slot: Slot, text: Text) {
-        let Slot(_, bit, by_number, in_full) = slot;
+    fn string(&mut self, usage: StringUse, text: Text) {
+        let StringUse { bit, by_number, in_full, .. } = usage;
         match (text, &self.interned) {
             (Text::Known(number), Some(interned)) => {
                 if interned.get(number as usize).is_none_or(|tables| tables & bit == 0) {
-                    self.introduce(slot, number);
+                    self.introduce(usage, number);
                 }
                 self.out.number(by_number, number.into());
             }
@@ -117,13 +148,52 @@ impl Event<'_> {
     }
 
     #[cold]
-    fn introduce(&mut self, Slot(table, bit, ..): Slot, number: u32) {
+    fn introduce(&mut self, StringUse { table, bit, .. }: StringUse, number: u32) {
         let Some(tables) = &mut self.interned else { return };
         tables.resize(tables.len().max(number as usize + 1), 0);
         tables[number as usize] |= bit;
         self.fresh.nested(table, |entry| {
             entry.number(interned::IID, number.into());
             entry.bytes(interned::TEXT, self.strings.bytes(number));
+        });
+    }
+}
+
+impl Encoder for Event<'_> {
+    fn number(&mut self, key: Argument, value: u64) {
+        Event::number(self, key, value);
+    }
+
+    fn flag(&mut self, key: Argument) {
+        Event::flag(self, key, true);
+    }
+
+    fn name(&mut self, key: Argument, name: &str) {
+        let name = self.intern(name);
+        Event::text(self, key, name);
+    }
+
+    fn text(&mut self, key: Argument, text: &str) {
+        Event::text(self, key, text);
+    }
+
+    fn numbers(&mut self, key: Argument, numbers: Ids) {
+        self.annotate(key.into(), |event| {
+            for number in numbers.iter() {
+                event
+                    .out
+                    .nested(annotation::ARRAY_VALUE, |item| item.number(annotation::UINT, number));
+            }
+        });
+    }
+
+    fn names(&mut self, key: Argument, names: Names) {
+        self.annotate(key.into(), |event| {
+            for name in names.iter() {
+                let (item, name) = (event.out.open(annotation::ARRAY_VALUE), event.intern(name));
+                event.string(VALUE, name);
+                event.out.close(item);
+            }
         });
     }
 }

@@ -1,13 +1,15 @@
 //! Perfetto packets of one process, gathered into chunks for the sink.
 
+mod command;
 mod event;
 mod strings;
 mod template;
 mod track;
 
+pub use command::{CommandEvent, CommandTemplates};
 pub use event::Event;
 pub use strings::Text;
-pub use template::{Particulars, Templates};
+pub use template::{Span, Templates};
 pub use track::{Lane, Track, TrackKind};
 
 use crate::sink::{Keep, Layout, Sink};
@@ -18,7 +20,8 @@ use clprof_options::{Names, Options};
 use std::rc::Rc;
 use std::sync::Arc;
 use strings::Strings;
-use track::Stream;
+use template::Scratch;
+use track::{SequenceState, Stream};
 
 /// The uuid of the track of facts, below the tag.
 const META: u64 = 2;
@@ -41,9 +44,10 @@ pub struct Packets {
     tag: u32,
     pid: u32,
     next_uuid: u64,
-    next_arrow: u64,
+    next_flow: u64,
     strings: Strings,
     fresh: Vec<u8>,
+    scratch: Box<Scratch>,
     /// Ordinary events, and the lasting ones if the sink tells them apart.
     streams: [Stream; 2],
     latest_ns: u64,
@@ -70,9 +74,10 @@ impl Packets {
             pid: process.pid,
             next_uuid: base | META,
             // Command ids stay below this.
-            next_arrow: base | 1 << (TAG_SHIFT - 1),
+            next_flow: base | 1 << (TAG_SHIFT - 1),
             strings: Strings::new(),
             fresh: Vec::new(),
+            scratch: Box::default(),
             streams: [0, 1].map(|index| Stream {
                 bytes: Vec::new(),
                 index,
@@ -173,17 +178,17 @@ impl Packets {
     }
 
     /// The id of a flow that is no command's own.
-    pub fn new_arrow(&mut self) -> u64 {
-        self.next_arrow += 1;
-        self.next_arrow
+    pub fn new_flow(&mut self) -> u64 {
+        self.next_flow += 1;
+        self.next_flow
     }
 
-    /// Starts an arrow inside a slice that is already written, from `ns` on `track`.
-    pub fn arrow_from(&mut self, track: &Track, ns: u64) -> u64 {
-        let arrow = self.new_arrow();
-        self.begin(On::Track(track), ns, Category::Meta, "event".into()).flow(arrow);
+    /// Starts a flow inside a slice that is already written, from `ns` on `track`.
+    pub fn flow_from(&mut self, track: &Track, ns: u64) -> u64 {
+        let flow = self.new_flow();
+        self.begin(On::Track(track), ns, Category::Meta, "event".into()).flow(flow);
         self.end(On::Track(track), ns);
-        arrow
+        flow
     }
 
     fn event<'a>(&'a mut self, on: On<'a>, ns: u64, kind: Option<u64>) -> Event<'a> {
@@ -199,7 +204,8 @@ impl Packets {
                     }
                     lane.restart(stream, ns);
                 }
-                state = Some((lane.sequence, lane.generation));
+                state =
+                    Some(SequenceState { sequence: lane.sequence, generation: lane.generation });
                 (open_on_lane(&mut stream.bytes, lane, ns), Some(&mut lane.interned))
             }
             On::Lane(lane) => (open_on_track(stream, &lane.track, ns), None),

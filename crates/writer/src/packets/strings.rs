@@ -21,9 +21,17 @@ const CATEGORIES: u32 = ARGUMENTS + Argument::ALL.len() as u32;
 const COMMANDS: u32 = CATEGORIES + Category::ALL.len() as u32;
 const FUNCTIONS: u32 = COMMANDS + CommandType::ALL.len() as u32;
 
+impl Text<'_> {
+    /// The number under which an argument's name is interned.
+    #[inline(always)]
+    pub(super) fn number_of(argument: Argument) -> u32 {
+        ARGUMENTS + argument as u32
+    }
+}
+
 impl From<Argument> for Text<'_> {
     fn from(argument: Argument) -> Self {
-        Self::Known(ARGUMENTS + argument as u32)
+        Self::Known(Self::number_of(argument))
     }
 }
 

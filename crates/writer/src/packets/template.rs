@@ -1,30 +1,36 @@
 //! The fast way to write an event that is much like an earlier one: copy the bytes that they share.
 
 use super::strings::Text;
+use super::track::SequenceState;
 use super::{Event, Lane, Packets};
 use clprof_format::perfetto::{self as field, annotation, event, packet};
-use clprof_format::schema::Argument;
+use clprof_format::schema::codec::Encoder;
+use clprof_format::schema::{Argument, Ids, Names};
 use rustc_hash::FxHashMap;
+use std::borrow::Borrow;
 use std::hash::Hash;
 
-const LONGEST: usize = 96;
+/// The room for an event's packets. A longer event is written field by field.
+const ROOM: usize = 512;
+/// A template may take this much of the room.
+const LONGEST: usize = ROOM / 2;
+/// Past this many templates for one track, all are forgotten, so that memory stays bounded.
 const MOST: usize = 1024;
 
-/// The beginnings of events that have been written, by whatever decides their content.
-pub struct Templates<K>(FxHashMap<K, Template>);
-
-struct Template {
-    /// The sequence and generation whose interned strings it uses.
-    state: (u32, u64),
-    length: u8,
-    bytes: [u8; LONGEST],
+/// When an event happened, in trace time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub start: u64,
+    pub end: u64,
 }
 
-/// The part of an event that no template holds. Events of one key must have the same arguments here.
-#[derive(Clone, Copy, Default)]
-pub struct Particulars {
-    pub flow: Option<u64>,
-    pub numbers: [Option<(Argument, u64)>; 2],
+/// The beginnings of events that have been written, by a key that decides their content.
+pub struct Templates<K>(FxHashMap<K, Template>);
+
+pub struct Template {
+    /// The interned strings that `bytes` refers to.
+    state: SequenceState,
+    bytes: Box<[u8]>,
 }
 
 impl<K> Default for Templates<K> {
@@ -36,80 +42,84 @@ impl<K> Default for Templates<K> {
 impl<K: Hash + Eq> Templates<K> {
     /// Keeps what `event` holds so far.
     pub fn learn(&mut self, key: K, event: &Event) {
-        let (written, mut bytes) = (event.so_far(), [0; LONGEST]);
-        if let (Some(state), Some(start)) = (event.state, bytes.get_mut(..written.len())) {
-            start.copy_from_slice(written);
+        if let Some(state) = event.state.filter(|_| event.so_far().len() <= LONGEST) {
             if self.0.len() >= MOST {
                 self.0.clear();
             }
-            self.0.insert(key, Template { state, length: written.len() as u8, bytes });
+            self.0.insert(key, Template { state, bytes: event.so_far().into() });
         }
     }
-}
 
-impl Event<'_> {
-    pub fn particulars(&mut self, particulars: Particulars) {
-        particulars.flow.inspect(|&flow| self.flow(flow));
-        particulars.numbers.into_iter().flatten().for_each(|(key, value)| self.number(key, value));
+    #[inline(always)]
+    pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<&Template>
+    where
+        K: Borrow<Q>,
+    {
+        self.0.get(key)
     }
 }
 
 impl Packets {
-    /// Writes a slice, or an instant if it has no `end`, and says whether there was a template for it.
+    /// Writes a slice, or an instant if there is no `end`, and says whether that could be done.
+    ///
+    /// The event is the template, its `flow`, and the arguments that `vary` adds. The event that the
+    /// template was learnt from must have had those arguments too, so that their names are interned.
     #[inline(always)]
-    pub fn repeat<K: Hash + Eq>(
+    pub fn repeat(
         &mut self,
-        (templates, key): (&Templates<K>, &K),
+        template: &Template,
         lane: &mut Lane,
-        (start, end): (u64, Option<u64>),
-        particulars: Particulars,
+        start: u64,
+        end: Option<u64>,
+        flow: Option<u64>,
+        vary: impl FnOnce(&mut Cursor),
     ) -> bool {
         let stream = &mut self.streams[0];
-        let is_current =
-            |template: &&Template| template.state == (lane.sequence, stream.generation);
-        let Some(template) = templates.0.get(key).filter(is_current) else { return false };
-        let Some(delta) = start.checked_sub(lane.last_ns) else { return false };
-        let before = stream.bytes.len();
-        stream.bytes.extend_from_slice(&[0; 256]);
-        let Some(bytes) = stream.bytes.last_chunk_mut() else { return false };
-        let mut out = Cursor { bytes, at: 0 };
-        let mut fits = out.packet(lane.sequence, delta, |out| {
-            out.bytes[out.at..][..LONGEST].copy_from_slice(&template.bytes);
-            out.at += usize::from(template.length);
-            particulars.flow.inspect(|&flow| out.fixed(event::FLOW_ID, flow));
-            for &(key, value) in particulars.numbers.iter().flatten() {
-                let Text::Known(key) = key.into() else { continue };
-                out.nested(event::ANNOTATION, |out| {
-                    out.number(annotation::NAME_IID, key.into());
-                    out.number(annotation::UINT, value);
-                });
-            }
+        let current = SequenceState { sequence: lane.sequence, generation: stream.generation };
+        let Some(delta) = start.checked_sub(lane.last_ns).filter(|_| template.state == current)
+        else {
+            return false;
+        };
+        let mut out = Cursor { bytes: &mut self.scratch.0, at: 0, fits: true };
+        out.packet(lane.sequence, delta, |out| {
+            out.bytes[out.at..][..template.bytes.len()].copy_from_slice(&template.bytes);
+            out.at += template.bytes.len();
+            flow.inspect(|&flow| out.fixed(event::FLOW_ID, flow));
+            vary(out);
         });
         if let Some(end) = end {
-            fits &=
-                out.packet(lane.sequence, end - start, |out| out.number(event::TYPE, event::END));
+            out.packet(lane.sequence, end - start, |out| out.varint_field(event::TYPE, event::END));
         }
-        let length = if fits { out.at } else { 0 };
-        stream.bytes.truncate(before + length);
-        if fits {
-            lane.last_ns = end.unwrap_or(start);
-            self.latest_ns = self.latest_ns.max(lane.last_ns);
-        }
-        fits
+        let Some(written) = out.bytes.get(..out.at).filter(|_| out.fits) else { return false };
+        stream.bytes.extend_from_slice(written);
+        lane.last_ns = end.unwrap_or(start);
+        self.latest_ns = self.latest_ns.max(lane.last_ns);
+        true
     }
 }
 
-/// Writes into room that two packets cannot fill, with no check of capacity. That makes it several
-/// times as fast as pushing onto a `Vec`.
-struct Cursor<'a> {
-    bytes: &'a mut [u8; 256],
+/// Where a [`Cursor`] writes.
+pub(super) struct Scratch([u8; ROOM]);
+
+impl Default for Scratch {
+    fn default() -> Self {
+        Self([0; ROOM])
+    }
+}
+
+/// Writes fields with no check of capacity, which is several times as fast as pushing onto a `Vec`.
+/// Past the end of its room it wraps around, and the result is then thrown away.
+pub struct Cursor<'a> {
+    bytes: &'a mut [u8; ROOM],
     at: usize,
+    /// Cleared when the cursor is given something that it cannot write.
+    fits: bool,
 }
 
 impl Cursor<'_> {
     #[inline(always)]
     fn byte(&mut self, byte: u8) {
-        self.bytes[self.at % 256] = byte;
+        self.bytes[self.at % ROOM] = byte;
         self.at += 1;
     }
 
@@ -123,11 +133,12 @@ impl Cursor<'_> {
     }
 
     #[inline(always)]
-    fn number(&mut self, field: u32, value: u64) {
+    fn varint_field(&mut self, field: u32, value: u64) {
         self.varint(u64::from(field) << 3);
         self.varint(value);
     }
 
+    /// There is room for it straight after a template.
     #[inline(always)]
     fn fixed(&mut self, field: u32, bits: u64) {
         self.varint(u64::from(field) << 3 | 1);
@@ -135,28 +146,86 @@ impl Cursor<'_> {
         self.at += 8;
     }
 
-    /// Says whether the message's length fits its one byte.
     #[inline(always)]
-    fn nested(&mut self, field: u32, fill: impl FnOnce(&mut Self)) -> bool {
+    fn nested(&mut self, field: u32, fill: impl FnOnce(&mut Self)) {
         self.varint(u64::from(field) << 3 | 2);
-        let length_at = self.at;
         self.at += 1;
+        let start = self.at;
         fill(self);
-        let length = self.at - length_at - 1;
-        self.bytes[length_at % 256] = length as u8;
-        length < 0x80
+        match self.at - start {
+            length @ ..0x80 => self.bytes[(start - 1) % ROOM] = length as u8,
+            length => {
+                widen(self.bytes, start, length);
+                self.at += 1;
+            }
+        }
     }
 
     #[inline(always)]
-    fn packet(&mut self, sequence: u32, delta: u64, event: impl FnOnce(&mut Self)) -> bool {
+    fn packet(&mut self, sequence: u32, delta: u64, event: impl FnOnce(&mut Self)) {
         self.nested(
             field::PACKET,
             #[inline(always)]
             |out| {
-                out.number(packet::TIMESTAMP, delta);
-                out.number(packet::SEQUENCE_ID, sequence.into());
+                out.varint_field(packet::TIMESTAMP, delta);
+                out.varint_field(packet::SEQUENCE_ID, sequence.into());
                 out.nested(packet::TRACK_EVENT, event);
             },
-        )
+        );
+    }
+
+    #[inline(always)]
+    fn annotate(&mut self, key: Argument, value: impl FnOnce(&mut Self)) {
+        self.nested(event::ANNOTATION, |out| {
+            out.varint_field(annotation::NAME_IID, Text::number_of(key).into());
+            value(out);
+        });
+    }
+}
+
+/// Moves a message up by one byte, to make room for the second byte of its length.
+#[inline(never)]
+fn widen(bytes: &mut [u8; ROOM], start: usize, length: usize) {
+    if start + length < ROOM {
+        bytes.copy_within(start..start + length, start + 1);
+        (bytes[start - 1], bytes[start]) = (length as u8 | 0x80, (length >> 7) as u8);
+    }
+}
+
+/// A cursor cannot intern strings, so an event with a name among its varying fields does not fit.
+impl Encoder for Cursor<'_> {
+    #[inline(always)]
+    fn number(&mut self, key: Argument, value: u64) {
+        self.annotate(key, |out| out.varint_field(annotation::UINT, value));
+    }
+
+    #[inline(always)]
+    fn flag(&mut self, key: Argument) {
+        self.annotate(key, |out| out.varint_field(annotation::BOOL, 1));
+    }
+
+    #[inline(always)]
+    fn numbers(&mut self, key: Argument, numbers: Ids) {
+        self.annotate(key, |out| {
+            for number in numbers.iter() {
+                out.nested(annotation::ARRAY_VALUE, |item| {
+                    item.varint_field(annotation::UINT, number)
+                });
+            }
+        });
+    }
+
+    fn text(&mut self, key: Argument, text: &str) {
+        self.annotate(key, |out| {
+            out.nested(annotation::STRING, |out| text.bytes().for_each(|byte| out.byte(byte)));
+        });
+    }
+
+    fn name(&mut self, _: Argument, _: &str) {
+        self.fits = false;
+    }
+
+    fn names(&mut self, _: Argument, _: Names) {
+        self.fits = false;
     }
 }

@@ -117,6 +117,13 @@ pub(super) struct Stream {
     pub sequence: Option<u32>,
 }
 
+/// Names the interned strings of a lane. They are forgotten when the generation changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct SequenceState {
+    pub sequence: u32,
+    pub generation: u64,
+}
+
 /// A track with a sequence of its own, whose events are short: no uuid, a relative time and numbers
 /// for strings.
 #[derive(Debug)]

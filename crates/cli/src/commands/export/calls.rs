@@ -24,7 +24,7 @@ pub const COLUMNS: [&str; 11] = [
     "process",
 ];
 
-pub struct Rows(pub Sink<{ COLUMNS.len() }>);
+pub struct Rows(pub Sink);
 
 impl Exporter for Rows {
     const IF_EMPTY: &str = NO_CALLS;

@@ -1,11 +1,27 @@
-//! Commands as rows.
+//! Commands as rows. The schema declares most of the columns, along with a command's fields.
 
 use super::sink::{Sink, Value};
 use super::{Exporter, Origin, named_values};
-use clprof_format::read::{Class, Event, Kind, State};
-use clprof_format::schema::{Argument, Direction};
+use clprof_format::read::{Class, Command, Event, Kind, State};
+use clprof_format::schema::codec::{Cell, spaced};
 
-pub const COLUMNS: [&str; 28] = [
+/// The columns that come from an event and its process, in the order in which a row is filled.
+const OF_EVENT: [&str; 11] = [
+    "command_id",
+    "name",
+    "type",
+    "state",
+    "start_ns",
+    "duration_ns",
+    "device",
+    "queue",
+    "arguments",
+    "pid",
+    "process",
+];
+
+/// Scripts may rely on the positions of these columns. Any other column follows them.
+const FIXED_ORDER: [&str; 30] = [
     "command_id",
     "name",
     "type",
@@ -34,9 +50,35 @@ pub const COLUMNS: [&str; 28] = [
     "kernels",
     "pid",
     "process",
+    "buffers",
+    "range",
 ];
 
-pub struct Rows(pub Sink<{ COLUMNS.len() }>);
+/// The position of `weight`, which only a timed command has.
+const WEIGHT: usize = 7;
+
+/// Every column, in the order of the file.
+pub fn columns() -> Vec<&'static str> {
+    let others = Command::COLUMNS.iter().filter(|column| !FIXED_ORDER.contains(column));
+    FIXED_ORDER.iter().chain(others).copied().collect()
+}
+
+pub struct Rows {
+    sink: Sink,
+    /// The position in a row of each of [`OF_EVENT`], and then of each of the schema's columns.
+    positions: Vec<usize>,
+}
+
+impl Rows {
+    pub fn new(sink: Sink) -> Self {
+        let columns = columns();
+        let position = |name| columns.iter().position(|column| column == name);
+        Self {
+            sink,
+            positions: OF_EVENT.iter().chain(Command::COLUMNS).filter_map(position).collect(),
+        }
+    }
+}
 
 impl Exporter for Rows {
     const IF_EMPTY: &str = "there are no commands; --summary-only and filters leave them out";
@@ -44,46 +86,50 @@ impl Exporter for Rows {
     fn add(&mut self, event: &Event, origin: &Origin) -> anyhow::Result<bool> {
         let Kind::Command(command) = event.kind else { return Ok(false) };
         let timed = |number: u64| Value::from((command.state == State::Timed).then_some(number));
-        let axis = |size: Option<[u64; 3]>, axis: usize| size.map(|size| size[axis]).into();
-        let list = |ids: clprof_format::read::Ids| {
-            let ids: Vec<_> = ids.iter().map(|id| origin.unique(id).to_string()).collect();
-            (!ids.is_empty()).then(|| ids.join(" ")).into()
-        };
-        let is_kernel = command.class == Class::Kernel;
-        self.0.row([
+        let of_event: [Value; OF_EVENT.len()] = [
             origin.unique(command.id).into(),
             event.name.into(),
             command.class.name().into(),
             command.state.name().into(),
             timed(event.start_ns),
             timed(event.duration_ns),
-            command.wait_ns.into(),
-            timed(command.weight),
             command.device.into(),
             command.queue.into(),
-            command.program.into(),
-            command.dispatch.into(),
-            axis(command.global, 0),
-            axis(command.global, 1),
-            axis(command.global, 2),
-            axis(command.local, 0),
-            axis(command.local, 1),
-            axis(command.local, 2),
-            command.bytes.into(),
-            command.direction.map(Direction::name).into(),
-            command.blocking.into(),
-            list(command.waits_for),
-            list(command.user_events),
-            command.problem.into(),
-            is_kernel.then(|| named_values(event, "arg")).flatten().into(),
-            event.arguments.get(Argument::Kernels).map(|kernels| kernels.text()).into(),
+            (command.class == Class::Kernel).then(|| named_values(event, "arg")).flatten().into(),
             origin.pid.into(),
             origin.index.into(),
-        ])?;
+        ];
+        let mut row = vec![Value::Absent; self.positions.len()];
+        let mut positions = self.positions.iter();
+        let mut put = |value| {
+            if let Some(&position) = positions.next() {
+                row[position] = value;
+            }
+        };
+        of_event.into_iter().for_each(&mut put);
+        // One column holds both the error of a failed command and the fault of an invalid one.
+        Command { error: command.problem(), ..command }.cells(|cell| put(value(cell, origin)));
+        if command.state != State::Timed {
+            row[WEIGHT] = Value::Absent;
+        }
+        self.sink.row(row)?;
         Ok(true)
     }
 
     fn finish(self) -> anyhow::Result<()> {
-        self.0.finish()
+        self.sink.finish()
+    }
+}
+
+fn value<'a>(cell: Cell<'a>, origin: &Origin) -> Value<'a> {
+    match cell {
+        Cell::Flag(is_set) => is_set.into(),
+        Cell::Number(number) => number.into(),
+        Cell::Text(text) => text.into(),
+        Cell::Numbers(numbers) if !numbers.is_empty() => spaced(numbers.iter()).into(),
+        Cell::Events(ids) if !ids.is_empty() => {
+            spaced(ids.iter().map(|id| origin.unique(id))).into()
+        }
+        Cell::Absent | Cell::Numbers(_) | Cell::Events(_) => Value::Absent,
     }
 }

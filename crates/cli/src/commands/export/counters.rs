@@ -22,7 +22,7 @@ pub const COLUMNS: [&str; 12] = [
 ];
 
 pub struct Rows {
-    sink: Sink<{ COLUMNS.len() }>,
+    sink: Sink,
     kernels: Ids,
     counters: Ids,
 }
@@ -39,7 +39,7 @@ impl Ids {
 }
 
 impl Rows {
-    pub fn new(sink: Sink<{ COLUMNS.len() }>) -> Self {
+    pub fn new(sink: Sink) -> Self {
         Self { sink, kernels: Ids::default(), counters: Ids::default() }
     }
 }

@@ -3,10 +3,10 @@
 use super::sink::Sink;
 use super::{Exporter, Origin};
 use clprof_format::read::{AnyFact, Event, Kind};
-use clprof_format::schema::{Alloc, ObjectType};
+use clprof_format::schema::{Alloc, ObjectType, Placement};
 use std::collections::BTreeMap;
 
-pub const COLUMNS: [&str; 13] = [
+pub const COLUMNS: [&str; 14] = [
     "type",
     "id",
     "name",
@@ -20,6 +20,7 @@ pub const COLUMNS: [&str; 13] = [
     "view_of",
     "pid",
     "process",
+    "placement",
 ];
 
 /// What is known of an allocation. When two threads share it, its end may come first in the file.
@@ -31,12 +32,12 @@ struct Life {
 }
 
 pub struct Rows {
-    sink: Sink<{ COLUMNS.len() }>,
+    sink: Sink,
     open: BTreeMap<(usize, ObjectType, u64), Life>,
 }
 
 impl Rows {
-    pub fn new(sink: Sink<{ COLUMNS.len() }>) -> Self {
+    pub fn new(sink: Sink) -> Self {
         Self { sink, open: BTreeMap::new() }
     }
 
@@ -57,6 +58,7 @@ impl Rows {
             alloc.view_of.into(),
             origin.pid.into(),
             origin.index.into(),
+            alloc.placement.map(Placement::name).into(),
         ])
     }
 }

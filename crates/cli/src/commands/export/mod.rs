@@ -110,12 +110,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         _ if args.format == Some(Format::Text) => {
             bail!("--format text is for --what calls; use csv or jsonl")
         }
-        (What::Calls, _) => args.export(calls::Rows(args.sink(format, calls::COLUMNS)?)),
-        (What::Commands, _) => args.export(commands::Rows(args.sink(format, commands::COLUMNS)?)),
-        (What::Counters, _) => {
-            args.export(counters::Rows::new(args.sink(format, counters::COLUMNS)?))
+        (What::Calls, _) => args.export(calls::Rows(args.sink(format, &calls::COLUMNS)?)),
+        (What::Commands, _) => {
+            args.export(commands::Rows::new(args.sink(format, &commands::columns())?))
         }
-        (What::Memory, _) => args.export(memory::Rows::new(args.sink(format, memory::COLUMNS)?)),
+        (What::Counters, _) => {
+            args.export(counters::Rows::new(args.sink(format, &counters::COLUMNS)?))
+        }
+        (What::Memory, _) => args.export(memory::Rows::new(args.sink(format, &memory::COLUMNS)?)),
     }?;
     Ok(ExitCode::SUCCESS)
 }
@@ -125,11 +127,7 @@ impl Args {
         Output::create(self.output.as_deref(), &self.traces)
     }
 
-    fn sink<const N: usize>(
-        &self,
-        format: Format,
-        columns: [&'static str; N],
-    ) -> anyhow::Result<Sink<N>> {
+    fn sink(&self, format: Format, columns: &[&'static str]) -> anyhow::Result<Sink> {
         match format {
             Format::Jsonl => Ok(Sink::jsonl(columns, self.open()?)),
             _ => Sink::csv(columns, self.open()?),

@@ -5,8 +5,7 @@ use crate::output::Output;
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clprof_format::read::{Event, Kind};
-use clprof_format::schema::{Argument, program_name};
-use clprof_spool::record::is_spirv;
+use clprof_format::schema::{Argument, ProgramContent, ProgramId};
 use clprof_terminal as terminal;
 use rustc_hash::FxHashMap;
 use std::io::Write;
@@ -18,7 +17,7 @@ pub struct Files<'a> {
     /// By process.
     folders: FxHashMap<u64, PathBuf>,
     /// By process and program.
-    builds: FxHashMap<(u64, u64), u64>,
+    builds: FxHashMap<(u64, ProgramId), u32>,
     written: u64,
 }
 
@@ -58,32 +57,15 @@ impl Exporter for Files<'_> {
     const IF_EMPTY: &'static str = "there are no programs; --domains may leave them out";
 
     fn add(&mut self, event: &Event, origin: &Origin) -> anyhow::Result<bool> {
-        let Kind::Program { program } = event.kind else { return Ok(false) };
-        // Only a number from the trace goes into a file's name.
-        let id = (program.strip_prefix("clkp_p").and_then(|id| id.parse().ok()))
-            .with_context(|| format!("'{program}' is not the name of a program"))?;
+        let Kind::Program { program, content } = event.kind else { return Ok(false) };
         let bytes = |argument| event.arguments.get(argument).and_then(|value| value.bytes());
         let contents = match bytes(Argument::Base64) {
             Some(text) => BASE64_STANDARD.decode(text).context("a program is damaged")?,
             None => bytes(Argument::String).or(bytes(Argument::Options)).unwrap_or(&[]).to_vec(),
         };
-        let ending = match event.name {
-            "clCreateProgramWithSource-args" => ".cl".to_owned(),
-            "clCreateProgramWithIL-args" if is_spirv(&contents) => ".spv".to_owned(),
-            "clCreateProgramWithIL-args" => ".il".to_owned(),
-            "clCreateProgramWithBinary-args" => {
-                let index = event.arguments.get(Argument::Index).and_then(|value| value.number());
-                format!("-{}.bin", index.unwrap_or(0))
-            }
-            "clBuildProgram-args" | "clCompileProgram-args" | "clLinkProgram-args" => {
-                match self.builds.entry((origin.index, id)).and_modify(|n| *n += 1).or_insert(1) {
-                    1 => ".options".to_owned(),
-                    build => format!("-{build}.options"),
-                }
-            }
-            _ => return Ok(false),
-        };
-        let program = program_name(id);
+        let builds = self.builds.entry((origin.index, program)).or_default();
+        *builds += u32::from(matches!(content, ProgramContent::Options(_)));
+        let ending = content.file_suffix(&contents, *builds);
         self.write(origin, &format!("{program}{ending}"), &contents)?;
         if let Some(disassembly) = bytes(Argument::Disassembly) {
             self.write(origin, &format!("{program}.spvasm"), disassembly)?;

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::io::Write;
 
 /// A value in a row.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(untagged)]
 pub enum Value<'a> {
     Absent,
@@ -43,10 +43,10 @@ impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
     }
 }
 
-/// Writes rows of `N` columns. Every row has every column, so that readers which guess the columns
+/// Writes rows. Every row has every column, so that readers which guess the columns
 /// from the first rows guess right.
-pub struct Sink<const N: usize> {
-    columns: [&'static str; N],
+pub struct Sink {
+    columns: Vec<&'static str>,
     to: Destination,
 }
 
@@ -55,28 +55,28 @@ enum Destination {
     Jsonl(Output),
 }
 
-impl<const N: usize> Sink<N> {
-    pub fn csv(columns: [&'static str; N], output: Output) -> anyhow::Result<Self> {
+impl Sink {
+    pub fn csv(columns: &[&'static str], output: Output) -> anyhow::Result<Self> {
         let mut writer = csv::Writer::from_writer(output);
         writer.write_record(columns)?;
-        Ok(Self { columns, to: Destination::Csv(Box::new(writer)) })
+        Ok(Self { columns: columns.to_vec(), to: Destination::Csv(Box::new(writer)) })
     }
 
-    pub fn jsonl(columns: [&'static str; N], output: Output) -> Self {
-        Self { columns, to: Destination::Jsonl(output) }
+    pub fn jsonl(columns: &[&'static str], output: Output) -> Self {
+        Self { columns: columns.to_vec(), to: Destination::Jsonl(output) }
     }
 
-    pub fn row(&mut self, values: [Value; N]) -> anyhow::Result<()> {
+    pub fn row<'a>(&mut self, values: impl IntoIterator<Item = Value<'a>>) -> anyhow::Result<()> {
         match &mut self.to {
             Destination::Csv(writer) => {
-                let harmless = values.map(|value| match value {
+                let harmless = values.into_iter().map(|value| match value {
                     Value::Text(text) => match cell(&text) {
                         Cow::Owned(changed) => changed.into(),
                         Cow::Borrowed(_) => Value::Text(text),
                     },
                     other => other,
                 });
-                writer.serialize(harmless.as_slice())?;
+                writer.serialize(harmless.collect::<Vec<_>>())?;
             }
             Destination::Jsonl(output) => {
                 let mut json = serde_json::Serializer::new(&mut *output);

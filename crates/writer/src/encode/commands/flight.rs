@@ -1,27 +1,32 @@
 //! A command between its call and its end, and its ties to the commands that it waits for.
 
-use super::queue::{Device, Queue};
+use super::queue::{Device, End, Queue};
 use crate::encode::Output;
 use crate::encode::device_clock::{Seen, Stamps};
-use crate::encode::kernels::Captured;
+use crate::encode::kernels::{Kernels, Snapshot};
 use crate::encode::ranges::Range;
-use crate::packets::{Particulars, Track};
-use clprof_format::schema::{Argument, Category};
-use clprof_spool::record::{Command, CommandType};
+use crate::packets::{Span, Track};
+use clprof_format::schema::{self, Class, CommandType, Ids, Names, ProgramId, State};
+use clprof_spool::record::{Command, MemoryUse};
+use smallvec::SmallVec;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-/// A command as the tail of arrows.
-pub enum Link {
-    /// Not written yet; these arrows will start from its slice.
-    Waiting(Vec<u64>),
-    Placed {
+/// The lists of a usual command are this short, and so need no allocation.
+type List<T> = SmallVec<[T; 4]>;
+
+/// A command whose event the program has, as the source of flows to the commands that wait for it.
+pub enum FlowSource {
+    /// It has not been written yet. These flows will start from its slice.
+    Pending(Vec<u64>),
+    /// Its slice has been written.
+    Written {
         track: Rc<Track>,
-        span: (u64, u64),
-        /// The flow from its call, which can go on to one command that comes too late for an arrow.
-        own_flow: Option<u64>,
+        start: u64,
+        end: End,
         device: Rc<Device>,
-        device_end: u64,
+        /// The flow from its call. That flow can go on to one command that waits for it.
+        own_flow: Option<u64>,
     },
     /// It has no slice.
     Absent,
@@ -30,78 +35,144 @@ pub enum Link {
 /// A command in a wait list.
 pub struct Wait {
     pub id: u64,
-    pub link: Option<Rc<RefCell<Link>>>,
-    /// The arrow from it, if it was still to be written when the list was given.
-    pub arrow: Option<u64>,
+    pub source: Option<Rc<RefCell<FlowSource>>>,
+    /// The flow from that command, if it was still to be written when the list was given.
+    pub flow: Option<u64>,
 }
 
 impl Wait {
     /// The flow that ends at the command that waited, which starts at `start`.
-    pub fn arrow_to(&self, out: &mut Output, start: u64) -> Option<u64> {
-        self.arrow.or_else(|| match &mut *self.link.as_ref()?.borrow_mut() {
-            Link::Placed { track, span, own_flow, .. } if span.0 < start => {
-                Some(own_flow.take().unwrap_or_else(|| out.packets.arrow_from(track, span.0)))
+    pub fn flow_to(&self, out: &mut Output, start: u64) -> Option<u64> {
+        self.flow.or_else(|| match &mut *self.source.as_ref()?.borrow_mut() {
+            FlowSource::Written { track, start: earlier, own_flow, .. } if *earlier < start => {
+                Some(own_flow.take().unwrap_or_else(|| out.packets.flow_from(track, *earlier)))
             }
             _ => None,
         })
     }
 }
 
+/// The memory objects of a command, as the three lists that a trace holds.
+#[derive(Default)]
+pub struct MemoryLists {
+    ids: List<u64>,
+    offsets: List<u64>,
+    positions: List<u64>,
+}
+
+impl MemoryLists {
+    #[inline]
+    pub fn new(uses: &[MemoryUse]) -> Self {
+        let mut lists = Self::default();
+        uses.iter().for_each(|used| lists.ids.push(used.object.id()));
+        if uses.iter().any(|used| used.offset != 0) {
+            lists.offsets.extend(uses.iter().map(|used| used.offset));
+        }
+        if (0..).zip(uses).any(|(index, used)| used.position != index) {
+            lists.positions.extend(uses.iter().map(|used| used.position));
+        }
+        lists
+    }
+}
+
 pub struct InFlight {
     pub command: Command,
-    pub call: (u64, u64),
+    pub call: Span,
     pub queue: Rc<RefCell<Queue>>,
-    pub captured: Captured,
+    pub snapshot: Snapshot,
+    pub memory: MemoryLists,
     pub ranges: Vec<Rc<Range>>,
-    pub link: Option<Rc<RefCell<Link>>>,
+    /// Present if later commands can wait for this one.
+    pub as_source: Option<Rc<RefCell<FlowSource>>>,
     pub waits_for: Vec<Wait>,
     pub user_events: Vec<u64>,
 }
 
-/// All that decides the bytes of a plain command, besides its [`Particulars`].
-pub type Likeness = [u64; 10];
-
-impl InFlight {
-    /// None for a command with more to it, such as a wait list.
-    pub fn likeness(&self, category: Category) -> Option<Likeness> {
-        let Command { kind, direction, flags, weight, bytes, name, program, global, local, .. } =
-            self.command;
-        let is_waited_for = |link: &Rc<RefCell<Link>>| matches!(&*link.borrow(), Link::Waiting(arrows) if !arrows.is_empty());
-        let is_plain = matches!(self.captured, Captured::Nothing)
-            && self.waits_for.is_empty()
-            && self.user_events.is_empty()
-            && !self.link.as_ref().is_some_and(is_waited_for);
-        let small = u64::from_le_bytes([category as u8, kind, direction, flags as u8, 0, 0, 0, 0])
-            | u64::from(weight) << 32;
-        is_plain.then_some([
-            small, bytes, name, program, global[0], global[1], global[2], local[0], local[1],
-            local[2],
-        ])
-    }
-
-    pub fn particulars(&self, out: &Output, wait_ns: Option<u64>) -> Particulars {
-        let dispatch =
-            (self.command.kind() == CommandType::Kernel).then_some(self.command.dispatch);
-        let numbers =
-            [dispatch.map(|n| (Argument::Dispatch, n)), wait_ns.map(|ns| (Argument::WaitNs, ns))];
-        Particulars { flow: Some(out.packets.flow_of(self.command.id)), numbers }
-    }
+/// What became of a command.
+#[derive(Clone, Copy, Default)]
+pub struct Outcome<'a> {
+    pub state: State,
+    pub wait_ns: Option<u64>,
+    pub error: Option<&'a str>,
+    pub reason: Option<&'a str>,
 }
 
-/// The command's start and end in trace time. The offset between the clocks is an estimate that
-/// moves a little, which must not make a command overlap one that the device says it followed.
-pub fn place(flight: &InFlight, stamps: Stamps, seen: Seen) -> (u64, u64) {
-    let queue = &mut *flight.queue.borrow_mut();
-    let (estimate, latest) = queue.device.clock.borrow_mut().place(stamps, seen);
-    let waited_for =
-        flight.waits_for.iter().filter_map(|wait| match &*wait.link.as_ref()?.borrow() {
-            Link::Placed { span, device, device_end, .. } if Rc::ptr_eq(device, &queue.device) => {
-                Some((*device_end, span.1))
-            }
-            _ => None,
-        });
-    let followed = waited_for.chain([queue.last_end]).filter(|before| before.0 <= stamps.start);
-    let start = followed.fold(estimate, |start, before| start.max(before.1)).min(latest);
-    queue.last_end = (stamps.end, start + stamps.duration());
-    (start, queue.last_end.1)
+impl InFlight {
+    /// Lends `write` the command as the trace will have it.
+    #[inline(always)]
+    pub fn with_fields<T>(
+        &self,
+        kernels: &Kernels,
+        device: u64,
+        outcome: Outcome,
+        write: impl FnOnce(&schema::Command) -> T,
+    ) -> T {
+        let (record, r#type) = (&self.command, self.command.kind());
+        let launch = Some(record).filter(|_| r#type == CommandType::Kernel);
+        let transfer = Some(record).filter(|_| r#type.class() == Class::Transfer);
+        let unless_zero = |sizes: [u64; 3]| Some(sizes).filter(|sizes| *sizes != [0; 3]);
+        let (mut ranges, mut range_names, mut waits_for) = (List::new(), List::new(), List::new());
+        for range in &self.ranges {
+            ranges.push(range.id);
+            range_names.push(range.name.as_str());
+        }
+        self.waits_for.iter().for_each(|wait| waits_for.push(wait.id));
+        write(&schema::Command {
+            id: record.id,
+            device,
+            queue: record.queue,
+            r#type,
+            class: r#type.class(),
+            state: outcome.state,
+            problem: None,
+            kernel_name: launch.map(|launch| kernels.name(launch.name)),
+            program: launch
+                .map(|launch| launch.program)
+                .filter(|&id| id != Command::UNKNOWN_PROGRAM)
+                .map(ProgramId),
+            variant: launch.map(|launch| launch.variant),
+            dimensions: launch.map(|launch| launch.dimensions.into()),
+            global: launch.map(|launch| launch.global),
+            local: launch.and_then(|launch| unless_zero(launch.local)),
+            offset: launch.and_then(|launch| unless_zero(launch.offset)),
+            weight: if record.is(Command::TIMED) { record.weight.max(1).into() } else { 1 },
+            kernels: match &self.snapshot {
+                Snapshot::Kernels(kernels) => Some(kernels),
+                Snapshot::Nothing | Snapshot::Arguments(_) => None,
+            },
+            bytes: transfer.map(|transfer| transfer.bytes),
+            direction: transfer.and_then(Command::direction),
+            blocking: transfer.is_some_and(|transfer| transfer.is(Command::BLOCKING)),
+            error: outcome.error,
+            reason: outcome.reason,
+            buffer_positions: Ids::Given(&self.memory.positions),
+            range_names: Names::Given(&range_names),
+            dispatch: launch.map(|launch| launch.dispatch),
+            wait_ns: outcome.wait_ns,
+            buffers: Ids::Given(&self.memory.ids),
+            buffer_offsets: Ids::Given(&self.memory.offsets),
+            ranges: Ids::Given(&ranges),
+            waits_for: Ids::Given(&waits_for),
+            user_events: Ids::Given(&self.user_events),
+        })
+    }
+
+    /// The command's start and end in trace time. The offset between the clocks is an estimate that
+    /// moves a little, which must not make a command overlap one that the device says it followed.
+    pub fn place(&self, stamps: Stamps, seen: Seen) -> Span {
+        let queue = &mut *self.queue.borrow_mut();
+        let (estimate, latest) = queue.device.clock.borrow_mut().place(stamps, seen);
+        let waited_for =
+            self.waits_for.iter().filter_map(|wait| match &*wait.source.as_ref()?.borrow() {
+                FlowSource::Written { end, device, .. } if Rc::ptr_eq(device, &queue.device) => {
+                    Some(*end)
+                }
+                _ => None,
+            });
+        let followed =
+            waited_for.chain([queue.last_end]).filter(|end| end.device_ns <= stamps.start);
+        let start = followed.fold(estimate, |start, end| start.max(end.trace_ns)).min(latest);
+        queue.last_end = End { device_ns: stamps.end, trace_ns: start + stamps.duration() };
+        Span { start, end: queue.last_end.trace_ns }
+    }
 }

@@ -9,12 +9,11 @@ use super::Output;
 use super::device_clock::{Seen, Stamps};
 use super::kernels::Kernels;
 use super::ranges::{self, Range};
-use crate::packets::{Event, On, Text, Track};
+use crate::packets::{CommandEvent, Span, Track};
 use clprof_api::constants::error_name;
-use clprof_format::schema::{self, Argument, Category, ObjectType};
-use clprof_options::{Names, Options};
+use clprof_format::schema::{self, Category, ObjectType, State};
 use clprof_spool::record::{Command, CommandType, Done, ObjectKey};
-use flight::{InFlight, Link, Wait, place};
+use flight::{FlowSource, InFlight, MemoryLists, Outcome, Wait};
 use queue::Device;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
@@ -32,30 +31,18 @@ enum Timeless<'a> {
     Unfinished { lasting: bool },
 }
 
+#[derive(Default)]
 pub struct Commands {
     pub kernels: Kernels,
-    clkp: bool,
     devices: FxHashMap<u64, Rc<Device>>,
     queues: FxHashMap<u64, Rc<RefCell<Queue>>>,
     in_flight: FxHashMap<u64, Box<InFlight>>,
     /// The commands whose events the program still has.
-    links: FxHashMap<u64, Rc<RefCell<Link>>>,
+    flow_sources: FxHashMap<u64, Rc<RefCell<FlowSource>>>,
     unset_user_events: FxHashSet<u64>,
 }
 
 impl Commands {
-    pub fn new(options: &Options) -> Self {
-        Self {
-            kernels: Kernels::default(),
-            clkp: options.names == Names::Clkp,
-            devices: FxHashMap::default(),
-            queues: FxHashMap::default(),
-            in_flight: FxHashMap::default(),
-            links: FxHashMap::default(),
-            unset_user_events: FxHashSet::default(),
-        }
-    }
-
     pub fn add_device(&mut self, out: &mut Output, ns: u64, device: &schema::Device) {
         let name = format!("Device {}: {}", device.device, device.name);
         let track = out.packets.top_track(&name, Some(device.device));
@@ -97,41 +84,44 @@ impl Commands {
 
     pub fn forget(&mut self, key: ObjectKey) {
         match key.kind() {
-            ObjectType::Event => drop(self.links.remove(&key.id())),
+            ObjectType::Event => drop(self.flow_sources.remove(&key.id())),
             ObjectType::Queue => drop(self.queues.remove(&key.id())),
             _ => self.kernels.forget(key),
         }
     }
 
+    /// `lists` are the words that follow the record.
     pub fn enqueue(
         &mut self,
         out: &mut Output,
         command: &Command,
-        waits: &[u64],
-        call: (u64, u64),
+        lists: &[u64],
+        call: Span,
         ranges: Vec<Rc<Range>>,
     ) -> Option<()> {
+        let (memory, wait_list) = command.split_lists(lists)?;
         let mut flight = Box::new(InFlight {
             command: *command,
             call,
             queue: self.queues.get(&command.queue)?.clone(),
-            captured: self.kernels.capture(command),
+            snapshot: self.kernels.snapshot(command),
+            memory: MemoryLists::new(memory),
             ranges,
-            link: None,
+            as_source: None,
             waits_for: Vec::new(),
             user_events: Vec::new(),
         });
-        for &id in waits {
+        for &id in wait_list {
             if id & Command::USER_EVENT == 0 {
-                let link = self.links.get(&id).cloned();
-                let arrow = link.as_ref().and_then(|link| match &mut *link.borrow_mut() {
-                    Link::Waiting(arrows) if command.is(Command::TIMED) => {
-                        arrows.push(out.packets.new_arrow());
-                        arrows.last().copied()
+                let source = self.flow_sources.get(&id).cloned();
+                let flow = source.as_ref().and_then(|source| match &mut *source.borrow_mut() {
+                    FlowSource::Pending(flows) if command.is(Command::TIMED) => {
+                        flows.push(out.packets.new_flow());
+                        flows.last().copied()
                     }
                     _ => None,
                 });
-                flight.waits_for.push(Wait { id, link, arrow });
+                flight.waits_for.push(Wait { id, source, flow });
             } else {
                 flight.user_events.push(id & !Command::USER_EVENT);
             }
@@ -141,17 +131,18 @@ impl Commands {
             return Some(());
         }
         if command.is(Command::SHARED) {
-            let link = Rc::new(RefCell::new(Link::Waiting(Vec::new())));
-            self.links.insert(command.id, flight.link.insert(link).clone());
+            let source = Rc::new(RefCell::new(FlowSource::Pending(Vec::new())));
+            self.flow_sources.insert(command.id, flight.as_source.insert(source).clone());
         }
         self.in_flight.insert(command.id, flight);
         Some(())
     }
 
-    pub fn settle(&mut self, out: &mut Output, done: &Done, seen_ns: u64) {
+    /// Writes a command that has ended.
+    pub fn complete(&mut self, out: &mut Output, done: &Done, seen_ns: u64) {
         // If it is missing, its record was dropped and counted.
         let Some(flight) = self.in_flight.remove(&done.id) else { return };
-        let seen = Seen { call_start: flight.call.0, call_end: flight.call.1, done: seen_ns };
+        let seen = Seen { call_start: flight.call.start, call_end: flight.call.end, done: seen_ns };
         let moves_nothing = flight.command.kind().category() == Category::Sync;
         let timeless = match Stamps::check(done.stamps, seen) {
             _ if done.status < 0 => Timeless::Failed(done.status),
@@ -184,7 +175,7 @@ impl Commands {
             {
                 of_queue.insert(queue, behind.clone());
             }
-            if flight.link.is_some() {
+            if flight.as_source.is_some() {
                 of_command.insert(id, behind);
             }
             let lasting = index < MOST_LASTING_UNFINISHED;
@@ -195,132 +186,87 @@ impl Commands {
     }
 
     fn write_slice(&mut self, out: &mut Output, flight: Box<InFlight>, stamps: Stamps, seen: Seen) {
-        let command = &flight.command;
-        let category = command.kind().category();
-        let (start, end) = place(&flight, stamps, seen);
-        if let Some(summaries) = &mut out.summaries {
-            summaries.add_command(&self.kernels, category, command, Some(stamps.duration()));
-        } else {
+        let span = flight.place(stamps, seen);
+        let device = flight.queue.borrow().fact.device;
+        let outcome = Outcome { wait_ns: Some(stamps.start - stamps.queued), ..Outcome::default() };
+        flight.with_fields(&self.kernels, device, outcome, |command| {
+            let category = command.r#type.category();
+            if let Some(summaries) = &mut out.summaries {
+                return summaries.add_command(category, command, Some(stamps.duration()));
+            }
             let queue = &mut *flight.queue.borrow_mut();
             let arriving: Vec<_> =
-                flight.waits_for.iter().filter_map(|wait| wait.arrow_to(out, start)).collect();
-            let lane = queue.slices.take(&mut out.packets, start, end);
-            let likeness = flight.likeness(category);
-            let particulars = flight.particulars(out, Some(stamps.start - stamps.queued));
-            let repeat = |like| {
-                out.packets.repeat((&queue.templates, like), lane, (start, Some(end)), particulars)
+                flight.waits_for.iter().filter_map(|wait| wait.flow_to(out, span.start)).collect();
+            let lane = queue.slices.take(&mut out.packets, span.start, span.end);
+            let before = flight.as_source.as_ref().map(|source| {
+                source.replace(FlowSource::Written {
+                    track: lane.track.clone(),
+                    start: span.start,
+                    end: queue.last_end,
+                    device: queue.device.clone(),
+                    own_flow: Some(out.packets.flow_of(command.id)),
+                })
+            });
+            let event = CommandEvent {
+                command,
+                category,
+                start: span.start,
+                end: Some(span.end),
+                kernel_arguments: flight.snapshot.arguments(),
+                arriving_flows: &arriving,
+                leaving_flows: match &before {
+                    Some(FlowSource::Pending(flows)) => flows,
+                    _ => &[],
+                },
             };
-            if !likeness.as_ref().is_some_and(repeat) {
-                let clkp_name = self.clkp_name(command);
-                let name = self.name(command, clkp_name.as_deref());
-                let mut event = out.packets.begin(On::Lane(lane), start, category, name);
-                self.describe(&mut event, &flight);
-                likeness.inspect(|&like| queue.templates.learn(like, &event));
-                event.particulars(particulars);
-                arriving.into_iter().for_each(|arrow| event.end_flow(arrow));
-                if let Some(Link::Waiting(leaving)) =
-                    flight.link.as_ref().map(|link| link.borrow()).as_deref()
-                {
-                    leaving.iter().for_each(|&arrow| event.flow(arrow));
-                }
-                drop(event);
-                out.packets.end(On::Lane(lane), end);
-            }
-            if let Some(link) = &flight.link {
-                let (track, device) = (lane.track.clone(), queue.device.clone());
-                let (span, own_flow) = ((start, end), particulars.flow);
-                link.replace(Link::Placed {
-                    track,
-                    span,
-                    own_flow,
-                    device,
-                    device_end: stamps.end,
-                });
-            }
-        }
-        ranges::settle(out, flight.ranges, &flight.queue, Some((start, end)));
+            out.packets.command(&mut queue.templates, lane, &event);
+        });
+        ranges::add_command(out, flight.ranges, &flight.queue, Some(span));
     }
 
     fn write_instant(&mut self, out: &mut Output, flight: Box<InFlight>, why: Timeless) {
-        let command = &flight.command;
-        let own = command.kind().category();
-        let never_timed = own == Category::Sync && !command.is(Command::TIMED);
-        let category = match why {
-            Timeless::Untimed if never_timed => own,
-            Timeless::Untimed => Category::Untimed,
-            Timeless::Failed(_) => Category::Failed,
-            Timeless::Invalid(_) => Category::Invalid,
-            Timeless::Unfinished { .. } => Category::Unfinished,
+        let when_timed = flight.command.kind().category();
+        let never_timed = when_timed == Category::Sync && !flight.command.is(Command::TIMED);
+        let (mut error, mut reason) = (None, None);
+        let (state, category) = match why {
+            Timeless::Untimed if never_timed => (State::Untimed, when_timed),
+            Timeless::Untimed => (State::Untimed, Category::Untimed),
+            Timeless::Failed(status) => {
+                error = Some(error_name(status));
+                (State::Failed, Category::Failed)
+            }
+            Timeless::Invalid(why) => {
+                reason = Some(why);
+                (State::Invalid, Category::Invalid)
+            }
+            Timeless::Unfinished { .. } => (State::Unfinished, Category::Unfinished),
         };
-        if let Some(link) = &flight.link {
-            link.replace(Link::Absent);
-        }
-        let lasting = matches!(why, Timeless::Unfinished { lasting: true });
-        if let Some(summaries) = out.summaries.as_mut().filter(|_| !lasting) {
-            let row = if category == Category::Untimed { own } else { category };
-            summaries.add_command(&self.kernels, row, command, None);
-        } else {
-            let ns = flight.call.1;
+        flight.as_source.as_ref().map(|source| source.replace(FlowSource::Absent));
+        let is_lasting = matches!(why, Timeless::Unfinished { lasting: true });
+        let outcome = Outcome { state, wait_ns: None, error: error.as_deref(), reason };
+        let device = flight.queue.borrow().fact.device;
+        flight.with_fields(&self.kernels, device, outcome, |command| {
+            if let Some(summaries) = out.summaries.as_mut().filter(|_| !is_lasting) {
+                let row = if state == State::Untimed { when_timed } else { category };
+                return summaries.add_command(row, command, None);
+            }
             let queue = &mut *flight.queue.borrow_mut();
             // Instants never overlap, whatever their order.
             let lane = queue.instants.take(&mut out.packets, 0, 0);
-            let likeness = flight.likeness(category).filter(|_| matches!(why, Timeless::Untimed));
-            let particulars = flight.particulars(out, None);
-            let repeat =
-                |like| out.packets.repeat((&queue.templates, like), lane, (ns, None), particulars);
-            if !likeness.as_ref().is_some_and(repeat) {
-                let on = if lasting { On::Lasting(&lane.track) } else { On::Lane(lane) };
-                let clkp_name = self.clkp_name(command);
-                let mut event =
-                    out.packets.instant(on, ns, category, self.name(command, clkp_name.as_deref()));
-                self.describe(&mut event, &flight);
-                let kind = event.intern(own.name().trim_start_matches("opencl."));
-                event.text(Argument::Type, kind);
-                match why {
-                    Timeless::Failed(status) => {
-                        event.text(Argument::Error, error_name(status).as_str())
-                    }
-                    Timeless::Invalid(reason) => event.text(Argument::Reason, reason),
-                    Timeless::Untimed | Timeless::Unfinished { .. } => {}
-                }
-                likeness.inspect(|&like| queue.templates.learn(like, &event));
-                event.particulars(particulars);
+            let event = CommandEvent {
+                command,
+                category,
+                start: flight.call.end,
+                end: None,
+                kernel_arguments: flight.snapshot.arguments(),
+                arriving_flows: &[],
+                leaving_flows: &[],
+            };
+            match is_lasting {
+                true => out.packets.lasting_command(lane, &event),
+                false => out.packets.command(&mut queue.templates, lane, &event),
             }
-        }
-        ranges::settle(out, flight.ranges, &flight.queue, None);
-    }
-
-    fn clkp_name(&self, command: &Command) -> Option<String> {
-        (self.clkp && command.kind() == CommandType::Kernel)
-            .then(|| self.kernels.clkp_name(command))
-    }
-
-    fn name<'a>(&'a self, command: &Command, clkp_name: Option<&'a str>) -> Text<'a> {
-        match (clkp_name, command.kind()) {
-            (Some(name), _) => name.into(),
-            (_, CommandType::Kernel) => self.kernels.text(command.name),
-            (_, kind) => kind.into(),
-        }
-    }
-
-    fn describe(&mut self, event: &mut Event, flight: &InFlight) {
-        let command = &flight.command;
-        self.kernels.describe(event, command, &flight.captured);
-        if command.kind().category() == Category::Transfer {
-            event.number(Argument::Bytes, command.bytes);
-            event.flag(Argument::Blocking, command.is(Command::BLOCKING));
-            if let Some(direction) = command.direction() {
-                let direction = event.intern(direction.name());
-                event.text(Argument::Direction, direction);
-            }
-        }
-        list(event, Argument::WaitsFor, flight.waits_for.iter().map(|wait| wait.id));
-        list(event, Argument::UserEvents, flight.user_events.iter().copied());
-    }
-}
-
-fn list(event: &mut Event, key: Argument, ids: impl ExactSizeIterator<Item = u64>) {
-    if ids.len() > 0 {
-        event.text(key, ids.map(|id| id.to_string()).collect::<Vec<_>>().join(" ").as_str());
+        });
+        ranges::add_command(out, flight.ranges, &flight.queue, None);
     }
 }

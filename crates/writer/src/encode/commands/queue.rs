@@ -1,9 +1,8 @@
 //! The tracks and clocks of devices and queues.
 
-use super::flight::Likeness;
 use crate::encode::device_clock::DeviceClock;
 use crate::encode::lanes::Lanes;
-use crate::packets::{Templates, Track};
+use crate::packets::{CommandTemplates, Track};
 use clprof_format::schema;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -13,6 +12,13 @@ pub struct Device {
     pub clock: RefCell<DeviceClock>,
 }
 
+/// The end of a command on both clocks.
+#[derive(Clone, Copy, Default)]
+pub struct End {
+    pub device_ns: u64,
+    pub trace_ns: u64,
+}
+
 pub struct Queue {
     pub fact: schema::Queue,
     pub device: Rc<Device>,
@@ -20,9 +26,9 @@ pub struct Queue {
     pub slices: Lanes,
     pub instants: Lanes,
     pub spans: Lanes,
-    /// The end of the last command: by the device's clock, and as placed.
-    pub last_end: (u64, u64),
-    pub templates: Templates<Likeness>,
+    /// When the last command ended.
+    pub last_end: End,
+    pub templates: CommandTemplates,
 }
 
 impl Queue {
@@ -34,8 +40,8 @@ impl Queue {
             slices: lanes(),
             instants: lanes(),
             spans: lanes(),
-            last_end: (0, 0),
-            templates: Templates::default(),
+            last_end: End::default(),
+            templates: CommandTemplates::default(),
             fact,
             device,
         }

@@ -2,7 +2,9 @@
 
 use super::Entry;
 use crate::packets::{Event, Lane, On, Packets, TrackKind};
-use clprof_format::schema::{Alloc, Census, Fact, Free, ObjectType, Owner};
+use clprof_format::schema::{
+    Alloc, BytesByPlacement, Census, Fact, Free, ObjectType, Owner, Placement,
+};
 use clprof_spool::record::{Created, ObjectKey};
 use rustc_hash::FxHashMap;
 
@@ -21,6 +23,8 @@ pub struct Memory {
     /// late may accept any size.
     live: i128,
     on_host: i128,
+    /// The bytes in use for each [`Placement`].
+    by_placement: [i128; Placement::ALL.len()],
     /// The count and bytes of each type, context and stack.
     owners: FxHashMap<(ObjectType, ObjectKey, u32), (u64, i128)>,
     /// Nothing was freed since the peak, so `owners` still are the peak's.
@@ -61,9 +65,13 @@ impl Memory {
         let total = Lane::new(packets.track(&track, TrackKind::Bytes { name: "Live bytes" }));
         Self {
             began_ns,
-            census: Census::default(),
+            census: Census {
+                peak_by_placement: Some(BytesByPlacement::default()),
+                ..Census::default()
+            },
             live: 0,
             on_host: 0,
+            by_placement: [0; _],
             owners: FxHashMap::default(),
             at_peak: false,
             lane: Lane::new(track),
@@ -81,6 +89,8 @@ impl Memory {
         if census.live_bytes > census.peak_bytes {
             census.peak_bytes = census.live_bytes;
             census.peak_after_ns = ns.saturating_sub(self.began_ns);
+            let [device, host, shared] = self.by_placement.map(narrow);
+            census.peak_by_placement = Some(BytesByPlacement { device, host, shared });
             self.at_peak = true;
         }
     }
@@ -106,6 +116,8 @@ impl Memory {
             *count = count.saturating_add_signed(sign);
             *bytes += change;
             self.live += change;
+            self.by_placement[entry.made.placement().unwrap_or(Placement::Device) as usize] +=
+                change;
             self.census.live_bytes = narrow(self.live);
         }
     }
@@ -145,6 +157,7 @@ impl Memory {
             ("bytes", Some(made.bytes)),
             ("address", address),
             ("stack", entry.stack()),
+            ("parent", made.parent.some().filter(|_| entry.is_view()).map(ObjectKey::id)),
         ] {
             if let Some(value) = value {
                 let key = event.intern(key);
@@ -155,6 +168,10 @@ impl Memory {
             let parent =
                 made.parent.some().map_or("unknown".to_owned(), |parent| parent.to_string());
             event.text("view_of", parent.as_str());
+        }
+        if let Some(placement) = made.placement() {
+            let (key, placement) = (event.intern("placement"), event.intern(placement.name()));
+            event.text(key, placement);
         }
         event.flag("host_pointer", entry.is_host_pointer());
         event.flag("earlier", earlier);

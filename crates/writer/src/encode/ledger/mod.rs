@@ -94,7 +94,13 @@ impl Ledger {
 
     pub fn create(&mut self, out: &mut Output, ns: u64, made: &Created) {
         let written = self.is_shown() && made.key.kind().is_memory();
-        let entry = Entry { made: *made, released: false, written };
+        let mut entry = Entry { made: *made, released: false, written };
+        if made.flags & Created::VIEW != 0
+            && let Some(parent) = self.entries.get(&made.parent)
+        {
+            entry.made.flags |=
+                parent.made.flags & (Created::ON_HOST | Created::SHARED | Created::HOST_POINTER);
+        }
         self.memory.add(ns, &entry);
         if written {
             self.memory.write_alloc(&mut out.packets, ns, &entry, false);

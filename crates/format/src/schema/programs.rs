@@ -1,0 +1,116 @@
+//! Programs, their parts, and the variants of kernels that come from them.
+
+use super::facts::facts;
+use super::{Category, Fact};
+use clprof_api::Function;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// A program's id, from 0 in each process. Traces and dumps spell it as opencl-kernel-profiler does,
+/// such as `clkp_p3`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ProgramId(pub u64);
+
+impl ProgramId {
+    const PREFIX: &str = "clkp_p";
+
+    /// The id that is spelled in this way.
+    pub fn from_name(name: &str) -> Option<Self> {
+        name.strip_prefix(Self::PREFIX)?.parse().ok().map(Self)
+    }
+}
+
+impl fmt::Display for ProgramId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{}", Self::PREFIX, self.0)
+    }
+}
+
+/// A program's name in arguments and dumps.
+pub fn program_name(id: u64) -> String {
+    ProgramId(id).to_string()
+}
+
+/// Which part of a program an event holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ProgramContent {
+    /// OpenCL C.
+    Source,
+    /// SPIR-V or another intermediate language.
+    Il,
+    /// The binary for the device at this index.
+    Binary(u32),
+    /// The options given to this function.
+    Options(Function),
+}
+
+impl ProgramContent {
+    const FROM_SOURCE: Function = Function::of_row("clCreateProgramWithSource");
+    const FROM_IL: Function = Function::of_row("clCreateProgramWithIL");
+    const FROM_BINARY: Function = Function::of_row("clCreateProgramWithBinary");
+    const SUFFIX: &str = "-args";
+
+    /// The name of the event that holds this part.
+    pub fn event_name(self) -> String {
+        let function = match self {
+            Self::Source => Self::FROM_SOURCE,
+            Self::Il => Self::FROM_IL,
+            Self::Binary(_) => Self::FROM_BINARY,
+            Self::Options(function) => function,
+        };
+        [function.name(), Self::SUFFIX].concat()
+    }
+
+    /// The part that an event of this name holds. `index` is that of a binary's device.
+    pub(crate) fn of_event(name: &str, index: u32) -> Option<Self> {
+        Some(match crate::read::function_named(name.strip_suffix(Self::SUFFIX)?)? {
+            Self::FROM_SOURCE => Self::Source,
+            Self::FROM_IL => Self::Il,
+            Self::FROM_BINARY => Self::Binary(index),
+            function => Self::Options(function),
+        })
+    }
+
+    /// What follows the program's name in the name of this part's file. A program may be built
+    /// more than once, so `build` counts its builds from 1.
+    pub fn file_suffix(self, bytes: &[u8], build: u32) -> String {
+        match self {
+            Self::Source => ".cl".to_owned(),
+            Self::Il => if is_spirv(bytes) { ".spv" } else { ".il" }.to_owned(),
+            Self::Binary(index) => format!("-{index}.bin"),
+            Self::Options(_) if build == 1 => ".options".to_owned(),
+            Self::Options(_) => format!("-{build}.options"),
+        }
+    }
+}
+
+/// Whether this IL is SPIR-V.
+pub fn is_spirv(il: &[u8]) -> bool {
+    il.starts_with(&0x0723_0203_u32.to_le_bytes())
+}
+
+facts! {
+    /// A kernel name with one program content and one set of build options. Kernels of one name
+    /// may do quite different work; kernels of one variant do not.
+    Variant = Meta "variant" {
+        /// Its id in the process, as in the argument `variant` of a launch.
+        variant: u64,
+        /// The kernel.
+        kernel_name: String,
+        /// The id of the first program that it came from, if that program's creation was seen.
+        program: Option<u64>,
+        /// A hash of the program's source, IL or binary, with its headers, inputs and specialisation
+        /// constants. It is the same in every run.
+        content: Option<u64>,
+        /// The build options.
+        options: String,
+    }
+
+    /// A program was linked from other programs, or compiled with them as its headers.
+    ProgramInputs = Meta "program_inputs" {
+        /// The program's id.
+        program: u64,
+        /// The ids of the others, in the order given.
+        inputs: Vec<u64>,
+    }
+}

@@ -1,0 +1,203 @@
+//! The event of a command, written from a template where there is one.
+
+use super::{Lane, On, Packets, Templates, Text};
+use clprof_format::schema::codec::Encoder;
+use clprof_format::schema::{Argument, Category, Command, CommandType, Ids, Names, ProgramId};
+use std::collections::BTreeMap;
+
+#[cfg(test)]
+mod tests;
+
+/// Everything that goes into the event of a command.
+#[derive(Clone, Copy)]
+pub struct CommandEvent<'a> {
+    pub command: &'a Command<'a>,
+    pub category: Category,
+    pub start: u64,
+    /// None for an instant.
+    pub end: Option<u64>,
+    /// With `--call-args`, a kernel's arguments as text, by their index.
+    pub kernel_arguments: Option<&'a BTreeMap<u32, String>>,
+    /// The flows from the commands that this one waited for, and those to the ones that wait for it.
+    pub arriving_flows: &'a [u64],
+    pub leaving_flows: &'a [u64],
+}
+
+/// The templates of one queue's commands.
+#[derive(Default)]
+pub struct CommandTemplates {
+    templates: Templates<Box<[u64]>>,
+    /// The key of the latest command. It is kept only to reuse its memory.
+    key: Key,
+}
+
+impl Packets {
+    /// Writes a command on a lane.
+    #[inline]
+    pub fn command(&mut self, cache: &mut CommandTemplates, lane: &mut Lane, event: &CommandEvent) {
+        let CommandEvent { command, start, end, .. } = *event;
+        if event.kernel_arguments.is_some()
+            || !event.arriving_flows.is_empty()
+            || !event.leaving_flows.is_empty()
+        {
+            return self.command_in_full(lane, false, event, None);
+        }
+        cache.key.derive(event);
+        let flow = Some(self.flow_of(command.id));
+        let repeat = |template| {
+            self.repeat(template, lane, start, end, flow, |to| command.encode_varying(to))
+        };
+        if !cache.templates.get(&cache.key.words[..]).is_some_and(repeat) {
+            self.command_in_full(lane, false, event, Some(cache));
+        }
+    }
+
+    /// Writes a command into the part of the trace that is never trimmed.
+    pub fn lasting_command(&mut self, lane: &mut Lane, event: &CommandEvent) {
+        self.command_in_full(lane, true, event, None);
+    }
+
+    /// Writes a command field by field, and leaves a template in `cache` under its latest key.
+    #[inline(never)]
+    fn command_in_full(
+        &mut self,
+        lane: &mut Lane,
+        is_lasting: bool,
+        event: &CommandEvent,
+        cache: Option<&mut CommandTemplates>,
+    ) {
+        let CommandEvent { command, category, start, end, .. } = *event;
+        let (flow, clkp_name) =
+            (self.flow_of(command.id), self.clkp.then(|| clkp_name(command)).flatten());
+        let name = match clkp_name.as_deref().or(command.kernel_name) {
+            Some(name) => self.intern(name),
+            None => Text::from(command.r#type),
+        };
+        let on = if is_lasting { On::Lasting(&lane.track) } else { On::Lane(lane) };
+        let mut out = match end {
+            Some(_) => self.begin(on, start, category, name),
+            None => self.instant(on, start, category, name),
+        };
+        command.encode_repeating(&mut out);
+        if end.is_none() {
+            out.name(Argument::Type, command.class.name());
+        }
+        if let Some(cache) = cache {
+            cache.templates.learn(cache.key.words[..].into(), &out);
+        }
+        out.flow(flow);
+        command.encode_varying(&mut out);
+        for (index, value) in event.kernel_arguments.into_iter().flatten() {
+            let key = format!("arg{index}");
+            let key = out.intern(&key);
+            out.text(key, value.as_str());
+        }
+        event.arriving_flows.iter().for_each(|&flow| out.end_flow(flow));
+        event.leaving_flows.iter().for_each(|&flow| out.flow(flow));
+        drop(out);
+        if let Some(end) = end {
+            self.end(if is_lasting { On::Lasting(&lane.track) } else { On::Lane(lane) }, end);
+        }
+    }
+}
+
+/// The slice name that opencl-kernel-profiler gives a launch.
+fn clkp_name(command: &Command) -> Option<String> {
+    let [x, y, z] = command.global.filter(|_| command.r#type == CommandType::Kernel)?;
+    let program = command.program.unwrap_or(ProgramId(u64::MAX));
+    Some(format!("{program}-{}-{x}.{y}.{z}", command.kernel_name?))
+}
+
+/// All that decides the bytes of a template. It is made by the encoder that writes those bytes, so
+/// no field can be missing from it.
+#[derive(Default)]
+struct Key {
+    /// The value of each repeating argument, and then what [`derive`](Self::derive) adds.
+    words: Vec<u64>,
+    /// One bit for each argument that the event has.
+    present: u64,
+    /// Set while the varying fields are encoded. Only their presence counts, not their values.
+    is_varying: bool,
+}
+
+const _: () = assert!(Argument::ALL.len() <= u64::BITS as usize);
+
+impl Key {
+    #[inline(always)]
+    fn derive(&mut self, event: &CommandEvent) {
+        let command = event.command;
+        self.words.clear();
+        (self.present, self.is_varying) = (0, false);
+        command.encode_repeating(self);
+        self.is_varying = true;
+        command.encode_varying(self);
+        let kind = [
+            event.category as u8,
+            command.r#type as u8,
+            command.class as u8,
+            event.end.is_some().into(),
+        ];
+        self.words.extend([self.present, u32::from_le_bytes(kind).into()]);
+    }
+
+    /// Notes that the event has this argument, and lets `add` put its value in the key.
+    #[inline(always)]
+    fn argument(&mut self, key: Argument, add: impl FnOnce(&mut Vec<u64>)) {
+        self.present |= 1 << key as u32;
+        if !self.is_varying {
+            add(&mut self.words);
+        }
+    }
+}
+
+/// A value of varying size ends with its length, so that no two lists of values give one key.
+#[inline(always)]
+fn push_text(words: &mut Vec<u64>, text: &str) {
+    let (whole, rest) = text.as_bytes().as_chunks();
+    words.extend(whole.iter().copied().map(u64::from_le_bytes));
+    words.extend([
+        rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        text.len() as u64,
+    ]);
+}
+
+impl Encoder for Key {
+    #[inline(always)]
+    fn number(&mut self, key: Argument, value: u64) {
+        self.argument(key, |words| words.push(value));
+    }
+
+    #[inline(always)]
+    fn flag(&mut self, key: Argument) {
+        self.argument(key, |_| ());
+    }
+
+    #[inline(always)]
+    fn name(&mut self, key: Argument, name: &str) {
+        self.argument(key, |words| push_text(words, name));
+    }
+
+    fn text(&mut self, key: Argument, text: &str) {
+        self.name(key, text);
+    }
+
+    #[inline(always)]
+    fn numbers(&mut self, key: Argument, numbers: Ids) {
+        self.argument(key, |words| {
+            words.extend(numbers.iter());
+            words.push(numbers.iter().count() as u64);
+        });
+    }
+
+    fn names(&mut self, key: Argument, names: Names) {
+        self.argument(key, |words| {
+            names.iter().for_each(|name| push_text(words, name));
+            words.push(names.iter().count() as u64);
+        });
+    }
+
+    #[inline(always)]
+    fn program(&mut self, key: Argument, program: ProgramId) {
+        self.number(key, program.0);
+    }
+}
