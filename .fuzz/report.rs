@@ -3,15 +3,12 @@
 #![no_main]
 
 use clprof_analysis::tables::Group;
-use clprof_analysis::{Analysis, Query};
+use clprof_analysis::{Query, analyse_stream};
 use clprof_render::{self as render, Detail};
-use clprof_format::read::Reader;
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let query = Query { group_by: vec![Group::Shape], pictures: true, ..Query::default() };
-    let mut analysis = Analysis::new(&query);
-    let Ok(tail) = Reader::default().read(file, |event| analysis.add(event)) else { return };
-    let report = analysis.finish(&["trace".into()], &[tail]).unwrap();
+    let Ok(report) = analyse_stream(file, "trace", &query) else { return };
     let mut out = serde_json::to_vec(&report).unwrap();
     let detail = Detail { all: true, ..Detail::default() };
     render::text::write(&report, detail, &mut out, Default::default()).unwrap();

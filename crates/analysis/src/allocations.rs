@@ -1,11 +1,12 @@
 //! Allocations, thinned out to what the HTML report draws.
 
-use super::grow;
-use super::processes::Process;
+use crate::processes::Process;
+use crate::{Analysis, Context, Report, grow};
 use clprof_format::read::{AnyFact, Event, Kind};
 use clprof_format::schema::{Alloc, ObjectType};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
+use std::io;
 
 const MOST_STEPS: usize = 1024;
 const MOST_PLACED: usize = 1000;
@@ -17,11 +18,11 @@ const STEPS_PER_DOUBLING: f64 = 2.0;
 pub struct Allocations {
     /// The live bytes of the process with the highest peak.
     pub steps: Vec<Step>,
-    /// The allocations of all processes, in groups of like size and lifetime.
+    /// The allocations of all processes, in groups of similar size and lifetime.
     pub groups: Vec<Group>,
     /// That process's largest allocations with an address.
     pub placed: Vec<Placed>,
-    /// How many it had with an address.
+    /// How many allocations with an address that process had.
     pub addressed: u64,
 }
 
@@ -33,7 +34,7 @@ pub struct Step {
     pub final_bytes: u64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Group {
     pub count: u64,
     pub total_bytes: u64,
@@ -50,13 +51,22 @@ pub struct Placed {
     pub freed: bool,
 }
 
-#[derive(Default)]
-pub struct Collector {
+#[derive(Clone, Default)]
+pub struct AllocationAnalysis {
     histories: FxHashMap<usize, History>,
     live: FxHashMap<(usize, ObjectType, u64), Live>,
-    groups: BTreeMap<(bool, u32, u32), Group>,
+    groups: BTreeMap<GroupKey, Group>,
 }
 
+/// Sizes and lifetimes are on a logarithmic scale.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct GroupKey {
+    leaked: bool,
+    size: u32,
+    lifetime: u32,
+}
+
+#[derive(Clone)]
 struct Live {
     since_ns: u64,
     bytes: u64,
@@ -65,8 +75,8 @@ struct Live {
     counted: bool,
 }
 
-/// One process, in the trace's time.
-#[derive(Default)]
+/// The allocations of one process. Its times are the trace's.
+#[derive(Clone, Default)]
 struct History {
     live_bytes: u64,
     /// Changes within the same 2^`shift` ns share a step.
@@ -76,8 +86,13 @@ struct History {
     addressed: u64,
 }
 
-impl Collector {
-    pub fn add(&mut self, event: &Event) {
+impl Analysis for AllocationAnalysis {
+    type Output = Allocations;
+
+    fn add(&mut self, event: &Event, context: &Context) {
+        if !context.query.pictures {
+            return;
+        }
         let (process, now) = (event.process, event.start_ns);
         match event.kind {
             Kind::Fact(AnyFact::Alloc(alloc @ Alloc { view_of: None, bytes, address, .. })) => {
@@ -97,11 +112,20 @@ impl Collector {
         }
     }
 
+    fn snapshot(&self, context: &Context, earlier: &Report) -> io::Result<Allocations> {
+        Ok(self.clone().finish(&context.processes, earlier.objects.memory.peak_process))
+    }
+}
+
+impl AllocationAnalysis {
     fn close(&mut self, process: usize, live: &Live, to_ns: u64, freed: bool) {
         let Live { since_ns: from_ns, bytes, .. } = *live;
         let class = |value: u64| ((value as f64).log2() * STEPS_PER_DOUBLING) as u32;
         let lifetime_ns = to_ns.saturating_sub(from_ns);
-        let group = self.groups.entry((!freed, class(bytes), class(lifetime_ns))).or_default();
+        let group = self
+            .groups
+            .entry(GroupKey { leaked: !freed, size: class(bytes), lifetime: class(lifetime_ns) })
+            .or_default();
         (group.count, group.freed) = (group.count + 1, freed);
         grow(&mut group.total_bytes, bytes);
         grow(&mut group.total_lifetime_ns, lifetime_ns);
@@ -119,7 +143,8 @@ impl Collector {
         }
     }
 
-    pub fn finish(mut self, processes: &[Process], drawn: usize) -> Allocations {
+    /// Ends the allocations that are still live. `drawn` is the process whose curve is wanted.
+    fn finish(mut self, processes: &[Process], drawn: usize) -> Allocations {
         for ((index, ..), live) in std::mem::take(&mut self.live) {
             self.close(index, &live, processes[index].end_ns(), false);
         }

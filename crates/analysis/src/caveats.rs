@@ -9,7 +9,7 @@ use clprof_text::{counted, duration};
 use serde::Serialize;
 use std::path::PathBuf;
 
-/// Of many like files, processes or notices, this many are named.
+/// How many files or processes one warning names, and how many notices are shown.
 const MOST_NAMED: usize = 3;
 const MOST_NOTICES: usize = 20;
 
@@ -53,7 +53,8 @@ fn first(mut lines: Vec<String>, most: usize, noun: &str) -> Vec<String> {
     lines
 }
 
-/// Says each line once, with whom it is about unless that is everyone.
+/// Gives each distinct line once. A line that does not hold for every process names those for
+/// which it does.
 fn shared(processes: &[Process], lines: impl Fn(&Process) -> Vec<String>) -> Vec<String> {
     let mut subjects: Vec<(String, Vec<&str>)> = Vec::new();
     let mut places = rustc_hash::FxHashMap::default();
@@ -89,17 +90,15 @@ fn ending(process: &Process) -> Option<String> {
     Some(format!("the run was cut: {how}"))
 }
 
+/// A trace holds Linux's numbers, on whatever system it is read.
 fn signal_name(signal: i32) -> String {
-    macro_rules! named {
-        ($($name:ident)*) => {
-            match signal {
-                $(libc::$name => stringify!($name).to_owned(),)*
-                _ => format!("signal {signal}"),
-            }
-        };
-    }
-    named!(SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1 SIGSEGV
-        SIGUSR2 SIGPIPE SIGALRM SIGTERM SIGXCPU SIGXFSZ)
+    const NAMES: [&str; 25] = [
+        "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
+        "PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG",
+        "XCPU", "XFSZ",
+    ];
+    let name = (1..).zip(NAMES).find(|(number, _)| *number == signal);
+    name.map_or_else(|| format!("signal {signal}"), |(_, name)| format!("SIG{name}"))
 }
 
 /// A trace without an end cannot name the commands in flight, but its calls tell how many.

@@ -1,13 +1,16 @@
 //! Hardware counters for each kernel, and what they say limits it.
 
-use super::processes::Process;
-use super::tables::Shape;
+use crate::processes::Process;
 use clprof_format::schema::{CounterSetup, DispatchCounters};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
 /// A kernel that reaches this share of a peak is taken to be limited by it.
 pub const LIMITING_SHARE: f64 = 0.6;
+
+/// Counted dispatches whose mean duration differs from that of all by more than this factor are no fair
+/// sample of them.
+const FAIR_SAMPLE: f64 = 1.25;
 
 /// The ways to count a quantity, best first. Each is the sum of some counters.
 const MEMORY_BYTES: &[&[&str]] = &[
@@ -30,6 +33,13 @@ pub struct Counters {
     /// The counters that have no exact dispatch.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inexact_counters: Vec<String>,
+    /// The counters whose dispatches were much longer or shorter than the kernel's mean, so that their
+    /// mean does not stand for all of its launches.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub biased_counters: BTreeMap<String, Sample>,
+    /// The unit of each counter that does not simply count events.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub counter_units: BTreeMap<String, Unit>,
     /// How many dispatches were `exact`, and how many were not for each reason.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub counted_dispatches: BTreeMap<String, u64>,
@@ -40,6 +50,41 @@ pub struct Counters {
     pub instruction_rate: Option<Rate>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limited_by: Option<Limit>,
+}
+
+/// The dispatches that a counter's mean is of.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Sample {
+    pub dispatches: u64,
+    pub mean_ns: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    #[serde(rename = "ns")]
+    Nanoseconds,
+    Bytes,
+    Cycles,
+    Percent,
+}
+
+impl Unit {
+    /// The unit follows from how `perf` and NVIDIA name their counters. None is a count of events.
+    fn of(counter: &str) -> Option<Self> {
+        let has = |words: &[&str]| words.iter().any(|word| counter.contains(word));
+        if has(&[".pct"]) {
+            Some(Self::Percent)
+        } else if has(&[".per_", ".ratio", ".peak_"]) {
+            None
+        } else if has(&["task-clock", "cpu-clock", "__time_"]) {
+            Some(Self::Nanoseconds)
+        } else if has(&["_bytes"]) {
+            Some(Self::Bytes)
+        } else {
+            has(&["cycles"]).then_some(Self::Cycles)
+        }
+    }
 }
 
 /// A rate while the kernel ran.
@@ -56,7 +101,7 @@ pub struct Rate {
 pub enum Limit {
     Memory,
     Compute,
-    /// It is near neither peak.
+    /// The kernel is near neither peak.
     Latency,
 }
 
@@ -124,7 +169,11 @@ impl Counter<'_> {
 }
 
 impl Counters {
-    pub fn of<'a>(parts: impl Iterator<Item = (&'a Process, &'a Sums)>) -> Self {
+    /// `mean_ns` is the mean duration of all the kernel's launches, counted or not.
+    pub fn of<'a>(
+        parts: impl Iterator<Item = (&'a Process, &'a Sums)>,
+        mean_ns: Option<u64>,
+    ) -> Self {
         let (mut result, mut all) = (Self::default(), BTreeMap::<&str, Counter>::new());
         for (process, sums) in parts {
             for (quality, count) in &sums.dispatches {
@@ -137,8 +186,17 @@ impl Counters {
             }
         }
         for (&name, counter) in &all {
-            let mean = counter.total(|sum| sum.value) / counter.total(|sum| sum.dispatches);
-            result.counters.insert(name.to_owned(), mean);
+            let dispatches = counter.total(|sum| sum.dispatches);
+            result.counters.insert(name.to_owned(), counter.total(|sum| sum.value) / dispatches);
+            result.counter_units.extend(Unit::of(name).map(|unit| (name.to_owned(), unit)));
+            let own_ns = counter.total(|sum| sum.seconds) * 1e9 / dispatches;
+            if mean_ns.is_some_and(|all| {
+                !(1.0 / FAIR_SAMPLE..=FAIR_SAMPLE).contains(&(own_ns / all as f64))
+            }) {
+                let sample =
+                    Sample { dispatches: dispatches as u64, mean_ns: own_ns.round() as u64 };
+                result.biased_counters.insert(name.to_owned(), sample);
+            }
             result.inexact_counters.extend(counter.exact.is_empty().then(|| name.to_owned()));
         }
         let rate = |ways: &[&[&str]], peak: Peak| {
@@ -186,35 +244,5 @@ impl Limit {
             Self::Compute => "compute",
             Self::Latency => "latency",
         }
-    }
-}
-
-/// The shapes of the latest launches: their counters come later, with only the command's id.
-#[derive(Debug, Default)]
-pub struct Shapes {
-    enabled: bool,
-    newer: BTreeMap<(usize, u64), Shape>,
-    older: BTreeMap<(usize, u64), Shape>,
-}
-
-impl Shapes {
-    const GENERATION: usize = 100_000;
-
-    pub fn enable(&mut self) {
-        self.enabled = true;
-    }
-
-    pub fn note(&mut self, process: usize, command: u64, shape: Shape) {
-        if self.enabled && shape.global.is_some() {
-            if self.newer.len() >= Self::GENERATION {
-                self.older = std::mem::take(&mut self.newer);
-            }
-            self.newer.insert((process, command), shape);
-        }
-    }
-
-    pub fn take(&mut self, process: usize, command: u64) -> Shape {
-        let key = (process, command);
-        self.newer.remove(&key).or_else(|| self.older.remove(&key)).unwrap_or_default()
     }
 }

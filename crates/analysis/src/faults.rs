@@ -1,22 +1,29 @@
 //! Calls and commands that failed or never ended.
 
-use super::grow;
-use super::names::{Names, demangle};
-use super::processes::Process;
+use crate::names::{Names, demangle};
+use crate::{Analysis, Context, Report, grow};
 use clprof_format::read::{AnyFact, Event, Kind, State};
 use clprof_format::schema::{Category, Summary};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::io;
 
 /// Past this many groups of unfinished commands, user events no longer tell groups apart.
 const MOST_UNFINISHED: usize = 10_000;
 
+clprof_api::named! {
+    /// What failed or never ended.
+    Subject {
+        Call = "call",
+        Command = "command",
+    }
+}
+
 /// Calls or commands of one name that went wrong in one way.
 #[derive(Debug, Serialize)]
 pub struct Failure {
-    /// `call` or `command`.
-    pub kind: &'static str,
+    pub kind: Subject,
     pub name: String,
     /// `failed`, or `invalid` for impossible timestamps.
     pub state: State,
@@ -25,11 +32,10 @@ pub struct Failure {
     pub count: u64,
 }
 
-/// A call that a thread was still in, or like commands that were still in flight.
+/// A call that a thread was still in, or commands of one name and queue that were still in flight.
 #[derive(Debug, Serialize)]
 pub struct Unfinished {
-    /// `call` or `command`.
-    pub kind: &'static str,
+    pub kind: Subject,
     pub name: String,
     pub process: usize,
     pub pid: u32,
@@ -42,9 +48,78 @@ pub struct Unfinished {
     pub user_events: Vec<u64>,
 }
 
+#[derive(Default)]
+pub struct FailureAnalysis {
+    /// Holds the names of calls, commands and reasons.
+    names: Names,
+    counts: BTreeMap<FailureKey, u64>,
+}
+
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Pending {
-    kind: &'static str,
+struct FailureKey {
+    kind: Subject,
+    name: usize,
+    state: State,
+    reason: Option<usize>,
+}
+
+impl Analysis for FailureAnalysis {
+    type Output = Vec<Failure>;
+
+    fn add(&mut self, event: &Event, _: &Context) {
+        let mut add = |kind, name: &str, state, reason: Option<&str>, count| {
+            let (name, reason) = (self.names.id(name), reason.map(|why| self.names.id(why)));
+            grow(self.counts.entry(FailureKey { kind, name, state, reason }).or_default(), count);
+        };
+        match &event.kind {
+            Kind::Call(call) if call.error.is_some() && !call.unfinished => {
+                add(Subject::Call, event.name, State::Failed, call.error, 1);
+            }
+            Kind::Command(command) if matches!(command.state, State::Failed | State::Invalid) => {
+                add(Subject::Command, event.name, command.state, command.problem, 1);
+            }
+            Kind::Fact(AnyFact::Summary(Summary { category, name, errors, tally, .. })) => {
+                match Category::from_name(category) {
+                    Some(Category::Api) if *errors > 0 => {
+                        add(Subject::Call, name, State::Failed, None, *errors)
+                    }
+                    Some(Category::Failed) => {
+                        add(Subject::Command, name, State::Failed, None, tally.count)
+                    }
+                    Some(Category::Invalid) => {
+                        add(Subject::Command, name, State::Invalid, None, tally.count)
+                    }
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn snapshot(&self, _: &Context, _: &Report) -> io::Result<Vec<Failure>> {
+        let name = |id| demangle(self.names.name(id)).into_owned();
+        let failure = |(key, &count): (&FailureKey, &u64)| Failure {
+            kind: key.kind,
+            name: name(key.name),
+            state: key.state,
+            reason: key.reason.map(name),
+            count,
+        };
+        let mut failures: Vec<_> = self.counts.iter().map(failure).collect();
+        failures.sort_by_key(|failure| Reverse(failure.count));
+        Ok(failures)
+    }
+}
+
+#[derive(Default)]
+pub struct UnfinishedAnalysis {
+    names: Names,
+    groups: BTreeMap<PendingKey, Pending>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct PendingKey {
+    kind: Subject,
     process: usize,
     thread: Option<u64>,
     queue: Option<u64>,
@@ -52,114 +127,64 @@ struct Pending {
     user_events: Vec<u64>,
 }
 
-#[derive(Default)]
-pub struct Collector {
-    names: Names,
-    failures: BTreeMap<(&'static str, usize, State, Option<usize>), u64>,
-    /// How many, and since when.
-    unfinished: BTreeMap<Pending, (u64, u64)>,
+struct Pending {
+    count: u64,
+    since_ns: u64,
 }
 
-impl Collector {
-    pub fn add(&mut self, event: &Event) {
-        match event.kind {
-            Kind::Call(call) if call.unfinished => {
-                self.pend(event, event.name, 1, |pending| {
-                    (pending.kind, pending.thread) = ("call", Some(call.thread));
-                });
-            }
-            Kind::Call(call) if call.error.is_some() => {
-                self.fail("call", event.name, State::Failed, call.error, 1);
-            }
-            Kind::Command(command) => match command.state {
-                State::Failed | State::Invalid => {
-                    self.fail("command", event.name, command.state, command.problem, 1);
-                }
-                State::Unfinished => self.pend(event, event.name, 1, |pending| {
-                    pending.queue = Some(command.queue);
-                    pending.user_events = command.user_events.iter().collect();
-                }),
-                State::Timed | State::Untimed => {}
-            },
-            Kind::Fact(AnyFact::Summary(summary)) => self.add_summary(event, summary),
-            _ => {}
-        }
-    }
+impl Analysis for UnfinishedAnalysis {
+    type Output = Vec<Unfinished>;
 
-    fn add_summary(&mut self, event: &Event, summary: &Summary) {
-        let (name, count) = (&summary.name, summary.tally.count);
-        match Category::from_name(&summary.category) {
-            Some(Category::Api) if summary.errors > 0 => {
-                self.fail("call", name, State::Failed, None, summary.errors);
-            }
-            Some(Category::Failed) => self.fail("command", name, State::Failed, None, count),
-            Some(Category::Invalid) => self.fail("command", name, State::Invalid, None, count),
-            Some(Category::Unfinished) => self.pend(event, name, count, |_| {}),
-            _ => {}
-        }
-    }
-
-    fn fail(
-        &mut self,
-        kind: &'static str,
-        name: &str,
-        state: State,
-        why: Option<&str>,
-        count: u64,
-    ) {
-        let key = (kind, self.names.id(name), state, why.map(|why| self.names.id(why)));
-        grow(self.failures.entry(key).or_default(), count);
-    }
-
-    fn pend(&mut self, event: &Event, name: &str, count: u64, place: impl FnOnce(&mut Pending)) {
-        let mut pending = Pending {
-            kind: "command",
+    fn add(&mut self, event: &Event, _: &Context) {
+        let mut key = |name: &str| PendingKey {
+            kind: Subject::Command,
             process: event.process,
             thread: None,
             queue: None,
             name: self.names.id(name),
             user_events: Vec::new(),
         };
-        place(&mut pending);
-        if self.unfinished.len() >= MOST_UNFINISHED && !self.unfinished.contains_key(&pending) {
-            pending.user_events.clear();
+        let (mut key, count) = match &event.kind {
+            Kind::Call(call) if call.unfinished => (
+                PendingKey { kind: Subject::Call, thread: Some(call.thread), ..key(event.name) },
+                1,
+            ),
+            Kind::Command(command) if command.state == State::Unfinished => {
+                let user_events = command.user_events.iter().collect();
+                (PendingKey { queue: Some(command.queue), user_events, ..key(event.name) }, 1)
+            }
+            Kind::Fact(AnyFact::Summary(summary))
+                if summary.category == Category::Unfinished.name() =>
+            {
+                (key(&summary.name), summary.tally.count)
+            }
+            _ => return,
+        };
+        if self.groups.len() >= MOST_UNFINISHED && !self.groups.contains_key(&key) {
+            key.user_events.clear();
         }
-        let group = self.unfinished.entry(pending).or_insert((0, u64::MAX));
-        *group = (group.0.saturating_add(count), group.1.min(event.start_ns));
+        let group = self.groups.entry(key).or_insert(Pending { count: 0, since_ns: u64::MAX });
+        grow(&mut group.count, count);
+        group.since_ns = group.since_ns.min(event.start_ns);
     }
 
-    pub fn finish(self, processes: &[Process]) -> (Vec<Failure>, Vec<Unfinished>) {
-        let name = |id| demangle(self.names.name(id)).into_owned();
-        let mut failures: Vec<_> = (self.failures.iter())
-            .map(|(&(kind, id, state, why), &count)| Failure {
-                kind,
-                name: name(id),
-                state,
-                reason: why.map(name),
-                count,
-            })
-            .collect();
-        failures.sort_by_key(|failure| Reverse(failure.count));
-        let mut unfinished: Vec<_> = (self.unfinished.into_iter())
-            .map(|(pending, (count, since_ns))| {
-                let Pending { kind, process, thread, queue, user_events, .. } = pending;
-                let (name, owner) = (name(pending.name), &processes[process]);
-                let pending_ns = owner.duration_ns.saturating_sub(owner.since_start(since_ns));
-                let pid = owner.pid;
-                Unfinished {
-                    kind,
-                    name,
-                    process,
-                    pid,
-                    thread,
-                    queue,
-                    count,
-                    pending_ns,
-                    user_events,
-                }
-            })
-            .collect();
+    fn snapshot(&self, context: &Context, _: &Report) -> io::Result<Vec<Unfinished>> {
+        let entry = |(key, pending): (&PendingKey, &Pending)| {
+            let owner = &context.processes[key.process];
+            Unfinished {
+                kind: key.kind,
+                name: demangle(self.names.name(key.name)).into_owned(),
+                process: key.process,
+                pid: owner.pid,
+                thread: key.thread,
+                queue: key.queue,
+                count: pending.count,
+                pending_ns: owner.duration_ns.saturating_sub(owner.since_start(pending.since_ns)),
+                user_events: key.user_events.clone(),
+            }
+        };
+        let mut unfinished: Vec<_> = self.groups.iter().map(entry).collect();
         unfinished.sort_by_key(|entry| (entry.kind, entry.process, Reverse(entry.pending_ns)));
-        (failures, unfinished)
+        Ok(unfinished)
     }
 }

@@ -1,5 +1,8 @@
-//! The names of kernels, calls and ranges.
+//! The names of kernels, calls and ranges, and those that the program gave its objects.
 
+use crate::generations::Generations;
+use clprof_format::read::{AnyFact, Event, Kind};
+use clprof_format::schema::ObjectType;
 use cpp_demangle::Symbol;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
@@ -19,7 +22,7 @@ pub fn demangle(name: &str) -> Cow<'_, str> {
 }
 
 /// Gives names small numbers, counting from 0.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Names {
     ids: FxHashMap<String, usize>,
     names: Vec<String>,
@@ -40,6 +43,34 @@ impl Names {
 
     pub fn name(&self, id: usize) -> &str {
         &self.names[id]
+    }
+}
+
+/// The latest names that programs gave their objects.
+#[derive(Default)]
+pub struct ObjectNames(Generations<(usize, ObjectType, u64), String, { 4 * MOST_NAMES }>);
+
+impl ObjectNames {
+    pub fn add(&mut self, event: &Event) {
+        let (r#type, id, name) = match event.kind {
+            Kind::Fact(AnyFact::ObjectName(named)) => (named.r#type, named.id, Some(&named.name)),
+            Kind::Fact(AnyFact::Queue(queue)) => {
+                (ObjectType::Queue, queue.queue, queue.name.as_ref())
+            }
+            _ => return,
+        };
+        if let Some(name) = name {
+            self.0.insert(Self::key(event.process, r#type, id), name.clone());
+        }
+    }
+
+    /// All types of memory share their ids, so any of them finds a memory object.
+    pub fn object(&self, process: usize, r#type: ObjectType, id: u64) -> Option<&str> {
+        self.0.get(&Self::key(process, r#type, id)).map(String::as_str)
+    }
+
+    fn key(process: usize, r#type: ObjectType, id: u64) -> (usize, ObjectType, u64) {
+        (process, if r#type.is_memory() { ObjectType::Buffer } else { r#type }, id)
     }
 }
 

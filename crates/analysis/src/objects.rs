@@ -1,14 +1,14 @@
 //! Objects and memory: counts, leaks, misuse, the peak and failed allocations.
 
-use super::processes::Process;
-use super::suppressions::Suppressions;
-use super::{grow, sum};
+use crate::processes::Process;
 use crate::symbols::Symbols;
+use crate::{Analysis, Context, Report, grow, sum};
 use clprof_format::read::{AnyFact, Event, Kind};
 use clprof_format::schema::{self, Census, Frame, Kept, ObjectCount, ObjectType};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::io;
 
 /// A program that retries in a loop fails again and again; the first failures tell the story.
 const MOST_FAILED_ALLOCATIONS: usize = 10;
@@ -17,11 +17,14 @@ const MOST_NAMES: usize = 8;
 #[derive(Debug, Default, Serialize)]
 pub struct Objects {
     pub objects: Vec<ObjectCount>,
-    /// Of the processes that exited; the largest first.
+    /// The leaks of the processes that exited, largest first.
     pub leaks: Vec<Leak>,
     pub suppressed_leaks: Vec<Leak>,
     pub misuse: Vec<Misuse>,
     pub memory: Memory,
+    /// The peak of each process that has one, in bytes.
+    #[serde(skip)]
+    pub peak_by_process: BTreeMap<usize, u64>,
 }
 
 /// Objects of one type and stack that were never released.
@@ -38,7 +41,7 @@ pub struct Leak {
     pub processes: Vec<usize>,
 }
 
-/// Like calls with a handle that was released, or never made.
+/// Calls of one function and stack with a handle that was released, or never made.
 #[derive(Debug, Serialize)]
 pub struct Misuse {
     pub call: String,
@@ -55,17 +58,17 @@ pub struct Misuse {
 #[derive(Debug, Default, Serialize)]
 pub struct Memory {
     pub peak_bytes: u64,
-    /// Of the leaks that are not suppressed, and of what they keep alive.
+    /// The bytes of the leaks that are not suppressed, and of what they keep alive.
     pub leaked_bytes: u64,
     pub peak_process: usize,
-    /// From that process's start.
+    /// How long after that process's start the peak was reached.
     pub peak_after_ns: u64,
     pub peak_owners: Vec<Owner>,
     pub peak_host_pointer_bytes: u64,
-    /// At the end of the recording, in all processes.
+    /// What all processes held at the end of the recording.
     pub live_bytes: u64,
     pub failed_allocation_count: u64,
-    /// The first of them.
+    /// The first of the failed allocations.
     pub failed_allocations: Vec<FailedAllocation>,
 }
 
@@ -91,71 +94,102 @@ pub struct FailedAllocation {
 }
 
 #[derive(Default)]
-pub struct Collector {
+pub struct ObjectAnalysis {
+    /// The latest census of each process.
     censuses: BTreeMap<usize, Census>,
+    /// By process and id.
     stacks: BTreeMap<(usize, u64), Vec<Frame>>,
-    leaks: Vec<(usize, schema::Leak)>,
-    /// The first of each kind, and their number.
-    misuse: BTreeMap<(usize, Option<u64>, MisuseKind), (schema::Misuse, u64)>,
-    failed: Vec<(usize, u64, schema::FailedAlloc)>,
+    leaks: Vec<Stated<schema::Leak>>,
+    /// By process, stack and kind.
+    misuse: BTreeMap<(usize, Option<u64>, MisuseKind), RepeatedMisuse>,
+    failed: Vec<Stated<schema::FailedAlloc>>,
     failed_count: u64,
 }
 
-/// The call, the type and whether the handle was once valid.
-type MisuseKind = (String, ObjectType, bool);
+/// A fact, with its process and time.
+struct Stated<T> {
+    process: usize,
+    at_ns: u64,
+    fact: T,
+}
 
-/// Stacks are the same if they read the same: one line may be several instructions.
-type StackKey = Vec<(Option<String>, Option<String>, Option<u32>, Option<(String, u64)>)>;
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct MisuseKind {
+    call: String,
+    r#type: ObjectType,
+    /// Whether the handle was once valid.
+    released: bool,
+}
 
-struct Stacks {
-    recorded: BTreeMap<(usize, u64), Vec<Frame>>,
+struct RepeatedMisuse {
+    first: schema::Misuse,
+    count: u64,
+}
+
+/// Frames are the same if they read the same, because one line may be several instructions.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct FrameKey {
+    function: Option<String>,
+    file: Option<String>,
+    line: Option<u32>,
+    /// The module and offset of a frame that has no line.
+    address: Option<(String, u64)>,
+}
+
+struct Stacks<'a> {
+    recorded: &'a BTreeMap<(usize, u64), Vec<Frame>>,
     symbols: Symbols,
 }
 
-impl Collector {
-    pub fn add(&mut self, event: &Event) {
-        let (Kind::Fact(fact), process) = (&event.kind, event.process) else { return };
+impl Analysis for ObjectAnalysis {
+    type Output = Objects;
+
+    fn add(&mut self, event: &Event, _: &Context) {
+        let Kind::Fact(fact) = &event.kind else { return };
+        let (process, at_ns) = (event.process, event.start_ns);
         match fact {
             AnyFact::Census(census) => drop(self.censuses.insert(process, census.clone())),
             AnyFact::Stack(stack) => {
                 self.stacks.insert((process, stack.stack), stack.frames.clone());
             }
-            AnyFact::Leak(leak) => self.leaks.push((process, leak.clone())),
+            AnyFact::Leak(leak) => self.leaks.push(Stated { process, at_ns, fact: leak.clone() }),
             AnyFact::Misuse(misuse) => {
-                let kind = (misuse.call.clone(), misuse.r#type, misuse.id.is_some());
+                let (call, released) = (misuse.call.clone(), misuse.id.is_some());
+                let kind = MisuseKind { call, r#type: misuse.r#type, released };
                 let entry = self.misuse.entry((process, misuse.stack, kind));
-                entry.or_insert_with(|| (misuse.clone(), 0)).1 += 1;
+                entry
+                    .or_insert_with(|| RepeatedMisuse { first: misuse.clone(), count: 0 })
+                    .count += 1;
             }
             AnyFact::FailedAlloc(failed) => {
                 self.failed_count += 1;
                 if self.failed.len() < MOST_FAILED_ALLOCATIONS {
-                    self.failed.push((process, event.start_ns, failed.clone()));
+                    self.failed.push(Stated { process, at_ns, fact: failed.clone() });
                 }
             }
             _ => {}
         }
     }
 
-    /// Also tells each process its peak.
-    pub fn finish(
-        mut self,
-        processes: &mut [Process],
-        suppressions: &Suppressions,
-        symbols: Symbols,
-    ) -> Objects {
-        let stacks = &mut Stacks { recorded: std::mem::take(&mut self.stacks), symbols };
-        for (&process, census) in &self.censuses {
-            processes[process].peak_bytes = census.peak_bytes;
-        }
+    fn snapshot(&self, context: &Context, _: &Report) -> io::Result<Objects> {
+        let stacks = &mut Stacks { recorded: &self.stacks, symbols: Symbols::default() };
         let (suppressed_leaks, leaks): (Vec<_>, Vec<_>) =
-            (self.leaks(processes, stacks).into_iter())
-                .partition(|leak| suppressions.cover(leak.r#type, &leak.stack));
+            (self.leaks(&context.processes, stacks).into_iter())
+                .partition(|leak| context.query.suppressions.cover(leak.r#type, &leak.stack));
         let leaked_bytes = sum(leaks.iter().map(Leak::all_bytes));
-        let memory = Memory { leaked_bytes, ..self.memory(processes, stacks) };
-        let (objects, misuse) = (self.counts(), self.misuse(stacks));
-        Objects { objects, leaks, suppressed_leaks, misuse, memory }
+        let peaks = self.censuses.iter().map(|(&process, census)| (process, census.peak_bytes));
+        Ok(Objects {
+            objects: self.counts(),
+            leaks,
+            suppressed_leaks,
+            misuse: self.misuse(stacks),
+            memory: Memory { leaked_bytes, ..self.memory(&context.processes, stacks) },
+            peak_by_process: peaks.collect(),
+        })
     }
+}
 
+impl ObjectAnalysis {
     fn counts(&self) -> Vec<ObjectCount> {
         let mut totals = BTreeMap::<ObjectType, ObjectCount>::new();
         for count in self.censuses.values().flat_map(|census| &census.objects) {
@@ -168,8 +202,8 @@ impl Collector {
     }
 
     fn leaks(&self, processes: &[Process], stacks: &mut Stacks) -> Vec<Leak> {
-        let judged = self.leaks.iter().filter(|leak| processes[leak.0].exited());
-        Leak::grouped(judged.map(|(process, leak)| {
+        let judged = self.leaks.iter().filter(|leak| processes[leak.process].exited());
+        Leak::grouped(judged.map(|Stated { process, fact: leak, .. }| {
             let schema::Leak { r#type, stack, count, bytes, names, keeps } = leak.clone();
             let (stack, processes) = (stacks.frames(*process, stack), vec![*process]);
             Leak { r#type, count, bytes, stack, names, keeps, processes }
@@ -178,7 +212,7 @@ impl Collector {
 
     fn misuse(&self, stacks: &mut Stacks) -> Vec<Misuse> {
         let mut groups = BTreeMap::new();
-        for ((process, stack, kind), (first, count)) in &self.misuse {
+        for ((process, stack, kind), RepeatedMisuse { first, count }) in &self.misuse {
             let stack = stacks.frames(*process, *stack);
             let schema::Misuse { call, r#type, id, handle, .. } = first.clone();
             let group = groups.entry((kind, key(&stack)));
@@ -190,15 +224,16 @@ impl Collector {
     }
 
     fn memory(&self, processes: &[Process], stacks: &mut Stacks) -> Memory {
-        let failed = self.failed.iter().map(|(process, at_ns, failed)| FailedAllocation {
-            process: *process,
-            after_ns: processes[*process].since_start(*at_ns),
-            call: failed.call.clone(),
-            error: failed.error.clone(),
-            bytes: failed.bytes,
-            live_bytes: failed.live_bytes,
-            owners: stacks.owners(*process, &failed.owners),
-        });
+        let failed =
+            self.failed.iter().map(|Stated { process, at_ns, fact: failed }| FailedAllocation {
+                process: *process,
+                after_ns: processes[*process].since_start(*at_ns),
+                call: failed.call.clone(),
+                error: failed.error.clone(),
+                bytes: failed.bytes,
+                live_bytes: failed.live_bytes,
+                owners: stacks.owners(*process, &failed.owners),
+            });
         let host_pointer = self.censuses.values().map(|census| census.peak_host_pointer_bytes);
         let mut memory = Memory {
             live_bytes: sum(self.censuses.values().map(|census| census.live_bytes)),
@@ -220,7 +255,7 @@ impl Collector {
 }
 
 impl Owner {
-    /// Joins those of one type, context and stack, and puts the largest first.
+    /// Joins the owners of one type, context and stack, and puts the largest first.
     pub fn grouped(owners: impl Iterator<Item = Self>) -> Vec<Self> {
         let mut groups = BTreeMap::new();
         for owner in owners {
@@ -237,7 +272,7 @@ impl Owner {
 }
 
 impl Leak {
-    /// Joins those of one type and stack, and puts the largest first.
+    /// Joins the leaks of one type and stack, and puts the largest first.
     pub fn grouped(leaks: impl Iterator<Item = Self>) -> Vec<Self> {
         let mut groups = BTreeMap::new();
         for leak in leaks {
@@ -258,8 +293,8 @@ impl Leak {
         grow(&mut self.count, leak.count);
         grow(&mut self.bytes, leak.bytes);
         for process in &leak.processes {
-            if !self.processes.contains(process) {
-                self.processes.push(*process);
+            if let Err(place) = self.processes.binary_search(process) {
+                self.processes.insert(place, *process);
             }
         }
         for name in &leak.names {
@@ -279,7 +314,7 @@ impl Leak {
     }
 }
 
-impl Stacks {
+impl Stacks<'_> {
     /// The bare layer writes no symbols, but the binaries may still be here.
     fn frames(&mut self, process: usize, stack: Option<u64>) -> Vec<Frame> {
         let frames = stack.and_then(|stack| self.recorded.get(&(process, stack)));
@@ -299,10 +334,15 @@ impl Stacks {
     }
 }
 
-fn key(stack: &[Frame]) -> StackKey {
+fn key(stack: &[Frame]) -> Vec<FrameKey> {
     let read = |frame: &Frame| {
         let address = frame.line.is_none().then(|| (frame.module.clone(), frame.offset));
-        (frame.function.clone(), frame.file.clone(), frame.line, address)
+        FrameKey {
+            function: frame.function.clone(),
+            file: frame.file.clone(),
+            line: frame.line,
+            address,
+        }
     };
     stack.iter().map(read).collect()
 }

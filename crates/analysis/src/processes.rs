@@ -1,13 +1,17 @@
 //! Each process: what it was, how it was recorded and how it ended.
 
-use super::grow;
+use crate::statistics::Total;
+use crate::tables::Row;
+use crate::{Analysis, Context, Report, grow};
 use clprof_format::read::{AnyFact, Event, Kind};
-use clprof_format::schema::{self, Category, CounterSetup, Device, Ending};
+use clprof_format::schema::{self, CounterSetup, Device, Ending};
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::ops::Deref;
 
 /// A traced process.
-#[derive(Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Process {
     /// What tells it from the others, such as `rank 3` or `app 4711`.
     pub label: String,
@@ -50,6 +54,12 @@ pub struct Process {
     /// The time of its `process` fact, which may follow its first calls.
     #[serde(skip)]
     pub stated_ns: u64,
+    /// The version of the format that it was recorded in.
+    #[serde(skip)]
+    pub format: u32,
+    /// The devices that got a command.
+    #[serde(skip)]
+    used_devices: BTreeSet<u64>,
     #[serde(skip)]
     paused_since: Option<u64>,
 }
@@ -60,6 +70,7 @@ impl Process {
             fact.options.iter().map(|option| option.split_once('=').unwrap_or((option, "")));
         Self {
             name: fact.name.clone(),
+            format: fact.format,
             pid: fact.pid,
             host: fact.host.clone(),
             rank: fact.rank,
@@ -86,14 +97,34 @@ impl Process {
         ns.saturating_sub(self.start_ns)
     }
 
-    pub(super) fn add_time(&mut self, category: Category, ns: u64, estimated: bool) {
-        let total = match category {
-            Category::Kernel => &mut self.kernel_ns,
-            Category::Transfer => &mut self.transfer_ns,
-            _ => &mut self.call_ns,
-        };
-        grow(total, ns);
-        self.estimated |= estimated;
+    /// Whether a recording option was given a value.
+    pub fn has_option(&self, name: &str) -> bool {
+        self.options.get(name).is_some_and(|value| !value.is_empty())
+    }
+
+    /// Whether `--domains` left this part of the trace in.
+    pub fn records(&self, domain: &str) -> bool {
+        self.options.get("domains").filter(|list| !list.is_empty()).is_none_or(|list| {
+            let mut words = list.split(|c: char| c == ',' || c.is_whitespace());
+            words.any(|word| word.eq_ignore_ascii_case(domain) || word.eq_ignore_ascii_case("all"))
+        })
+    }
+
+    /// Whether no option left a call out.
+    pub fn records_all_calls(&self) -> bool {
+        self.records("api") && !self.has_option("calls") && !self.has_option("exclude-calls")
+    }
+
+    /// Whether no option left a launch or a transfer out.
+    pub fn records_all_commands(&self) -> bool {
+        let filters = ["kernels", "exclude-kernels", "dispatches"];
+        self.records("kernels")
+            && self.records("transfers")
+            && !filters.iter().any(|name| self.has_option(name))
+    }
+
+    pub fn device(&self, id: u64) -> Option<&Device> {
+        self.devices.iter().find(|device| device.device == id)
     }
 
     fn add_fact(&mut self, fact: &AnyFact, at_ns: u64) {
@@ -107,7 +138,10 @@ impl Process {
             AnyFact::Recording(recording) if recording.on => self.resume(at_ns),
             AnyFact::Recording(_) => self.paused_since = self.paused_since.or(Some(at_ns)),
             AnyFact::Notice(notice) => self.notices.push(notice.message.clone()),
-            AnyFact::Summary(_) => self.summarised = true,
+            AnyFact::Summary(summary) => {
+                self.summarised = true;
+                self.used_devices.extend(summary.device);
+            }
             AnyFact::Device(device) => {
                 self.devices.retain(|known| known.device != device.device);
                 self.devices.push(device.clone());
@@ -127,10 +161,19 @@ impl Process {
     }
 }
 
+/// The processes so far, indexed by [`Event::process`]. They have no labels or totals yet.
 #[derive(Default)]
-pub struct Collector(Vec<Process>);
+pub struct Processes(Vec<Process>);
 
-impl Collector {
+impl Deref for Processes {
+    type Target = [Process];
+
+    fn deref(&self) -> &[Process] {
+        &self.0
+    }
+}
+
+impl Processes {
     pub fn add(&mut self, event: &Event) {
         if let Kind::Fact(AnyFact::Process(fact)) = event.kind {
             self.0.push(Process::new(fact, event.start_ns));
@@ -141,18 +184,35 @@ impl Collector {
         process.duration_ns = process.since_start(end_ns);
         match event.kind {
             Kind::Call(call) => process.missing_commands += i64::from(call.command.is_some()),
-            Kind::Command(_) => process.missing_commands -= 1,
+            Kind::Command(command) => {
+                process.missing_commands -= 1;
+                process.used_devices.insert(command.device);
+            }
             Kind::Fact(fact) => process.add_fact(fact, event.start_ns),
             _ => {}
         }
     }
 
-    pub fn finish(mut self) -> Vec<Process> {
+    /// Whether commands ran on more than one device. The devices of different processes are taken to
+    /// be one if they have the same id and name, as those of MPI ranks do.
+    pub fn used_several_devices(&self) -> bool {
+        let mut used = self.iter().flat_map(|process| {
+            process
+                .used_devices
+                .iter()
+                .map(|&id| (id, process.device(id).map(|device| &device.name)))
+        });
+        used.next().is_some_and(|first| used.any(|other| other != first))
+    }
+
+    /// Each process, with a label that tells it from the others.
+    pub fn labelled(&self) -> Vec<Process> {
+        let mut processes = self.0.clone();
         let many_hosts = self.0.iter().any(|process| process.host != self.0[0].host);
         let mut ranks = BTreeMap::<Option<u32>, usize>::new();
         self.0.iter().for_each(|process| *ranks.entry(process.rank).or_default() += 1);
         let mut labels = BTreeMap::<String, usize>::new();
-        for process in &mut self.0 {
+        for process in &mut processes {
             process.resume(process.end_ns());
             process.label = match process.rank {
                 Some(rank) if ranks[&process.rank] == 1 => format!("rank {rank}"),
@@ -167,6 +227,35 @@ impl Collector {
                 process.label += &format!(" ({uses})");
             }
         }
-        self.0
+        processes
+    }
+}
+
+/// Gives each process its share of the tables, and its peak of memory.
+#[derive(Default)]
+pub struct ProcessTotals;
+
+impl Analysis for ProcessTotals {
+    type Output = Vec<Process>;
+
+    fn add(&mut self, _: &Event, _: &Context) {}
+
+    fn snapshot(&self, context: &Context, earlier: &Report) -> io::Result<Vec<Process>> {
+        let mut processes = context.processes.labelled();
+        let mut add = |rows: &[Row], field: fn(&mut Process) -> &mut u64| {
+            for (&index, &Total { ns, estimated, .. }) in
+                rows.iter().flat_map(|row| &row.by_process)
+            {
+                grow(field(&mut processes[index]), ns);
+                processes[index].estimated |= estimated;
+            }
+        };
+        add(&earlier.kernels, |process| &mut process.kernel_ns);
+        add(&earlier.transfers, |process| &mut process.transfer_ns);
+        add(&earlier.calls, |process| &mut process.call_ns);
+        for (&index, &bytes) in &earlier.objects.peak_by_process {
+            processes[index].peak_bytes = bytes;
+        }
+        Ok(processes)
     }
 }

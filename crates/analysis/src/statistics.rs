@@ -7,18 +7,20 @@ use serde::Serialize;
 /// Up to this many durations are kept as they are, which makes their quantiles exact.
 const MOST_EXACT: usize = 10_000;
 
-/// The same for a whole table.
+/// How many durations a whole table keeps as they are.
 const BUDGET: usize = 1 << 20;
 
 /// How many durations a table has kept as they are.
 #[derive(Debug, Default)]
-pub struct Kept(usize);
+pub struct ExactBudget {
+    used: usize,
+}
 
 /// Durations that are alike enough for the timed ones to stand for the others.
 #[derive(Debug, Default)]
 pub struct Durations {
     pub tally: Tally,
-    /// Of use only while it has as many as the tally counts.
+    /// Each duration. Once one is missing, the quantiles come from the tally instead.
     exact: Vec<u64>,
 }
 
@@ -27,7 +29,7 @@ pub struct Durations {
 pub struct Statistics {
     pub count: u64,
     pub timed: u64,
-    /// With the untimed ones, if `estimated`.
+    /// If `estimated`, the total includes the launches that were not timed.
     pub total_ns: u64,
     pub mean_ns: Option<u64>,
     pub min_ns: Option<u64>,
@@ -50,11 +52,11 @@ pub struct Total {
 }
 
 impl Durations {
-    /// Adds one that was timed, with a chance of one in `weight`.
-    pub fn add(&mut self, ns: u64, weight: u64, kept: &mut Kept) {
-        if self.is_exact() && self.exact.len() < MOST_EXACT && kept.0 < BUDGET {
+    /// Adds a duration that was timed with a chance of one in `weight`.
+    pub fn add(&mut self, ns: u64, weight: u64, budget: &mut ExactBudget) {
+        if self.is_exact() && self.exact.len() < MOST_EXACT && budget.used < BUDGET {
             self.exact.push(ns);
-            kept.0 += 1;
+            budget.used += 1;
         }
         self.tally.add(ns, weight);
     }
@@ -63,7 +65,7 @@ impl Durations {
         self.exact.len() as u64 == self.tally.count
     }
 
-    /// `mean_ns` stands in if none of these was timed.
+    /// The total of all durations. If none was timed, each is taken to be `mean_ns`.
     pub fn total(&self, mean_ns: Option<u64>) -> Total {
         let (ns, estimated, margin_ns) = match (self.tally.estimate(), mean_ns) {
             (Some(estimate), _) => (estimate.total_ns, true, estimate.margin_ns),
@@ -90,10 +92,23 @@ impl Total {
 
 impl Statistics {
     pub fn of(parts: &[&Durations]) -> Self {
+        Self::with_stand_in(parts, None)
+    }
+
+    /// As [`Self::of`], but each duration of a part that was never timed is taken to be `stand_in_ns`
+    /// rather than the mean of the other parts.
+    pub fn with_stand_in(parts: &[&Durations], stand_in_ns: Option<u64>) -> Self {
         let mut tally = Tally::default();
         parts.iter().for_each(|part| tally.merge(&part.tally));
         let mut figures = Self { count: tally.count, timed: tally.timed, tally, ..Self::default() };
-        let Some(mean_ns) = figures.timed_mean_ns() else { return figures };
+        let Some(mean_ns) = stand_in_ns.or(figures.timed_mean_ns()) else { return figures };
+        let total = Total::of(parts.iter().map(|part| part.total(Some(mean_ns))));
+        (figures.total_ns, figures.estimated, figures.margin_ns) =
+            (total.ns, total.estimated, total.margin_ns);
+        figures.mean_ns = total.ns.saturating_add(figures.count / 2).checked_div(figures.count);
+        if figures.timed == 0 {
+            return figures;
+        }
 
         let mut exact = Vec::new();
         if parts.iter().all(|part| part.is_exact()) {
@@ -105,19 +120,10 @@ impl Statistics {
             length => exact[(length * percent).div_ceil(100) - 1],
         };
         (figures.p50_ns, figures.p99_ns) = (Some(quantile(50)), Some(quantile(99)));
-        let total = Total::of(parts.iter().map(|part| part.total(Some(mean_ns))));
-        Self {
-            total_ns: total.ns,
-            mean_ns: total.ns.saturating_add(figures.count / 2).checked_div(figures.count),
-            min_ns: Some(figures.tally.min_ns),
-            max_ns: Some(figures.tally.max_ns),
-            estimated: total.estimated,
-            margin_ns: total.margin_ns,
-            ..figures
-        }
+        Self { min_ns: Some(figures.tally.min_ns), max_ns: Some(figures.tally.max_ns), ..figures }
     }
 
-    /// The mean of those that were timed.
+    /// The mean of the durations that were timed.
     pub fn timed_mean_ns(&self) -> Option<u64> {
         self.tally.timed_ns.checked_div(self.tally.timed)
     }

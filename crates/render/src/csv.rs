@@ -1,7 +1,8 @@
 //! The statistics as one CSV table.
 
-use super::sheets::size;
+use crate::labels::size;
 use clprof_analysis::Report;
+use clprof_analysis::ranges::Inside;
 use clprof_analysis::statistics::Statistics;
 use clprof_analysis::tables::Row;
 use clprof_text::printable;
@@ -9,7 +10,8 @@ use std::borrow::Cow;
 use std::io::Write;
 
 const COLUMNS: &str = "kind,name,count,timed,total_ns,mean_ns,min_ns,max_ns,p50_ns,p99_ns,\
-                       estimated,margin_ns,share,bytes,errors,process,global,local,direction";
+                       estimated,margin_ns,share,bytes,errors,process,global,local,direction,\
+                       program,device,queue,range,buffers,commands,untimed_commands,device_ns";
 
 /// Text from a traced program as a cell: a spreadsheet will not take it for a formula, nor a
 /// terminal for an escape code.
@@ -33,18 +35,21 @@ pub fn write(report: &Report, out: &mut dyn Write) -> csv::Result<()> {
         [("kernel", &report.kernels), ("transfer", &report.transfers), ("call", &report.calls)];
     for (kind, rows) in tables {
         for row in rows {
-            writer
-                .write_record(figures(kind, &row.name, &row.stats).chain(details(report, row)))?;
+            let cells = figures(kind, &row.name, &row.stats).chain(details(report, row));
+            writer.write_record(cells.chain(<[String; 3]>::default()))?;
         }
     }
     for range in &report.ranges {
         let blank: Details = Default::default();
-        writer.write_record(figures("range", &range.name, &range.stats).chain(blank))?;
+        let Inside { commands, untimed_commands, device_ns } = range.inside;
+        let inside = [commands, untimed_commands, device_ns].map(|number| number.to_string());
+        writer
+            .write_record(figures("range", &range.name, &range.stats).chain(blank).chain(inside))?;
     }
     Ok(writer.flush()?)
 }
 
-type Details = [String; 7];
+type Details = [String; 12];
 
 fn figures(kind: &str, name: &str, stats: &Statistics) -> impl Iterator<Item = String> {
     let exact = [stats.count, stats.timed, stats.total_ns].map(Some);
@@ -63,6 +68,11 @@ fn details(report: &Report, row: &Row) -> Details {
         optional(row.shape.global.map(size)),
         optional(row.shape.local.map(size)),
         optional(row.shape.direction.map(|direction| direction.name())),
+        optional(row.program.as_deref().map(cell)),
+        optional(row.device),
+        optional(row.queue.as_ref().map(|queue| queue.id)),
+        optional(row.range.as_deref().map(cell)),
+        row.buffers.iter().map(|buffer| buffer.id.to_string()).collect::<Vec<_>>().join(" "),
     ]
 }
 

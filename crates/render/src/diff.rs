@@ -1,6 +1,6 @@
 //! A comparison for a terminal.
 
-use crate::sheets::{Sheet, about, or_dash};
+use crate::blocks::{Table, about, or_dash};
 use crate::text::Page;
 use clprof_analysis::diff::{Diff, Row, Side, Verdict};
 use clprof_terminal::Style;
@@ -16,7 +16,7 @@ pub fn write(diff: &Diff, all: bool, out: &mut dyn Write, style: Style) -> io::R
     let mut page = Page { out, style };
     page.line(Style::bold, "", &format!("From {} to {}", diff.old, diff.new))?;
     let others = if all { usize::MAX } else { MOST_OTHERS };
-    let mut whole = sheet("Whole run", std::slice::from_ref(&diff.device), 1);
+    let mut whole = table("Whole run", std::slice::from_ref(&diff.device), 1);
     let memory = &diff.memory;
     let (old, new) = (memory.old_peak_bytes, memory.new_peak_bytes);
     let verdict = match old.cmp(&new) {
@@ -37,20 +37,20 @@ pub fn write(diff: &Diff, all: bool, out: &mut dyn Write, style: Style) -> io::R
         .footnotes
         .push("noise: too small to matter, or no more than two runs of one program differ.".into());
     page.aligned(&[
-        sheet("Kernels", &diff.kernels, others),
-        sheet("Transfers", &diff.transfers, others),
-        sheet("Calls", &diff.calls, others),
+        table("Kernels", &diff.kernels, others),
+        table("Transfers", &diff.transfers, others),
+        table("Calls", &diff.calls, others),
         whole,
     ])
 }
 
-fn sheet(title: &str, rows: &[Row], others: usize) -> Sheet {
+fn table(title: &str, rows: &[Row], others: usize) -> Table {
     let is_news = |row: &&Row| row.verdict != Verdict::Same || row.old.count != row.new.count;
     let (mut ordered, rest): (Vec<_>, Vec<_>) = rows.iter().partition(is_news);
     let shown = ordered.len().saturating_add(others);
     ordered.extend(rest);
-    let sheet = Sheet::new(&[&[title], &COLUMNS[..]].concat());
-    Sheet { words: vec![COLUMNS.len()], ..sheet }.fill(ordered, shown, cells)
+    let table = Table::new(&[&[title], &COLUMNS[..]].concat());
+    Table { words: vec![COLUMNS.len()], ..table }.fill(ordered, shown, cells)
 }
 
 fn cells(row: &Row) -> Vec<String> {

@@ -1,13 +1,24 @@
 //! A report in each of its formats. JSON is the serialisation of the report itself.
+//!
+//! The [`sections`] turn a report into [`blocks`]: tables, lists and pictures. [`text`] and [`html`]
+//! lay those blocks out, and know nothing of what they say.
 
 #![forbid(unsafe_code)]
 #![allow(missing_docs, reason = "only the command uses this crate")]
 
+pub mod blocks;
+mod commands;
 pub mod csv;
 pub mod diff;
+mod format;
 pub mod html;
-pub mod sheets;
+pub mod labels;
+mod markup;
+mod plots;
+pub mod sections;
 pub mod text;
+
+pub use format::{Format, Request};
 
 /// How much a report for people shows.
 #[derive(Clone, Copy, Debug)]
@@ -16,10 +27,32 @@ pub struct Detail {
     pub rows: usize,
     /// Whether to show whole stacks, and the tables that few runs need.
     pub all: bool,
+    pub medium: Medium,
+    /// Whether the report is a summary that is cut down to fit one screen.
+    pub brief: bool,
+}
+
+/// Where a report for people is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Medium {
+    Terminal,
+    Html,
 }
 
 impl Default for Detail {
     fn default() -> Self {
-        Self { rows: 8, all: false }
+        Self { rows: 8, all: false, medium: Medium::Terminal, brief: false }
+    }
+}
+
+impl Detail {
+    /// The detail of a table that matters less than the kernels do.
+    pub fn minor(self) -> Self {
+        Self { rows: if self.brief { self.rows.div_ceil(2) } else { self.rows }, ..self }
+    }
+
+    /// Whether there is room for more than the summary: under `--all`, and in HTML.
+    pub fn is_full(self) -> bool {
+        self.all || self.medium == Medium::Html
     }
 }

@@ -2,17 +2,22 @@
 
 #![forbid(unsafe_code)]
 
+mod fit;
 mod table;
 
-pub use table::{Table, shorten, wrap};
+pub use fit::{shorten, wrap};
+pub use table::Table;
 
 use clprof_text::printable;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
-/// The columns that text is laid out for.
+/// The columns that text is laid out for, unless a terminal says how many it has.
 pub const WIDTH: usize = 100;
+
+/// A narrower terminal has no room for a table, and is left to wrap the lines itself.
+const NARROWEST: usize = 80;
 
 /// Prints `clprof: MESSAGE` on stderr. Line breaks stay; other control characters are spelled out.
 pub fn say(message: impl Display) {
@@ -40,18 +45,48 @@ pub fn progress(total_bytes: u64) -> ProgressBar {
         .with_finish(ProgressFinish::AndClear)
 }
 
-/// Colour and weight, or neither. The default is plain.
-#[derive(Clone, Copy, Debug, Default)]
+/// How text is laid out for one stream. The default is plain, and [`WIDTH`] columns wide.
+#[derive(Clone, Copy, Debug)]
 pub struct Style {
     colour: bool,
+    width: usize,
+}
+
+impl Default for Style {
+    fn default() -> Self {
+        Self { colour: false, width: WIDTH }
+    }
 }
 
 impl Style {
-    /// Colour if `stream` is a terminal and `NO_COLOR` is unset or empty.
+    /// Colour if `stream` is a terminal and `NO_COLOR` is unset or empty. The width is
+    /// `COLUMNS`, or else the terminal's.
     pub fn of(stream: &impl IsTerminal) -> Self {
         let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
             || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-        Self { colour: stream.is_terminal() && !refused }
+        let measured = || {
+            terminal_size::terminal_size()
+                .filter(|_| stream.is_terminal())
+                .map(|size| size.0.0.into())
+        };
+        let width = std::env::var("COLUMNS")
+            .ok()
+            .and_then(|columns| columns.parse().ok())
+            .or_else(measured);
+        Self {
+            colour: stream.is_terminal() && !refused,
+            width: width.unwrap_or(WIDTH).max(NARROWEST),
+        }
+    }
+
+    /// The columns that a table may take.
+    pub fn width(self) -> usize {
+        self.width
+    }
+
+    /// As [`wrap`], but also within a terminal of fewer than [`WIDTH`] columns.
+    pub fn wrap(self, lead: &str, text: &str) -> String {
+        fit::wrap_within(self.width.min(WIDTH), lead, text)
     }
 
     /// For ordinary text.

@@ -1,9 +1,10 @@
 //! Text laid out in columns.
 
-use super::{Style, WIDTH};
+use super::Style;
+use super::fit::shorten_apart;
 use clprof_text::printable;
 use std::io::{self, Write};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 const GAP: usize = 2;
 
@@ -48,9 +49,14 @@ impl Table {
         self.rows.len() == 1
     }
 
+    /// The columns that it takes if no name is shortened.
+    pub fn width(&self) -> usize {
+        self.widths.iter().map(|width| width + GAP).sum::<usize>().saturating_sub(GAP)
+    }
+
     /// Widens tables whose last columns are alike, so that those stand under each other. Tables
     /// that this would make too wide are left as they are.
-    pub fn align(tables: &mut [Self]) {
+    pub fn align(tables: &mut [Self], style: Style) {
         let mut all: Vec<_> = tables.iter().map(|table| table.widths.clone()).collect();
         for from_end in 1..all.iter().map(Vec::len).min().unwrap_or(0) {
             let widest = all.iter().map(|widths| widths[widths.len() - from_end]).max();
@@ -64,8 +70,10 @@ impl Table {
             |widths: &[usize]| widths[1..].iter().map(|width| width + GAP).sum::<usize>();
         let whole = all.iter().map(|widths| widths[0] + after_name(widths)).max().unwrap_or(0);
         for (table, mut widths) in tables.iter_mut().zip(all) {
-            widths[0] = whole.min(WIDTH).saturating_sub(after_name(&widths));
-            if widths[0] >= table.widths[0].min(NARROWEST_NAME) {
+            widths[0] = whole.min(style.width()).saturating_sub(after_name(&widths));
+            // A table that fits by itself never has its names cut for the sake of the others.
+            let least = if table.width() <= style.width() { usize::MAX } else { NARROWEST_NAME };
+            if widths[0] >= table.widths[0].min(least) {
                 table.widths = widths;
             }
         }
@@ -76,11 +84,14 @@ impl Table {
         let mut widths = self.widths.clone();
         if let [names, others @ ..] = widths.as_mut_slice() {
             let taken: usize = others.iter().map(|width| width + GAP).sum();
-            *names = WIDTH.saturating_sub(taken).max(NARROWEST_NAME).min(*names);
+            *names = style.width().saturating_sub(taken).max(NARROWEST_NAME).min(*names);
         }
+        let names: Vec<_> =
+            self.rows.iter().map(|row| row.first().map_or("", String::as_str)).collect();
+        let names = shorten_apart(&names, widths.first().copied().unwrap_or(0));
         for (index, row) in self.rows.iter().enumerate() {
             let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
-                let cell = shorten(cell, width);
+                let cell = if column == 0 { &names[index] } else { cell }.clone();
                 let padding = " ".repeat(width.saturating_sub(cell.width()));
                 if self.left.contains(&column) { cell + &padding } else { padding + &cell }
             });
@@ -92,43 +103,10 @@ impl Table {
     }
 }
 
-/// Cuts the middle out of text wider than `width`: names tend to differ at either end.
-pub fn shorten(text: &str, width: usize) -> String {
-    fn fitting(chars: impl Iterator<Item = char>, mut room: usize) -> usize {
-        let fits =
-            |c: &char| room.checked_sub(c.width().unwrap_or(1)).map(|left| room = left).is_some();
-        chars.take_while(fits).map(char::len_utf8).sum()
-    }
-    if text.width() <= width {
-        return text.to_owned();
-    }
-    let room = width.saturating_sub(1);
-    let head = fitting(text.chars(), room - room / 2);
-    let tail = fitting(text[head..].chars().rev(), room / 2);
-    format!("{}…{}", &text[..head], &text[text.len() - tail..])
-}
-
-/// Makes text safe to print and breaks it into lines. The first starts with `lead`, and the others
-/// are indented as far.
-pub fn wrap(lead: &str, text: &str) -> String {
-    let (mut wrapped, mut column) = (lead.to_owned(), lead.width());
-    for (index, word) in printable(text).split(' ').enumerate() {
-        if index > 0 && column + 1 + word.width() > WIDTH {
-            column = lead.width();
-            wrapped += &format!("\n{:column$}", "");
-        } else if index > 0 {
-            column += 1;
-            wrapped.push(' ');
-        }
-        column += word.width();
-        wrapped += word;
-    }
-    wrapped
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::WIDTH;
 
     #[test]
     fn numbers_line_up_and_names_fit() {
@@ -140,11 +118,5 @@ mod tests {
         let text = String::from_utf8(text).unwrap();
         assert!(text.lines().all(|line| line.width() == WIDTH), "{text}");
         assert!(!text.contains('\x1b') && text.contains("x…x"));
-    }
-
-    #[test]
-    fn wrapped_lines_hang_under_the_first() {
-        let text = wrap("note: ", &["word"; 30].join(" "));
-        assert_eq!(text.lines().map(str::len).collect::<Vec<_>>(), [100, 60]);
     }
 }

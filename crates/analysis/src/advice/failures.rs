@@ -42,8 +42,8 @@ impl Failures {
         grow(&mut self.total_ns, event.duration_ns);
     }
 
-    pub fn advise(self) -> Option<Advice> {
-        let mut counts: Vec<_> = self.counts.into_iter().collect();
+    pub fn advise(&self) -> Option<Advice> {
+        let mut counts: Vec<_> = self.counts.clone().into_iter().collect();
         counts.sort_by_key(|entry| Reverse(entry.1));
         let mut named: Vec<_> = (counts.iter().take(MOST_NAMED))
             .map(|((name, error), count)| {

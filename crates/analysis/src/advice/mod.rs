@@ -9,7 +9,7 @@ mod failures;
 mod pace;
 mod shapes;
 
-use super::timeline::Timeline;
+use crate::{Analysis, Context, Report};
 use clprof_format::read::{AnyFact, Event, Kind};
 use clprof_text::counted;
 use serde::Serialize;
@@ -56,13 +56,14 @@ struct Process {
 
 /// Takes every event, and then gives the advice.
 #[derive(Default)]
-pub struct Collector {
+pub struct AdviceAnalysis {
     processes: Vec<Process>,
 }
 
-impl Collector {
-    /// Takes one event.
-    pub fn add(&mut self, event: &Event) {
+impl Analysis for AdviceAnalysis {
+    type Output = Vec<Advice>;
+
+    fn add(&mut self, event: &Event, _: &Context) {
         if let Kind::Fact(AnyFact::Process(_)) = event.kind {
             self.processes.push(Process::default());
         }
@@ -77,10 +78,11 @@ impl Collector {
     }
 
     /// The advice, most important first.
-    pub fn finish(self, timeline: &Timeline) -> Vec<Advice> {
+    fn snapshot(&self, _: &Context, earlier: &Report) -> std::io::Result<Vec<Advice>> {
         let mut all = Vec::new();
-        for (process, pace) in self.processes.into_iter().zip(&timeline.paces) {
+        for (process, pace) in self.processes.iter().zip(&earlier.timeline.paces) {
             all.extend(pace::small_blocking_transfers(pace));
+            all.extend(pace::read_back_in_loop(pace));
             all.extend(pace::finish_after_every_launch(pace));
             all.extend(pace::launch_bound(pace));
             all.extend(process.gpu_launches.advise(pace));
@@ -101,6 +103,6 @@ impl Collector {
             advice.message += &format!(" (The worst of {}.)", counted(advice.processes, "process"));
         }
         all.sort_by_key(|advice| Reverse(advice.affected_ns));
-        all
+        Ok(all)
     }
 }

@@ -1,11 +1,11 @@
 //! Rules about how the host feeds the device.
 
 use super::{Advice, matters};
-use crate::timeline::{Habit, Pace, SHORT_KERNEL_NS, SMALL_TRANSFER_BYTES};
+use crate::timeline::{Pace, Pattern, SHORT_KERNEL_NS, SMALL_TRANSFER_BYTES};
 use clprof_format::read::{Class, Command, State};
 use clprof_text::{count, duration};
 
-/// Fewer times than this are not a habit.
+/// Fewer times than this are not a pattern.
 const OFTEN: u64 = 50;
 const MANY_LAUNCHES: u64 = 500;
 
@@ -18,6 +18,20 @@ pub fn small_blocking_transfers(pace: &Pace) -> Option<Advice> {
         SMALL_TRANSFER_BYTES >> 10
     );
     round_trips("small-blocking-transfers", FIX, evidence, pace.small_transfers, pace)
+}
+
+/// It gives no cost, because the work that moves to the device takes time there.
+pub fn read_back_in_loop(pace: &Pace) -> Option<Advice> {
+    const FIX: &str = "If the value only feeds the next kernels, keep it on the device and let them \
+                       read it from its buffer. If it decides when to stop, test it less often.";
+    let Pattern { count: times, cost_ns, .. } = pace.read_backs;
+    (times >= OFTEN && matters(cost_ns, 5, pace.working_ns)).then(|| {
+        let message = format!(
+            "{} times the host waited for a small result of a kernel before it went on.",
+            count(times)
+        );
+        Advice::new("read-back-in-loop", FIX, cost_ns, message)
+    })
 }
 
 pub fn finish_after_every_launch(pace: &Pace) -> Option<Advice> {
@@ -35,14 +49,14 @@ fn round_trips(
     rule: &'static str,
     fix: &'static str,
     evidence: String,
-    habit: Habit,
+    pattern: Pattern,
     pace: &Pace,
 ) -> Option<Advice> {
-    (habit.count >= OFTEN && matters(habit.cost_ns, 10, pace.working_ns)).then(|| {
-        let cost_ns = (!habit.guessed).then_some(habit.cost_ns);
-        let each = cost_ns.map(|ns| format!(", at {} each", duration(ns / habit.count)));
+    (pattern.count >= OFTEN && matters(pattern.cost_ns, 10, pace.working_ns)).then(|| {
+        let cost_ns = (!pattern.guessed).then_some(pattern.cost_ns);
+        let each = cost_ns.map(|ns| format!(", at {} each", duration(ns / pattern.count)));
         let message = format!("{evidence}{}.", each.unwrap_or_default());
-        Advice { cost_ns, ..Advice::new(rule, fix, habit.cost_ns, message) }
+        Advice { cost_ns, ..Advice::new(rule, fix, pattern.cost_ns, message) }
     })
 }
 

@@ -121,14 +121,15 @@ impl Shift {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::statistics::{Durations, Kept};
+    use crate::statistics::{Durations, ExactBudget};
 
     /// Each side is a list of how many launches took how many microseconds.
     fn certain(old: &[(u64, u64)], new: &[(u64, u64)], noise: Noise) -> f64 {
         let [old, new] = [old, new].map(|launches| {
             let (mut durations, mut measure) = (Durations::default(), Measure::default());
             for &(count, micros) in launches {
-                (0..count).for_each(|_| durations.add(micros * 1000, 1, &mut Kept::default()));
+                (0..count)
+                    .for_each(|_| durations.add(micros * 1000, 1, &mut ExactBudget::default()));
             }
             measure.add(&Statistics::of(&[&durations]), noise);
             measure

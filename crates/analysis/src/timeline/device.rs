@@ -11,28 +11,28 @@ use std::io;
 
 const LONGEST_GAPS: usize = 5;
 
-/// When each thing that held a command back let go of it.
+/// When a command was queued, and when each kind of thing that it waited for was ready.
 #[derive(Clone, Copy)]
-pub struct Release {
+pub struct ReadyTimes {
     pub queued: u64,
     pub user_event: u64,
     pub other_queue: u64,
 }
 
-impl Release {
+impl ReadyTimes {
     /// For time that no command ends.
     pub const NEVER_QUEUED: Self = Self { queued: u64::MAX, user_event: 0, other_queue: 0 };
 }
 
 /// What the time between two commands was made of.
 #[derive(Clone, Copy, Default)]
-pub struct Lull {
+pub struct GapTime {
     by_cause: [u64; Cause::ALL.len()],
     pub untimed_ns: u64,
     pub unrecorded_ns: u64,
 }
 
-impl Lull {
+impl GapTime {
     pub fn of(&self, causes: &[Cause]) -> u64 {
         causes.iter().map(|&cause| self.by_cause[cause as usize]).sum()
     }
@@ -51,12 +51,12 @@ impl Lull {
 
 /// The time that at least one of some spans covers. They come in the order of their starts.
 #[derive(Default)]
-struct Cover {
+struct SpanUnion {
     until: u64,
     total_ns: u64,
 }
 
-impl Cover {
+impl SpanUnion {
     fn add(&mut self, start: u64, end: u64) {
         self.total_ns += end.saturating_sub(start.max(self.until));
         self.until = self.until.max(end);
@@ -76,10 +76,10 @@ pub struct Device<'a> {
     /// Since when a command is behind a user event that is never set.
     pub stuck_since: Option<u64>,
     pub latency: Tally,
-    busy: Cover,
-    kernels: Cover,
-    transfers: Cover,
-    lulls: Lull,
+    busy: SpanUnion,
+    kernels: SpanUnion,
+    transfers: SpanUnion,
+    all_gaps: GapTime,
     in_calls: FxHashMap<u32, u64>,
     /// Each with the name of the command that ended it.
     gaps: Vec<(Gap, Option<u32>)>,
@@ -96,60 +96,61 @@ impl<'a> Device<'a> {
             unrecorded_since: None,
             stuck_since: None,
             latency: Tally::default(),
-            busy: Cover::default(),
-            kernels: Cover::default(),
-            transfers: Cover::default(),
-            lulls: Lull::default(),
+            busy: SpanUnion::default(),
+            kernels: SpanUnion::default(),
+            transfers: SpanUnion::default(),
+            all_gaps: GapTime::default(),
             in_calls: FxHashMap::default(),
             gaps: Vec::new(),
         }
     }
 
-    /// Accounts for the time up to `until`, when the command `before` starts. From `blind_from` on,
+    /// Accounts for the time up to `until`, when the command `before` starts. From `missing_from` on,
     /// the trace may lack commands.
     pub fn rest(
         &mut self,
         until: u64,
-        release: Release,
+        ready: ReadyTimes,
         before: Option<u32>,
-        blind_from: u64,
-    ) -> io::Result<Lull> {
-        let (from, mut lull) = (self.now, Lull::default());
+        missing_from: u64,
+    ) -> io::Result<GapTime> {
+        let (from, mut gap) = (self.now, GapTime::default());
         if until <= from {
-            return Ok(lull);
+            return Ok(gap);
         }
         self.now = until;
-        let unrecorded = self.unrecorded_since.unwrap_or(until).min(blind_from).clamp(from, until);
+        let unrecorded =
+            self.unrecorded_since.unwrap_or(until).min(missing_from).clamp(from, until);
         let untimed = self.untimed_since.unwrap_or(until).clamp(from, unrecorded);
-        (lull.untimed_ns, lull.unrecorded_ns) = (unrecorded - untimed, until - unrecorded);
+        (gap.untimed_ns, gap.unrecorded_ns) = (unrecorded - untimed, until - unrecorded);
 
-        let mut at = release.queued.clamp(from, untimed);
+        let mut at = ready.queued.clamp(from, untimed);
         self.host.explain(from..at, |ns, cause, function| {
-            lull.by_cause[cause as usize] += ns;
+            gap.by_cause[cause as usize] += ns;
             if cause == Cause::InCall {
                 *self.in_calls.entry(function).or_default() += ns;
             }
         })?;
         for (cause, until) in [
-            (Cause::UserEvent, release.user_event),
-            (Cause::OtherQueue, release.other_queue),
+            (Cause::UserEvent, ready.user_event),
+            (Cause::OtherQueue, ready.other_queue),
             (Cause::Latency, untimed),
         ] {
             let until = until.clamp(at, untimed);
-            lull.by_cause[cause as usize] += until - std::mem::replace(&mut at, until);
+            gap.by_cause[cause as usize] += until - std::mem::replace(&mut at, until);
         }
-        self.lulls.add(&lull);
-        self.note_gap(from, untimed - from, &lull, before.filter(|_| untimed == until));
-        Ok(lull)
+        self.all_gaps.add(&gap);
+        self.note_gap(from, untimed - from, &gap, before.filter(|_| untimed == until));
+        Ok(gap)
     }
 
-    fn note_gap(&mut self, from: u64, duration_ns: u64, lull: &Lull, before: Option<u32>) {
+    fn note_gap(&mut self, from: u64, duration_ns: u64, gap: &GapTime, before: Option<u32>) {
         let to_beat = self.gaps.get(LONGEST_GAPS - 1).map_or(0, |gap| gap.0.duration_ns);
         if duration_ns > to_beat
-            && let Some(cause) = Cause::ALL.into_iter().max_by_key(|&cause| lull.of(&[cause]))
+            && let Some(cause) = Cause::ALL.into_iter().max_by_key(|&cause| gap.of(&[cause]))
         {
-            let gap = Gap { after_ns: from - self.start_ns, duration_ns, cause, before: None };
-            self.gaps.push((gap, before));
+            let after_ns = from - self.start_ns;
+            self.gaps.push((Gap { after_ns, duration_ns, cause, before: None }, before));
             self.gaps.sort_by_key(|gap| Reverse(gap.0.duration_ns));
             self.gaps.truncate(LONGEST_GAPS);
         }
@@ -168,7 +169,7 @@ impl<'a> Device<'a> {
 
     /// The accounts, without what only the process knows.
     pub fn close(self, names: &Names) -> DeviceTime {
-        let idle = Cause::ALL.map(|cause| Idle { cause, total_ns: self.lulls.of(&[cause]) });
+        let idle = Cause::ALL.map(|cause| Idle { cause, total_ns: self.all_gaps.of(&[cause]) });
         let mut idle: Vec<_> = idle.into_iter().filter(|idle| idle.total_ns > 0).collect();
         idle.sort_by_key(|idle| Reverse(idle.total_ns));
         let named = |(function, total_ns)| Named { name: super::shown(names, function), total_ns };
@@ -183,9 +184,9 @@ impl<'a> Device<'a> {
             wall_ns: self.now - self.start_ns,
             kernels_ns: self.kernels.total_ns,
             transfers_ns,
-            idle_ns: self.lulls.of(&Cause::ALL),
-            untimed_ns: self.lulls.untimed_ns,
-            unrecorded_ns: self.lulls.unrecorded_ns,
+            idle_ns: self.all_gaps.of(&Cause::ALL),
+            untimed_ns: self.all_gaps.untimed_ns,
+            unrecorded_ns: self.all_gaps.unrecorded_ns,
             overlap_ns: self.transfers.total_ns - transfers_ns,
             idle,
             idle_in_calls,

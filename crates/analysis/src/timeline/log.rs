@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// A call, stored at its start.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct HostCall {
     pub function: u32,
     pub duration_ns: u64,
@@ -18,7 +18,7 @@ pub struct HostCall {
 }
 
 /// Something that bears on the devices.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Step {
     /// A command with times, stored at its start.
     Ran(Ran),
@@ -49,7 +49,7 @@ pub enum Step {
     },
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Ran {
     pub id: u64,
     pub queue: u32,
@@ -76,6 +76,7 @@ pub enum Work {
     /// With how long before it started its call began, and how long that took.
     SmallBlockingTransfer {
         call: Option<(u64, u64)>,
+        to_host: bool,
     },
     Marker,
     Barrier,
@@ -92,7 +93,7 @@ impl Work {
 }
 
 /// A wait list.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Waits {
     pub commands: Box<[u64]>,
     pub user_events: Box<[u64]>,
@@ -108,7 +109,7 @@ impl Waits {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct DeviceLog {
     pub name: String,
     pub bandwidth: BTreeMap<Direction, Bandwidth>,
@@ -134,7 +135,7 @@ pub struct QueueLog {
     pub used: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ProcessLog {
     pub pid: u32,
     pub start_ns: u64,
@@ -142,7 +143,7 @@ pub struct ProcessLog {
     /// Whether every call was to be recorded.
     pub has_calls: bool,
     /// From when on commands may be missing, and why.
-    pub blind: Option<(u64, &'static str)>,
+    pub missing: Option<(u64, &'static str)>,
     /// Up to when `--max-size` removed events.
     pub trimmed_until: Option<u64>,
     /// Whether some launches or transfers are missing or were not timed, all through the run.
@@ -167,9 +168,9 @@ impl ProcessLog {
         })
     }
 
-    pub fn blind_from(&mut self, time: u64, because: &'static str) {
-        if self.blind.is_none_or(|(known, _)| time < known) {
-            self.blind = Some((time, because));
+    pub fn missing_from(&mut self, time: u64, because: &'static str) {
+        if self.missing.is_none_or(|(known, _)| time < known) {
+            self.missing = Some((time, because));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Where each device's time went.
 //!
-//! Events come in any order, so [`Collector`] only logs them. When all are in, a sweep goes through
+//! Events come in any order, so [`TimelineAnalysis`] only logs them. When all are in, a sweep goes through
 //! each process in time order and gives every moment of every device to one account.
 
 mod device;
@@ -17,11 +17,11 @@ mod tests;
 
 pub use split::*;
 
-use super::names::Names;
-use clprof_api::Function;
+use crate::names::Names;
+use crate::processes::Process;
+use crate::{Analysis, Context, Report};
 use clprof_format::read::{AnyFact, Call, Class, Command, Event, Kind, State};
-use clprof_format::schema::{CommandType, Process, TAG_SHIFT};
-use clprof_options::{Domain, OPTIONS, Options, Settings};
+use clprof_format::schema::{CommandType, Direction, TAG_SHIFT};
 use log::{HostCall, ProcessLog, Ran, Step, Waits, Work};
 use recent::Recent;
 use rustc_hash::FxHashMap;
@@ -42,13 +42,14 @@ const STORE_BYTES: usize = 48 << 20;
 const MOST_EARLY: usize = 64;
 
 /// Takes every event, and then gives the [`Timeline`].
-pub struct Collector {
+#[derive(Clone)]
+pub struct TimelineAnalysis {
     processes: Vec<ProcessLog>,
     names: Names,
     /// By the id of a name.
     roles: Vec<Role>,
     /// By process and thread.
-    rhythms: FxHashMap<(usize, u64), Rhythm>,
+    activities: FxHashMap<(usize, u64), LastActivity>,
     /// Calls whose command has not come yet, by process and command.
     enqueues: Recent<Enqueue>,
     /// Commands that came before their call, as a blocking one does.
@@ -63,17 +64,23 @@ enum Role {
     Launch,
     Finish,
     Wait,
+    /// It enqueues a command that may bring data to the host.
+    Read,
+    /// It asks how long a command took, which the host can only do after a wait.
+    Profile,
     Other,
 }
 
 /// What a thread last did to its queues.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Rhythm {
+enum LastActivity {
     #[default]
     Other,
     OneLaunch,
     MoreLaunches,
     WaitedForOne,
+    /// It asked for data, so it has a reason for its next wait.
+    Reading,
 }
 
 #[derive(Clone, Copy)]
@@ -84,19 +91,20 @@ struct Enqueue {
 }
 
 /// A command, before what its call tells has been added.
+#[derive(Clone)]
 struct Unjoined {
     key: u64,
     time: u64,
     step: Step,
 }
 
-impl Default for Collector {
+impl Default for TimelineAnalysis {
     fn default() -> Self {
         Self {
             processes: Vec::new(),
             names: Names::default(),
             roles: Vec::new(),
-            rhythms: FxHashMap::default(),
+            activities: FxHashMap::default(),
             enqueues: Recent::new(1 << 15),
             early: Vec::new(),
             store: Store::new(STORE_BYTES),
@@ -105,11 +113,14 @@ impl Default for Collector {
     }
 }
 
-impl Collector {
-    /// Takes one event.
-    pub fn add(&mut self, event: &Event) {
+impl Analysis for TimelineAnalysis {
+    type Output = Timeline;
+
+    fn add(&mut self, event: &Event, context: &Context) {
         match &event.kind {
-            Kind::Fact(AnyFact::Process(process)) => return self.begin(event, process),
+            Kind::Fact(AnyFact::Process(_)) => {
+                return self.begin(event, &context.processes[event.process]);
+            }
             Kind::Call(call) => self.call(event, call),
             Kind::Command(command) => self.command(event, command),
             Kind::Fact(fact) => self.fact(event, fact),
@@ -121,18 +132,20 @@ impl Collector {
         }
     }
 
+    /// The copy is cheap, because it shares the records that have been packed.
+    fn snapshot(&self, _: &Context, _: &Report) -> io::Result<Timeline> {
+        self.clone().finish()
+    }
+}
+
+impl TimelineAnalysis {
     fn begin(&mut self, event: &Event, process: &Process) {
-        let options = options_of(process);
         let mut log = ProcessLog::default();
         (log.pid, log.start_ns, log.end_ns) = (process.pid, event.start_ns, event.start_ns);
-        log.has_calls = Function::all().all(|function| options.records_call(function));
-        log.incomplete = options.kernels.is_some()
-            || options.exclude_kernels.is_some()
-            || options.dispatches.is_some()
-            || !options.records(Domain::Kernels)
-            || !options.records(Domain::Transfers);
+        (log.has_calls, log.incomplete) =
+            (process.records_all_calls(), !process.records_all_commands());
         if log.incomplete {
-            log.blind_from(0, "commands were filtered out");
+            log.missing_from(0, "commands were filtered out");
         }
         self.processes.push(log);
     }
@@ -145,19 +158,25 @@ impl Collector {
         (log.start_ns, log.end_ns) = (log.start_ns.min(start_ns), log.end_ns.max(event.end_ns()));
         log.calls.push(start_ns, HostCall { function, duration_ns, builds: role == Role::Build });
         let waits = matches!(role, Role::Finish | Role::Wait);
-        if call.error.is_some() || call.unfinished || !(waits || call.command.is_some()) {
+        let matters = waits || role == Role::Profile || call.command.is_some();
+        if call.error.is_some() || call.unfinished || !matters {
             return;
         }
         if role == Role::Finish {
             log.steps.push(event.end_ns(), Step::Finished { duration_ns });
         }
-        let rhythm = self.rhythms.entry((event.process, call.thread)).or_default();
-        let after_wait = *rhythm == Rhythm::WaitedForOne;
-        *rhythm = match (*rhythm, role) {
-            (Rhythm::OneLaunch | Rhythm::MoreLaunches, Role::Launch) => Rhythm::MoreLaunches,
-            (_, Role::Launch) => Rhythm::OneLaunch,
-            (Rhythm::OneLaunch | Rhythm::WaitedForOne, _) if waits => Rhythm::WaitedForOne,
-            _ => Rhythm::Other,
+        let activity = self.activities.entry((event.process, call.thread)).or_default();
+        let after_wait = *activity == LastActivity::WaitedForOne;
+        *activity = match (*activity, role) {
+            (LastActivity::Reading, _) | (_, Role::Read) if !waits => LastActivity::Reading,
+            (LastActivity::OneLaunch | LastActivity::MoreLaunches, Role::Launch) => {
+                LastActivity::MoreLaunches
+            }
+            (_, Role::Launch) => LastActivity::OneLaunch,
+            (LastActivity::OneLaunch | LastActivity::WaitedForOne, _) if waits => {
+                LastActivity::WaitedForOne
+            }
+            _ => LastActivity::Other,
         };
         let Some(key) = call.command.map(|id| key(event, id)) else { return };
         let call = Enqueue { start_ns, duration_ns, after_wait };
@@ -225,7 +244,7 @@ impl Collector {
             AnyFact::End(_) => (log.ended, log.end_ns) = (true, log.end_ns.max(now)),
             AnyFact::Lost(_) => {
                 // Nothing says which records they were, or when their commands ran.
-                log.blind_from(0, "records were lost");
+                log.missing_from(0, "records were lost");
                 log.incomplete = true;
             }
             AnyFact::Trimmed(_) => log.trimmed_until = Some(now),
@@ -255,6 +274,11 @@ impl Collector {
                 "clEnqueueNDRangeKernel" | "clEnqueueTask" => Role::Launch,
                 "clFinish" => Role::Finish,
                 "clWaitForEvents" => Role::Wait,
+                "clGetEventProfilingInfo" => Role::Profile,
+                "clEnqueueSVMMap" | "clEnqueueSVMMemcpy" | "clEnqueueMemcpyINTEL" => Role::Read,
+                _ if name.starts_with("clEnqueueRead") || name.starts_with("clEnqueueMap") => {
+                    Role::Read
+                }
                 _ => Role::Other,
             });
         }
@@ -270,7 +294,7 @@ impl Collector {
     }
 
     /// Fails only if a temporary file cannot be read back.
-    pub fn finish(mut self) -> io::Result<Timeline> {
+    fn finish(mut self) -> io::Result<Timeline> {
         const CUT: &str = "the trace is cut";
         self.log_early();
         self.pack();
@@ -278,13 +302,13 @@ impl Collector {
         for (key, call) in self.enqueues.iter() {
             let log = &mut self.processes[(key >> TAG_SHIFT) as usize];
             if !log.ended {
-                log.blind_from(call.start_ns, CUT);
+                log.missing_from(call.start_ns, CUT);
             }
         }
         let mut timeline = Timeline::default();
         for (process, mut log) in self.processes.into_iter().enumerate() {
             if !log.ended {
-                log.blind_from(log.last_command_ns, CUT);
+                log.missing_from(log.last_command_ns, CUT);
             }
             sweep::sweep(process, &log, &self.store, &self.names, &mut timeline)?;
         }
@@ -300,9 +324,9 @@ impl Unjoined {
                 Work::Kernel { weight } if call.after_wait => {
                     ran.work = Work::KernelAfterWait { weight, call_ns: call.duration_ns };
                 }
-                Work::SmallBlockingTransfer { .. } => {
+                Work::SmallBlockingTransfer { to_host, .. } => {
                     let call = Some((self.time.saturating_sub(call.start_ns), call.duration_ns));
-                    ran.work = Work::SmallBlockingTransfer { call };
+                    ran.work = Work::SmallBlockingTransfer { call, to_host };
                 }
                 _ => {}
             },
@@ -310,15 +334,6 @@ impl Unjoined {
         }
         processes[(self.key >> TAG_SHIFT) as usize].steps.push(self.time, self.step);
     }
-}
-
-/// The options that the process was recorded with.
-fn options_of(process: &Process) -> Options {
-    let flags = process.options.iter().filter_map(|option| {
-        let (name, value) = option.split_once('=')?;
-        Some((OPTIONS.iter().find(|spec| spec.name() == name)?, value.into()))
-    });
-    Settings::load(None, [], flags).options
 }
 
 fn key(event: &Event, command: u64) -> u64 {
@@ -329,7 +344,10 @@ fn work(command: &Command) -> Work {
     let small = command.bytes.is_some_and(|bytes| bytes <= SMALL_TRANSFER_BYTES);
     match command.class {
         Class::Kernel => Work::Kernel { weight: command.weight },
-        Class::Transfer if small && command.blocking => Work::SmallBlockingTransfer { call: None },
+        Class::Transfer if small && command.blocking => Work::SmallBlockingTransfer {
+            call: None,
+            to_host: command.direction == Some(Direction::DeviceToHost),
+        },
         Class::Transfer => Work::Transfer,
         Class::Sync if command.r#type == CommandType::Barrier => Work::Barrier,
         Class::Sync => Work::Marker,
@@ -338,5 +356,5 @@ fn work(command: &Command) -> Work {
 
 /// A command's name as the report shows it.
 fn shown(names: &Names, id: u32) -> String {
-    super::names::demangle(names.name(id as usize)).into_owned()
+    crate::names::demangle(names.name(id as usize)).into_owned()
 }

@@ -1,7 +1,7 @@
 //! What a program's way of feeding one device costs it.
 
 use super::SHORT_KERNEL_NS;
-use super::device::Lull;
+use super::device::GapTime;
 use super::log::{Ran, Work};
 use super::split::{Cause, Pace};
 use crate::grow;
@@ -10,11 +10,14 @@ use clprof_format::read::Class;
 /// A host that takes longer than this between two launches is not busy launching.
 const MOST_PER_LAUNCH_NS: u64 = 100_000;
 
+/// The most idle time after a read-back that is put down to it.
+const MOST_TURNAROUND_NS: u64 = 500_000;
+
 /// A launch that takes longer to start is being compiled, as PoCL does at a kernel's first.
 const MOST_LATENCY_NS: u64 = 25_000_000;
 
-fn compiling_ns(lull: &Lull) -> u64 {
-    Some(lull.of(&[Cause::Latency])).filter(|&ns| ns > MOST_LATENCY_NS).unwrap_or(0)
+fn compiling_ns(gap: &GapTime) -> u64 {
+    Some(gap.of(&[Cause::Latency])).filter(|&ns| ns > MOST_LATENCY_NS).unwrap_or(0)
 }
 
 /// Follows one device's commands.
@@ -24,6 +27,10 @@ pub struct Pacer {
     previous: Option<(u64, u64)>,
     /// Time since then in which recording was paused or a program was being built.
     aside_ns: u64,
+    /// Whether a kernel ran since the host last read a value.
+    kernel_since_read: bool,
+    /// Whether the latest command read a value back, which left the device without work.
+    after_read_back: bool,
     pub working_ns: u64,
     pub kernel_sum_ns: u64,
 }
@@ -31,43 +38,54 @@ pub struct Pacer {
 impl Pacer {
     /// Takes time in which the device did no known work. `paused` says whether the unrecorded part
     /// of it is a pause, rather than work that a filter hid.
-    pub fn rested(&mut self, lull: &Lull, paused: bool) {
-        self.aside_ns += lull.of(&[Cause::Building]) + compiling_ns(lull);
-        self.aside_ns += if paused { lull.unrecorded_ns } else { 0 };
+    pub fn rested(&mut self, gap: &GapTime, paused: bool) {
+        self.aside_ns += gap.of(&[Cause::Building]) + compiling_ns(gap);
+        self.aside_ns += if paused { gap.unrecorded_ns } else { 0 };
     }
 
-    /// Takes a command that started after `lull`.
-    pub fn ran(&mut self, start: u64, ran: &Ran, lull: &Lull, pace: &mut Pace) {
+    /// Takes a command that started after `gap`.
+    pub fn ran(&mut self, start: u64, ran: &Ran, gap: &GapTime, pace: &mut Pace) {
         let end = start + ran.duration_ns;
         let (previous_end, previous_ns) =
             self.previous.unwrap_or((start.saturating_sub(ran.wait_ns), 0));
         let aside_ns = if self.previous.is_some() { self.aside_ns } else { 0 };
         self.working_ns += end.saturating_sub(previous_end).saturating_sub(aside_ns);
-        let host_ns = lull.of(&[Cause::Elsewhere, Cause::HostUnknown]);
-        let driver_ns = lull.of(&[Cause::InCall, Cause::Latency]) - compiling_ns(lull);
+        let host_ns = gap.of(&[Cause::Elsewhere, Cause::HostUnknown]);
+        let driver_ns = gap.of(&[Cause::InCall, Cause::Latency]) - compiling_ns(gap);
+        if std::mem::take(&mut self.after_read_back) && ran.work.class() == Class::Kernel {
+            // A host that does much more than turn round would keep the device waiting anyway.
+            let stalled_ns = (host_ns + driver_ns).min(MOST_TURNAROUND_NS);
+            grow(&mut pace.read_backs.cost_ns, stalled_ns);
+        }
         match ran.work {
-            Work::SmallBlockingTransfer { call } => {
+            Work::SmallBlockingTransfer { call, to_host } => {
                 let (lead_ns, call_ns) = call.unwrap_or_default();
                 // What the call spent waiting for earlier work is not the transfer's fault.
                 let called = start.saturating_sub(lead_ns);
-                let held_ns = lull.of(&[Cause::UserEvent, Cause::OtherQueue]);
+                let held_ns = gap.of(&[Cause::UserEvent, Cause::OtherQueue]);
                 let busy_until = self.previous.map_or(0, |(end, _)| end.min(start));
                 let waited_ns = busy_until.saturating_sub(called) + held_ns;
                 let cost_ns = call_ns.saturating_sub(waited_ns);
-                pace.small_transfers.add(1, (call.is_some() && lull.is_known()).then_some(cost_ns));
+                self.after_read_back = to_host && std::mem::take(&mut self.kernel_since_read);
+                let pattern = if self.after_read_back {
+                    &mut pace.read_backs
+                } else {
+                    &mut pace.small_transfers
+                };
+                pattern.add(1, (call.is_some() && gap.is_known()).then_some(cost_ns));
             }
             Work::KernelAfterWait { weight, call_ns } => {
                 // Without the wait, the host's own work would go on beside the previous kernel.
                 let exposed_ns = host_ns.saturating_add(call_ns).saturating_sub(previous_ns);
                 let cost_ns = (host_ns + driver_ns).saturating_sub(exposed_ns);
-                pace.lone_waits.add(weight, (lull.is_known() && weight == 1).then_some(cost_ns));
+                pace.lone_waits.add(weight, (gap.is_known() && weight == 1).then_some(cost_ns));
             }
             Work::Kernel { weight } if ran.duration_ns <= SHORT_KERNEL_NS => {
                 // A sampled launch stands for the untimed ones before it.
                 let own_ns = ran.duration_ns.saturating_mul(weight);
                 let outside_ns =
-                    (host_ns + lull.untimed_ns).saturating_sub(own_ns - ran.duration_ns);
-                if lull.unrecorded_ns == 0 && outside_ns / weight <= MOST_PER_LAUNCH_NS {
+                    (host_ns + gap.untimed_ns).saturating_sub(own_ns - ran.duration_ns);
+                if gap.unrecorded_ns == 0 && outside_ns / weight <= MOST_PER_LAUNCH_NS {
                     pace.short_launches.add(weight, Some(outside_ns + driver_ns));
                     grow(&mut pace.short_launches_ns, own_ns);
                 }
@@ -76,6 +94,7 @@ impl Pacer {
         }
         if ran.work.class() == Class::Kernel {
             grow(&mut self.kernel_sum_ns, ran.duration_ns);
+            self.kernel_since_read = true;
         }
         self.previous = Some((previous_end.max(end), ran.duration_ns));
         self.aside_ns = 0;

@@ -1,6 +1,7 @@
 //! A map that keeps only the newest of ids that count upwards.
 
 /// An id takes the place of the one that is the capacity below it.
+#[derive(Clone)]
 pub struct Recent<V> {
     slots: Vec<Option<(u64, V)>>,
 }

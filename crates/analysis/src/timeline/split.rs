@@ -157,7 +157,7 @@ pub struct Bandwidth {
     pub bytes: u64,
     /// Their duration together.
     pub total_ns: u64,
-    /// The one over the other.
+    /// Their size divided by their duration.
     pub bytes_per_second: Option<f64>,
 }
 
@@ -198,18 +198,21 @@ pub struct Pace {
     /// Whether kernels mostly shared their device with other kernels.
     pub concurrent: bool,
     /// Small transfers that their calls waited for.
-    pub small_transfers: Habit,
+    pub small_transfers: Pattern,
+    /// Small blocking reads of what a kernel had just computed, with the idle time that followed them.
+    /// They are not among `small_transfers`, as they cannot be gathered into one.
+    pub read_backs: Pattern,
     /// Launches that followed a wait for one launch alone.
-    pub lone_waits: Habit,
+    pub lone_waits: Pattern,
     /// Short launches in a row, and the time between them.
-    pub short_launches: Habit,
+    pub short_launches: Pattern,
     /// The device time of those.
     pub short_launches_ns: u64,
 }
 
 /// Something that a program does again and again, at a cost each time.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Habit {
+pub struct Pattern {
     /// How often.
     pub count: u64,
     /// The time lost.
@@ -218,7 +221,7 @@ pub struct Habit {
     pub guessed: bool,
 }
 
-impl Habit {
+impl Pattern {
     /// A round trip between host and device, where it cannot be measured.
     const GUESS_NS: u64 = 10_000;
 

@@ -9,8 +9,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::fs::File;
-use std::io;
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::sync::Arc;
 
 /// Records are packed and unpacked this many at a time.
 pub const BLOCK_RECORDS: usize = 1024;
@@ -18,14 +18,22 @@ pub const BLOCK_RECORDS: usize = 1024;
 /// Holds packed blocks: in memory up to a budget, then in a nameless temporary file.
 pub struct Store {
     memory_left: usize,
-    file: Option<File>,
+    file: Option<Arc<File>>,
     file_bytes: u64,
 }
 
 /// Where a [`Store`] has put some records.
+#[derive(Clone)]
 pub enum Block {
-    Memory(Box<[u8]>),
+    Memory(Arc<[u8]>),
     File { offset: u64, length: usize },
+}
+
+/// A copy reads the same file, and keeps whatever it is given in memory.
+impl Clone for Store {
+    fn clone(&self) -> Self {
+        Self { memory_left: usize::MAX, file: self.file.clone(), file_bytes: self.file_bytes }
+    }
 }
 
 impl Store {
@@ -47,12 +55,13 @@ impl Store {
     }
 
     fn append(&mut self, bytes: &[u8]) -> io::Result<Block> {
-        let file = match &mut self.file {
+        let mut file: &File = match &mut self.file {
             Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
+            none => none.insert(tempfile::tempfile()?.into()),
         };
         let offset = self.file_bytes;
-        file.write_all_at(bytes, offset)?;
+        file.seek(SeekFrom::Start(offset))?;
+        file.write_all(bytes)?;
         self.file_bytes += bytes.len() as u64;
         Ok(Block::File { offset, length: bytes.len() })
     }
@@ -63,8 +72,9 @@ impl Store {
             Block::Memory(ref bytes) => unpack(bytes),
             Block::File { offset, length } => {
                 let mut bytes = vec![0; length];
-                let file = self.file.as_ref().ok_or(io::ErrorKind::NotFound)?;
-                file.read_exact_at(&mut bytes, offset)?;
+                let mut file = self.file.as_deref().ok_or(io::ErrorKind::NotFound)?;
+                file.seek(SeekFrom::Start(offset))?;
+                file.read_exact(&mut bytes)?;
                 unpack(&bytes)
             }
         }
@@ -72,6 +82,7 @@ impl Store {
 }
 
 /// Records with a time, pushed in any order and read in time order.
+#[derive(Clone)]
 pub struct Series<T> {
     fresh: Vec<(u64, T)>,
     /// Each block is in order, and comes with its first time. Its records hold time differences.

@@ -3,7 +3,7 @@
 //! Each idle gap is explained by the command that ends it: until that was enqueued the host is the
 //! cause, then whatever it waited for, and then the driver.
 
-use super::device::{Device, Lull, Release};
+use super::device::{Device, GapTime, ReadyTimes};
 use super::host::Host;
 use super::log::{ProcessLog, Ran, Step, Waits, Work};
 use super::pace::Pacer;
@@ -127,31 +127,31 @@ impl Sweep<'_> {
         &mut self,
         place: usize,
         until: u64,
-        release: Release,
+        ready: ReadyTimes,
         before: Option<u32>,
-    ) -> io::Result<Lull> {
+    ) -> io::Result<GapTime> {
         let (device, pacer) = &mut self.devices[place];
-        let blind_from = self.log.blind.map_or(u64::MAX, |blind| blind.0);
-        let lull = device.rest(until, release, before, blind_from)?;
-        pacer.rested(&lull, device.unrecorded_since.is_some());
-        Ok(lull)
+        let missing_from = self.log.missing.map_or(u64::MAX, |missing| missing.0);
+        let gap = device.rest(until, ready, before, missing_from)?;
+        pacer.rested(&gap, device.unrecorded_since.is_some());
+        Ok(gap)
     }
 
     fn ran(&mut self, start: u64, ran: &Ran) -> io::Result<()> {
         let (end_ns, class) = (start + ran.duration_ns, ran.work.class());
-        let (release, before) = self.dependencies(start, ran);
+        let (ready, before) = self.dependencies(start, ran);
         let place = self.queues[ran.queue as usize].device;
-        let free_since = self.devices[place].0.now.max(release.user_event).max(release.other_queue);
-        let lull = self.rest(place, start, release, Some(ran.name))?;
+        let free_since = self.devices[place].0.now.max(ready.user_event).max(ready.other_queue);
+        let gap = self.rest(place, start, ready, Some(ran.name))?;
 
         let (device, pacer) = &mut self.devices[place];
         device.run(class, start, end_ns);
-        pacer.ran(start, ran, &lull, &mut self.pace);
-        if class == Class::Kernel && release.queued >= free_since && lull.is_known() {
+        pacer.ran(start, ran, &gap, &mut self.pace);
+        if class == Class::Kernel && ready.queued >= free_since && gap.is_known() {
             device.latency.add(ran.wait_ns, 1);
         }
         // Whatever was enqueued during a pause is taken to have ended by now.
-        if self.recording_since.is_some_and(|since| release.queued >= since) {
+        if self.recording_since.is_some_and(|since| ready.queued >= since) {
             device.unrecorded_since = None;
         }
 
@@ -172,20 +172,20 @@ impl Sweep<'_> {
     }
 
     /// What held a command back, and the longest chain that it follows.
-    fn dependencies(&mut self, start: u64, ran: &Ran) -> (Release, Chain) {
+    fn dependencies(&mut self, start: u64, ran: &Ran) -> (ReadyTimes, Chain) {
         let queued = start.saturating_sub(ran.wait_ns);
-        let mut release = Release { queued, user_event: 0, other_queue: 0 };
+        let mut ready = ReadyTimes { queued, user_event: 0, other_queue: 0 };
         let mut follow = |waits: &Waits, mut chain: Chain| {
             for done in waits.commands.iter().filter_map(|&id| self.done.get(id)) {
                 chain = chain.max(done.chain);
                 if done.queue != ran.queue {
-                    release.other_queue = release.other_queue.max(done.end_ns);
+                    ready.other_queue = ready.other_queue.max(done.end_ns);
                 }
             }
             for &id in waits.user_events.iter().filter(|&&id| !self.user_events.forgot(id)) {
                 // The command may start before the call that lets it has returned.
                 let set = self.user_events.get(id).copied().unwrap_or(start);
-                release.user_event = release.user_event.max(set);
+                ready.user_event = ready.user_event.max(set);
             }
             chain
         };
@@ -201,7 +201,7 @@ impl Sweep<'_> {
             None if ran.work.class() == Class::Sync => queue.longest,
             None => queue.last,
         };
-        (release, before)
+        (ready, before)
     }
 
     /// Such a command may run at any time until a later one of its queue starts.
@@ -235,7 +235,7 @@ impl Sweep<'_> {
         let unrecorded = device.unrecorded_since.is_some()
             && self.recording_since.is_some_and(|since| since <= began);
         if untimed || unrecorded {
-            self.rest(0, now, Release::NEVER_QUEUED, None)?;
+            self.rest(0, now, ReadyTimes::NEVER_QUEUED, None)?;
         }
         if untimed {
             self.untimed_ended(0);
@@ -256,14 +256,14 @@ impl Sweep<'_> {
         let log = self.log;
         for place in 0..ids.len() {
             let queued = self.devices[place].0.stuck_since.unwrap_or(u64::MAX);
-            let release = Release { queued, user_event: u64::MAX, other_queue: 0 };
-            self.rest(place, log.end_ns, release, None)?;
+            let ready = ReadyTimes { queued, user_event: u64::MAX, other_queue: 0 };
+            self.rest(place, log.end_ns, ready, None)?;
         }
         for (&id, (device, pacer)) in ids.iter().zip(self.devices) {
             let (time, known) = (device.close(names), log.devices.get(&id));
             self.pace.working_ns = self.pace.working_ns.max(pacer.working_ns);
             self.pace.concurrent |= pacer.kernel_sum_ns / 3 > time.kernels_ns / 2;
-            let because = match (log.blind, log.trimmed_until) {
+            let because = match (log.missing, log.trimmed_until) {
                 (Some((_, because)), _) => because,
                 (None, Some(_)) => "--max-size removed it",
                 (None, None) => "recording was paused",

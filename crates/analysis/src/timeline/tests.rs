@@ -1,14 +1,21 @@
 //! Scripted runs, whose right answers can be read off the script.
 
 use super::*;
+use crate::Query;
 use clprof_format::read::Ids;
-use clprof_format::schema::{End, Lost, Queue, Recording, Trimmed, UserEvent};
+use clprof_format::schema::{End, Lost, Process, Queue, Recording, Trimmed, UserEvent};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 /// One process, which starts at 0. Queues 10 and up are on device 1, the others on device 0.
-struct Script(Collector);
+struct Script {
+    analysis: TimelineAnalysis,
+    context: Context<'static>,
+}
+
+static QUERY: LazyLock<Query> = LazyLock::new(Query::default);
 
 fn kernel(id: u64, queue: u64) -> Command<'static> {
     Command { id, device: queue / 10, queue, wait_ns: Some(0), ..Command::default() }
@@ -17,13 +24,16 @@ fn kernel(id: u64, queue: u64) -> Command<'static> {
 impl Script {
     fn new(options: &[&str]) -> Self {
         let options = options.iter().map(|&option| option.into()).collect();
-        Self(Collector::default()).fact(0, AnyFact::Process(Process { options, ..<_>::default() }))
+        Self { analysis: TimelineAnalysis::default(), context: Context::new(&QUERY) }
+            .fact(0, AnyFact::Process(Process { options, ..<_>::default() }))
     }
 
     fn event(mut self, name: &str, span: Range<u64>, kind: Kind) -> Self {
         let (start_ns, duration_ns, arguments) =
             (span.start, span.end - span.start, <_>::default());
-        self.0.add(&Event { process: 0, start_ns, duration_ns, name, arguments, kind });
+        let event = Event { process: 0, start_ns, duration_ns, name, arguments, kind };
+        self.context.add(&event);
+        self.analysis.add(&event, &self.context);
         self
     }
 
@@ -46,7 +56,7 @@ impl Script {
     }
 
     fn end(self, at: u64) -> Timeline {
-        self.fact(at, AnyFact::End(End::default())).0.finish().unwrap()
+        self.fact(at, AnyFact::End(End::default())).analysis.finish().unwrap()
     }
 }
 
@@ -144,7 +154,7 @@ fn what_was_not_recorded_is_not_idle_time() {
 #[test]
 fn a_cut_trace_is_unknown_from_its_first_missing_command() {
     let script = Script::new(&[]).call("clEnqueueTask", 20..21, Some(1));
-    let timeline = script.ran("k", 50, 50..60, kernel(2, 1)).0.finish().unwrap();
+    let timeline = script.ran("k", 50, 50..60, kernel(2, 1)).analysis.finish().unwrap();
     assert_eq!(split(&timeline.devices[0]), [10, 0, 20, 0, 30]);
 }
 

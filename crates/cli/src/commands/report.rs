@@ -1,12 +1,12 @@
 //! `clprof report`, and the summary at the end of `clprof run`.
 
 use crate::output::Output;
-use clap::ValueEnum;
+use clprof_analysis::leak_check::LeakCheck;
 use clprof_analysis::suppressions::Suppressions;
 use clprof_analysis::tables::{Group, Sort};
-use clprof_analysis::{Query, Report, analyse, sum};
+use clprof_analysis::{Query, Report, analyse};
 use clprof_options::Options;
-use clprof_render::{self as render, Detail};
+use clprof_render::{self as render, Format, Request};
 use clprof_terminal::{self as terminal, Style};
 use clprof_text::counted;
 use clprof_text::printable;
@@ -33,14 +33,14 @@ pub struct Args {
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Give a row to each name, or also to each launch shape or process; several may be given
+    /// Give a row to each name, or also to each of these; several may be given
     #[arg(long, visible_alias = "group-by", value_name = "GROUP", value_delimiter = ',')]
     #[arg(default_value = "name", ignore_case = true)]
     by: Vec<Group>,
-    /// Order the rows by this
+    /// Order the rows by this; `device` is the device time of ranges
     #[arg(long, value_name = "COLUMN", default_value = "total", ignore_case = true)]
     sort: Sort,
-    /// Keep only the first N rows of each table [default: 8 in text, 25 in HTML, else all]
+    /// Keep only the first N rows of each table [default: up to 8 in text, 25 in HTML, else all]
     #[arg(long, value_name = "N")]
     top: Option<NonZeroUsize>,
     /// Show every row, whole stacks and each kernel's resources
@@ -54,16 +54,8 @@ pub struct Args {
     fail_on_leak: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Csv,
-    Html,
-}
-
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let by_extension = || Format::from_str(args.output.as_ref()?.extension()?.to_str()?, true).ok();
+    let by_extension = || Format::of_path(args.output.as_ref()?);
     let format = args.format.or_else(by_extension).unwrap_or(Format::Text);
     let suppressions = Suppressions::load(args.suppressions.as_deref())?;
     let pictures = format == Format::Html;
@@ -75,40 +67,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if format != Format::Text || !out.is_stderr() {
         warn(&report);
     }
-    let top = args.top.map(NonZeroUsize::get).or(args.all.then_some(usize::MAX));
-    let written = write(&mut report, format, top, args.all, &mut out).and_then(|()| out.finish());
+    let request = Request { format, top: args.top.map(NonZeroUsize::get), all: args.all };
+    let style = out.style();
+    let written = request.write(&mut report, &mut out, style).and_then(|()| out.finish());
     let failed = args.fail_on_leak && leaks_fail(&report);
     match written {
         // The check counts even if nobody reads the report to its end.
         Err(error) if !(failed && crate::is_closed_pipe(&error)) => Err(error),
         _ => Ok(ExitCode::from(u8::from(failed))),
     }
-}
-
-fn write(
-    report: &mut Report,
-    format: Format,
-    top: Option<usize>,
-    all: bool,
-    out: &mut Output,
-) -> anyhow::Result<()> {
-    if let (Format::Json | Format::Csv, Some(top)) = (format, top) {
-        report.keep_first(top);
-    }
-    match format {
-        Format::Text => {
-            let (detail, style) =
-                (Detail { rows: top.unwrap_or(Detail::default().rows), all }, out.style());
-            render::text::write(report, detail, out, style)?;
-        }
-        Format::Json => {
-            serde_json::to_writer_pretty(&mut *out, report)?;
-            writeln!(out)?;
-        }
-        Format::Csv => render::csv::write(report, out)?,
-        Format::Html => render::html::write(report, top.unwrap_or(render::html::ROWS), out)?,
-    }
-    Ok(())
 }
 
 /// Prints the summary of a trace on stderr. It gives 1 if `--fail-on-leak` found a leak.
@@ -119,7 +86,7 @@ pub fn after_run(trace: &Path, options: &Options) -> anyhow::Result<ExitCode> {
         warn(&report);
     } else {
         let mut text = b"\n".to_vec();
-        render::text::write(&report, Detail::default(), &mut text, Style::of(&io::stderr()))?;
+        render::text::summary(&report, &mut text, Style::of(&io::stderr()))?;
         // One write keeps the summaries of several ranks apart. A closed stderr changes no verdict.
         let _ = io::stderr().write_all(&text);
     }
@@ -137,16 +104,8 @@ fn warn(report: &Report) {
 
 /// Whether `--fail-on-leak` fails. It says why, and what it could not judge.
 fn leaks_fail(report: &Report) -> bool {
-    let unjudged = report.processes.iter().filter(|process| !process.exited()).count() as u64;
-    if unjudged > 0 {
-        let processes = counted(unjudged, "process");
-        terminal::warn(format_args!(
-            "--fail-on-leak cannot judge {processes} without a normal exit"
-        ));
-    } else if report.objects.objects.is_empty() {
-        terminal::warn("--fail-on-leak has nothing to judge: the trace records no objects");
-    }
-    let leaked = sum(report.objects.leaks.iter().map(|leak| leak.count));
+    let LeakCheck { leaked, warning } = LeakCheck::of(report);
+    warning.inspect(|warning| terminal::warn(format_args!("--fail-on-leak {warning}")));
     if leaked > 0 {
         terminal::say(format_args!("--fail-on-leak: {} leaked", counted(leaked, "object")));
     }

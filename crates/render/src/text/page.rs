@@ -1,7 +1,7 @@
-//! Lays sheets and lists out in a terminal.
+//! Lays tables and lists out in a terminal.
 
-use crate::sheets::{List, Sheet, Tone};
-use clprof_terminal::{Style, Table, WIDTH, shorten, wrap};
+use crate::blocks::{Block, List, StackLine, Table, Tone};
+use clprof_terminal::{self as terminal, Style, shorten};
 use clprof_text::printable;
 use std::io::{self, Write};
 use unicode_width::UnicodeWidthStr;
@@ -28,14 +28,14 @@ impl Page<'_> {
         lead: &str,
         text: &str,
     ) -> io::Result<()> {
-        writeln!(self.out, "{}", paint(self.style, wrap(lead, text)))
+        writeln!(self.out, "{}", paint(self.style, self.style.wrap(lead, text)))
     }
 
     /// A list in a line, which breaks only between items.
     pub fn items(&mut self, title: &str, items: &[String]) -> io::Result<()> {
         const JOINER: &str = "\u{a0}";
         let items: Vec<_> = items.iter().map(|item| item.replace(' ', JOINER)).collect();
-        let text = wrap(title, &items.join(", ")).replace(JOINER, " ");
+        let text = self.style.wrap(title, &items.join(", ")).replace(JOINER, " ");
         writeln!(self.out, "{}{}", self.style.bold(title), &text[title.len()..])
     }
 
@@ -44,19 +44,53 @@ impl Page<'_> {
         writeln!(self.out, "{} {}", self.style.dim(format!("{purpose:28}")), printable(command))
     }
 
-    pub fn sheet(&mut self, sheet: &Sheet) -> io::Result<()> {
-        self.aligned(std::slice::from_ref(sheet))
+    /// Writes blocks in order. Neighbouring tables that end in the same column are aligned.
+    pub fn blocks(&mut self, blocks: Vec<Block>) -> io::Result<()> {
+        let mut alike: Vec<Table> = Vec::new();
+        for block in blocks {
+            match block {
+                Block::Picture(_) => {}
+                Block::Table(table) if table.rows.is_empty() => {}
+                Block::Table(table) => {
+                    if alike
+                        .last()
+                        .is_some_and(|last| last.headings.last() != table.headings.last())
+                    {
+                        self.aligned(&std::mem::take(&mut alike))?;
+                    }
+                    alike.push(table);
+                }
+                Block::List(list) => {
+                    self.aligned(&std::mem::take(&mut alike))?;
+                    self.list([list])?;
+                }
+                Block::Items { items, .. } if items.is_empty() => {}
+                Block::Items { title, items } => {
+                    self.aligned(&std::mem::take(&mut alike))?;
+                    self.gap()?;
+                    self.items(&format!("{title}: "), &items)?;
+                }
+            }
+        }
+        self.aligned(&alike)
     }
 
-    /// Sheets that end in the same columns, which then stand under each other.
-    pub fn aligned(&mut self, sheets: &[Sheet]) -> io::Result<()> {
-        let sheets: Vec<_> = sheets.iter().filter(|sheet| !sheet.rows.is_empty()).collect();
-        let mut tables: Vec<_> = sheets.iter().map(|sheet| table(sheet)).collect();
-        Table::align(&mut tables);
-        for (sheet, table) in sheets.iter().zip(tables) {
+    /// Tables that end in the same columns, which then stand under each other.
+    pub fn aligned(&mut self, tables: &[Table]) -> io::Result<()> {
+        let tables: Vec<_> = tables.iter().filter(|table| !table.rows.is_empty()).collect();
+        let lay_out_all =
+            |dropped| tables.iter().map(|table| lay_out(table, dropped)).collect::<Vec<_>>();
+        let optional = tables.iter().map(|table| table.optional.len()).max().unwrap_or(0);
+        let fits = |layouts: &Vec<terminal::Table>| {
+            layouts.iter().all(|layout| layout.width() <= self.style.width())
+        };
+        let mut layouts =
+            (0..optional).map(lay_out_all).find(fits).unwrap_or_else(|| lay_out_all(optional));
+        terminal::Table::align(&mut layouts, self.style);
+        for (table, layout) in tables.iter().zip(layouts) {
             self.gap()?;
-            table.write(self.out, self.style)?;
-            self.footnotes("", &sheet.footnotes)?;
+            layout.write(self.out, self.style)?;
+            self.footnotes("", &table.footnotes)?;
         }
         Ok(())
     }
@@ -72,7 +106,7 @@ impl Page<'_> {
             self.line(paint, "", &list.title)?;
             for entry in &list.entries {
                 self.line(Style::plain, "  ", &entry.text)?;
-                entry.stack.iter().try_for_each(|(function, place)| self.frame(function, place))?;
+                entry.stack.iter().try_for_each(|line| self.frame(line))?;
             }
             self.footnotes("  ", &list.footnotes)?;
         }
@@ -80,9 +114,9 @@ impl Page<'_> {
     }
 
     /// The place stays whole, so that an editor or a terminal can follow it.
-    fn frame(&mut self, function: &str, place: &str) -> io::Result<()> {
+    fn frame(&mut self, StackLine { function, place }: &StackLine) -> io::Result<()> {
         let place = printable(place);
-        let room = WIDTH.saturating_sub(STACK_INDENT.len() + 2 + place.width());
+        let room = self.style.width().saturating_sub(STACK_INDENT.len() + 2 + place.width());
         let function = shorten(&printable(function), room.max(NARROWEST_FUNCTION));
         writeln!(self.out, "{STACK_INDENT}{function}  {}", self.style.dim(place))
     }
@@ -92,8 +126,17 @@ impl Page<'_> {
     }
 }
 
-fn table(sheet: &Sheet) -> Table {
-    let mut table = sheet.words.iter().copied().fold(Table::new(&sheet.headings), Table::left);
-    sheet.rows.iter().for_each(|row| table.row(row));
-    table
+/// Lays a table out without the first `dropped` of its optional columns.
+fn lay_out(table: &Table, dropped: usize) -> terminal::Table {
+    let dropped = &table.optional[..dropped.min(table.optional.len())];
+    let kept: Vec<_> = (0..table.headings.len())
+        .filter(|&column| !dropped.contains(&&*table.headings[column]))
+        .collect();
+    let layout = terminal::Table::new(kept.iter().map(|&column| &table.headings[column]));
+    let words = (0..kept.len()).filter(|&place| table.words.contains(&kept[place]));
+    let mut layout = words.fold(layout, terminal::Table::left);
+    for row in &table.rows {
+        layout.row(kept.iter().map_while(|&column| row.get(column)));
+    }
+    layout
 }

@@ -136,7 +136,7 @@ impl Args {
 
     fn export<E: Exporter>(&self, mut exporter: E) -> anyhow::Result<()> {
         let (mut origins, mut any) = (Vec::new(), false);
-        let mut processes = processes::Collector::default();
+        let mut processes = processes::Processes::default();
         let tails = input::try_read_events(&self.traces, |event| {
             processes.add(event);
             if let Kind::Fact(AnyFact::Process(process)) = event.kind {
@@ -147,7 +147,7 @@ impl Args {
             Ok(())
         })?;
         exporter.finish()?;
-        let processes = processes.finish();
+        let processes = processes.labelled();
         for warning in caveats::of_recording(&processes, &self.traces, &tails) {
             terminal::warn(printable(&warning));
         }

@@ -1,0 +1,59 @@
+//! From traces to a report.
+
+use crate::report::{Analyses, Context, Report};
+use crate::suppressions::Suppressions;
+use crate::{input, tables};
+use anyhow::Context as _;
+use clprof_format::read::{Event, Reader, Tail};
+use std::io::Read;
+use std::path::PathBuf;
+
+/// What is wanted of the traces.
+#[derive(Debug, Default)]
+pub struct Query {
+    /// What gets a row of its own, besides each name.
+    pub group_by: Vec<tables::Group>,
+    /// The order of the rows.
+    pub sort: tables::Sort,
+    /// The leaks to ignore.
+    pub suppressions: Suppressions,
+    /// Whether to keep what only the HTML report shows, such as sources and allocations.
+    pub pictures: bool,
+}
+
+/// Takes events, and reports on those that it has had so far.
+pub struct Analyser<'a> {
+    context: Context<'a>,
+    analyses: Analyses,
+}
+
+impl<'a> Analyser<'a> {
+    pub fn new(query: &'a Query) -> Self {
+        Self { context: Context::new(query), analyses: Analyses::default() }
+    }
+
+    /// Takes the next event, in the order of the file.
+    pub fn add(&mut self, event: &Event) {
+        self.context.add(event);
+        self.analyses.add(event, &self.context);
+    }
+
+    /// The report so far; more events may follow. `tails` says how each of the files ended.
+    pub fn snapshot(&self, paths: &[PathBuf], tails: &[Tail]) -> anyhow::Result<Report> {
+        self.analyses.snapshot(&self.context, paths, tails).context("cannot read a temporary file")
+    }
+}
+
+/// Reads the traces and reports on them together.
+pub fn analyse(paths: &[PathBuf], query: &Query) -> anyhow::Result<Report> {
+    let mut analyser = Analyser::new(query);
+    let tails = input::read_events(paths, |event| analyser.add(event))?;
+    analyser.snapshot(paths, &tails)
+}
+
+/// Reports on a trace that is not in a file. The report calls it `name`.
+pub fn analyse_stream(source: impl Read, name: &str, query: &Query) -> anyhow::Result<Report> {
+    let mut analyser = Analyser::new(query);
+    let tail = Reader::default().read(source, |event| analyser.add(event))?;
+    analyser.snapshot(&[name.into()], &[tail])
+}

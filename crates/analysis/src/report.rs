@@ -1,0 +1,144 @@
+//! The list of analyses, and the report that their results make up.
+
+use crate::names::ObjectNames;
+use crate::processes::Processes;
+use crate::sources::Sources;
+use crate::variants::Variants;
+use crate::{
+    Query, advice, allocations, caveats, failed_builds, faults, listings, objects, processes,
+    ranges, sum, tables, timeline,
+};
+use clprof_format::read::{Event, Tail};
+use serde::Serialize;
+use std::io;
+use std::path::PathBuf;
+
+/// The version of the JSON. Keys are added without changing it.
+const SCHEMA: u32 = 1;
+
+/// One question about the events, whose answer is one field of the [`Report`].
+pub trait Analysis: Default {
+    type Output;
+
+    /// Takes the next event, which `context` has already seen. A trace may be of any length, so
+    /// an analysis must not keep something of every event in memory.
+    fn add(&mut self, event: &Event, context: &Context);
+
+    /// The answer for the events so far. In `earlier`, only the fields of the analyses that are
+    /// listed above this one are filled in.
+    fn snapshot(&self, context: &Context, earlier: &Report) -> io::Result<Self::Output>;
+}
+
+/// What every analysis may look up.
+pub struct Context<'a> {
+    pub query: &'a Query,
+    pub processes: Processes,
+    pub sources: Sources,
+    pub variants: Variants,
+    pub names: ObjectNames,
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(query: &'a Query) -> Self {
+        let (processes, sources, variants, names) = Default::default();
+        Self { query, processes, sources, variants, names }
+    }
+
+    pub(crate) fn add(&mut self, event: &Event) {
+        self.processes.add(event);
+        self.sources.add(event);
+        self.variants.add(event, &self.sources);
+        self.names.add(event);
+    }
+}
+
+/// A row is `field: Analysis => Output,`. It makes a field of the report, and runs its analysis.
+macro_rules! analyses {
+    ($($(#[$attribute:meta])* $field:ident: $analysis:ty => $output:ty,)*) => {
+        /// What the traces say. Its serialisation is the JSON report.
+        #[derive(Debug, Default, Serialize)]
+        pub struct Report {
+            pub schema: u32,
+            /// Whether every file is whole and every process reached an end of its own choosing.
+            pub complete: bool,
+            pub lost_records: u64,
+            pub traces: Vec<String>,
+            #[serde(flatten)]
+            pub caveats: caveats::Caveats,
+            /// The order of the rows.
+            #[serde(skip)]
+            pub sort: tables::Sort,
+            $($(#[$attribute])* pub $field: $output,)*
+        }
+
+        #[derive(Default)]
+        pub(crate) struct Analyses {
+            $($field: $analysis,)*
+        }
+
+        impl Analyses {
+            pub fn add(&mut self, event: &Event, context: &Context) {
+                $(self.$field.add(event, context);)*
+            }
+
+            fn fill(&self, report: &mut Report, context: &Context) -> io::Result<()> {
+                $(report.$field = self.$field.snapshot(context, report)?;)*
+                Ok(())
+            }
+        }
+    };
+}
+
+analyses! {
+    kernels: tables::KernelAnalysis => Vec<tables::Row>,
+    transfers: tables::TransferAnalysis => Vec<tables::Row>,
+    calls: tables::CallAnalysis => Vec<tables::Row>,
+    ranges: ranges::RangeAnalysis => Vec<ranges::Range>,
+    #[serde(flatten)]
+    objects: objects::ObjectAnalysis => objects::Objects,
+    /// Indexed by [`Event::process`].
+    processes: processes::ProcessTotals => Vec<processes::Process>,
+    failures: faults::FailureAnalysis => Vec<faults::Failure>,
+    failed_builds: failed_builds::FailedBuildAnalysis => Vec<failed_builds::FailedBuild>,
+    unfinished: faults::UnfinishedAnalysis => Vec<faults::Unfinished>,
+    #[serde(flatten)]
+    timeline: timeline::TimelineAnalysis => timeline::Timeline,
+    advice: advice::AdviceAnalysis => Vec<advice::Advice>,
+    #[serde(skip)]
+    listings: listings::ListingAnalysis => listings::Listings,
+    #[serde(skip)]
+    allocations: allocations::AllocationAnalysis => allocations::Allocations,
+}
+
+impl Analyses {
+    pub fn snapshot(
+        &self,
+        context: &Context,
+        paths: &[PathBuf],
+        tails: &[Tail],
+    ) -> io::Result<Report> {
+        let processes = &context.processes;
+        let mut report = Report {
+            schema: SCHEMA,
+            complete: tails.iter().all(|tail| *tail == Tail::Whole)
+                && processes.iter().all(|process| process.complete),
+            lost_records: sum(processes.iter().map(|process| process.lost_records)),
+            traces: paths.iter().map(|path| path.display().to_string()).collect(),
+            sort: context.query.sort,
+            ..Report::default()
+        };
+        self.fill(&mut report, context)?;
+        report.caveats = caveats::of(&report, paths, tails);
+        Ok(report)
+    }
+}
+
+impl Report {
+    /// Cuts each table of timings to its first rows.
+    pub fn keep_first(&mut self, rows: usize) {
+        for table in [&mut self.kernels, &mut self.transfers, &mut self.calls] {
+            table.truncate(rows);
+        }
+        self.ranges.truncate(rows);
+    }
+}

@@ -1,0 +1,109 @@
+//! The words for rows, devices and objects, which tables and plots share.
+
+use crate::blocks::StackLine;
+use clprof_analysis::Report;
+use clprof_analysis::sources::SourceId;
+use clprof_analysis::statistics::Total;
+use clprof_analysis::tables::{Object, Row};
+use clprof_analysis::timeline::DeviceTime;
+use clprof_format::schema::{Frame, ObjectType};
+use clprof_format::stack::short_name;
+use clprof_text::{counted, duration};
+use std::path::Path;
+
+/// A total such as `1.50 ms`, or `~1.50 ms ±3%` for an estimate.
+pub fn total(total: Total) -> String {
+    match total.margin_ns {
+        _ if !total.estimated => duration(total.ns),
+        Some(margin) => {
+            let percent = (100.0 * margin as f64 / total.ns.max(1) as f64).ceil();
+            format!("~{} ±{percent}%", duration(total.ns))
+        }
+        None => format!("~{} ±?", duration(total.ns)),
+    }
+}
+
+/// A row's name or label, with what it was grouped by.
+pub fn label(report: &Report, row: &Row) -> String {
+    let mut label = row.label().to_owned();
+    label.extend(
+        row.shape.global.map(|global| format!(" {}", launch_shape(global, row.shape.local))),
+    );
+    label.extend(row.shape.direction.map(|direction| format!(" {}", direction.name())));
+    if !row.buffers.is_empty() {
+        let buffers: Vec<_> = row.buffers.iter().map(|buffer| object("buffer", buffer)).collect();
+        label += &format!(" of {}", buffers.join(" to "));
+    }
+    label.extend(row.range.as_ref().map(|range| format!(" in {range}")));
+    match (&row.queue, row.device) {
+        (Some(queue), _) => label += &format!(" on {}", object("queue", queue)),
+        (None, Some(device)) => label += &format!(" on device {device}"),
+        (None, None) => {}
+    }
+    // The ids of devices count from 0 in each process, so two kinds of device may share one.
+    let namesakes = |id| report.processes.iter().filter_map(move |process| process.device(id));
+    if let (Some(id), Some(name)) = (row.device, &row.device_name)
+        && namesakes(id).any(|device| device.name != *name)
+    {
+        label += &format!(" ({name})");
+    }
+    label.extend(row.process.map(|process| format!(" [{}]", report.processes[process].label)));
+    label
+}
+
+/// An object's name in quotes, or else its type and id.
+fn object(noun: &str, object: &Object) -> String {
+    object.name.as_ref().map_or_else(|| format!("{noun} {}", object.id), |name| format!("'{name}'"))
+}
+
+/// A global size, and the local one if it was given: `1024x1024/16x16`.
+pub fn launch_shape(global: [u64; 3], local: Option<[u64; 3]>) -> String {
+    size(global) + &local.map(|local| format!("/{}", size(local))).unwrap_or_default()
+}
+
+/// The id of a source's element in the HTML report.
+pub fn source_anchor(source: SourceId) -> String {
+    format!("source-{:x}", source.0)
+}
+
+/// A launch size such as `1024` or `64x64`.
+pub fn size(size: [u64; 3]) -> String {
+    let used = size.iter().rposition(|&extent| extent != 1).unwrap_or(0);
+    size[..=used].iter().map(u64::to_string).collect::<Vec<_>>().join("x")
+}
+
+/// Which device it is, and whose if there are several processes.
+pub fn device_label(report: &Report, device: &DeviceTime) -> String {
+    match report.processes.len() {
+        1 => format!("device {}", device.device),
+        _ => format!("device {} of {}", device.device, report.processes[device.process].label),
+    }
+}
+
+/// A number of objects, such as `2 sub-buffers`.
+pub fn things(number: u64, r#type: ObjectType) -> String {
+    let noun = match r#type {
+        ObjectType::Svm => "SVM allocation".into(),
+        ObjectType::Usm => "USM allocation".into(),
+        ObjectType::CommandBuffer => "command buffer".into(),
+        other => other.name().replace('_', "-"),
+    };
+    counted(number, &noun)
+}
+
+/// The lines of a call stack. Files in the current folder are named from there.
+pub fn stack(frames: &[Frame]) -> Vec<StackLine> {
+    let here = std::env::current_dir().unwrap_or_default();
+    let show = |frame: &Frame| {
+        let module = Path::new(&frame.module).file_name().unwrap_or_default().display();
+        let place = match (&frame.file, frame.line) {
+            (Some(file), Some(line)) => {
+                let file = Path::new(file);
+                format!("{}:{line}", file.strip_prefix(&here).unwrap_or(file).display())
+            }
+            _ => format!("{module}+{:#x}", frame.offset),
+        };
+        StackLine { function: short_name(frame.function.as_deref().unwrap_or("??")), place }
+    };
+    frames.iter().map(show).collect()
+}

@@ -1,0 +1,85 @@
+//! The peak of memory, and what was live when an allocation failed.
+
+use crate::blocks::{Block, Entry, List, Tone, blocks};
+use crate::labels::{stack, things};
+use crate::{Detail, plots};
+use clprof_analysis::objects::{FailedAllocation, Owner};
+use clprof_analysis::{Report, sum};
+use clprof_format::stack::excerpt;
+use clprof_text::{bytes, counted, duration};
+
+/// How many owners the summary names, and how many frames each gets there and in a full report.
+const OWNERS: usize = 3;
+const OWNER_FRAMES: usize = 2;
+const FULL_OWNER_FRAMES: usize = 4;
+
+pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
+    let mut section = vec![Block::Picture(plots::memory::all)];
+    section.extend(blocks(failed_allocations(report, detail)));
+    section.extend(blocks(peak(report, detail)));
+    section
+}
+
+/// The peak of memory and its owners.
+fn peak(report: &Report, detail: Detail) -> Option<List> {
+    let memory = &report.objects.memory;
+    let mut title = format!("Peak memory: {}", bytes(memory.peak_bytes));
+    if memory.peak_bytes > 0 {
+        title += &when(report, memory.peak_process, memory.peak_after_ns);
+    }
+    let mut list = owners(Tone::Plain, title, &memory.peak_owners, memory.peak_bytes, detail);
+    if memory.peak_host_pointer_bytes > 0 {
+        let size = bytes(memory.peak_host_pointer_bytes);
+        list.footnotes.push(format!("Apart from that, up to {size} of host-pointer memory."));
+    }
+    if detail.is_full() {
+        list.footnotes.push("These are bytes requested, not what the device holds.".into());
+    }
+    (memory.peak_bytes > 0 || memory.peak_host_pointer_bytes > 0).then_some(list)
+}
+
+/// What was live when allocations failed.
+fn failed_allocations(report: &Report, detail: Detail) -> Vec<List> {
+    let memory = &report.objects.memory;
+    let list = |failed: &FailedAllocation| {
+        let size = failed.bytes.map(|size| format!(" of {}", bytes(size))).unwrap_or_default();
+        let when = when(report, failed.process, failed.after_ns);
+        let title = format!("{}{size} failed{when}: {}", failed.call, failed.error);
+        let mut list = owners(Tone::Bad, title, &failed.owners, failed.live_bytes, detail);
+        let text = format!("Live at that time: {}", bytes(failed.live_bytes));
+        list.entries.insert(0, Entry::from(text));
+        list
+    };
+    let most = if detail.is_full() { usize::MAX } else { 1 };
+    let mut lists: Vec<_> = memory.failed_allocations.iter().take(most).map(list).collect();
+    let later = memory.failed_allocation_count - lists.len() as u64;
+    if let (Some(last), 1..) = (lists.last_mut(), later) {
+        last.footnotes.push(format!("{} also failed.", counted(later, "later allocation")));
+    }
+    lists
+}
+
+fn when(report: &Report, process: usize, after_ns: u64) -> String {
+    match report.processes.len() {
+        1 => format!(" after {}", duration(after_ns)),
+        _ => format!(" in {} after {}", report.processes[process].label, duration(after_ns)),
+    }
+}
+
+/// The trace names only the largest owners, so the rest is what they leave of the `total`.
+fn owners(tone: Tone, title: String, owners: &[Owner], total: u64, detail: Detail) -> List {
+    let (most, frames) =
+        if detail.is_full() { (detail.rows, FULL_OWNER_FRAMES) } else { (OWNERS, OWNER_FRAMES) };
+    let cut =
+        |owner: &Owner| Owner { stack: excerpt(&owner.stack, frames).into(), ..owner.clone() };
+    let mut shown = Owner::grouped(owners.iter().map(cut));
+    shown.truncate(most);
+    let mut list = List::new(tone, title, &shown, most, |owner| {
+        let mut text = format!("{} in {}", bytes(owner.bytes), things(owner.count, owner.r#type));
+        text.extend(owner.context.map(|context| format!(" of context {context}")));
+        Entry { text, stack: stack(&owner.stack) }
+    });
+    let rest = total.saturating_sub(sum(shown.iter().map(|owner| owner.bytes)));
+    list.footnotes.extend((rest > 0).then(|| format!("and {} more", bytes(rest))));
+    list
+}

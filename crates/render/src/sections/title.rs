@@ -1,0 +1,42 @@
+//! The report's first lines: what ran, for how long, and on what.
+
+use clprof_analysis::Report;
+use clprof_terminal::shorten;
+use clprof_text::{count, counted, duration};
+use std::collections::BTreeSet;
+
+const LONGEST_COMMAND: usize = 60;
+
+/// What ran, and for how long.
+pub fn title(report: &Report) -> String {
+    let processes = &report.processes;
+    let longest = duration(processes.iter().map(|process| process.duration_ns).max().unwrap_or(0));
+    if let [process] = processes.as_slice() {
+        let command = match process.command_line.as_slice() {
+            [] => process.name.clone(),
+            [_, arguments @ ..] => {
+                [std::slice::from_ref(&process.name), arguments].concat().join(" ")
+            }
+        };
+        return format!("{} ran for {longest}", shorten(&command, LONGEST_COMMAND));
+    }
+    let names = distinct(processes.iter().map(|process| process.name.as_str()));
+    let hosts = processes.iter().map(|process| &process.host).collect::<BTreeSet<_>>().len() as u64;
+    let hosts = if hosts > 1 { format!(" on {}", counted(hosts, "host")) } else { String::new() };
+    format!("{} processes of {names} ran{hosts} for up to {longest}", count(processes.len() as u64))
+}
+
+/// The devices' names, if any was used.
+pub fn devices(report: &Report) -> Option<String> {
+    let devices = report.processes.iter().flat_map(|process| &process.devices);
+    Some(distinct(devices.map(|device| device.name.as_str()))).filter(|names| !names.is_empty())
+}
+
+fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    const MOST: usize = 4;
+    let names: Vec<_> = names.collect::<BTreeSet<_>>().into_iter().collect();
+    match names.len() {
+        ..=MOST => names.join(", "),
+        all => format!("{} and {} more", names[..MOST].join(", "), all - MOST),
+    }
+}

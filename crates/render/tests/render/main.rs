@@ -1,0 +1,4 @@
+//! Every format, on traces made up for the purpose. `UPDATE_EXPECT=1` rewrites the snapshots.
+
+mod input;
+mod text;
