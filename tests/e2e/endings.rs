@@ -92,7 +92,9 @@ fn an_abrupt_end_under_run_loses_no_call((driver, how): (Driver, &str)) {
     let trace = outcome.trace();
     assert_eq!([trace.count(KERNEL), trace.count("name = 'clFlush'")], [25, 1000]);
     let report = trace.report();
-    assert_eq!((&report["leaks"], &report["lost_records"]), (&json!([]), &json!(0)));
+    assert_eq!(report["lost_records"], 0);
+    // Only `_exit` is an end of the program's own choosing, at which it should hold no object.
+    assert_eq!(items(&report["leaks"]).len(), if how == "_exit" { 5 } else { 0 });
     if let Some(signal) = outcome.status.signal() {
         assert_eq!(
             (&report["complete"], &report["processes"][0]["signal"]),

@@ -1,7 +1,9 @@
-//! Starts a program under the layer: attaching, supervising and recording.
-
-#![allow(missing_docs, reason = "only the command uses this crate")]
+//! Starts a program under the layer, and records it and all that it starts into one trace.
+//!
+//! [`run`] is the whole of `clprof run`. It has [`attach`] set up the program's environment, the
+//! recorder write each process's records, and the supervisor pass on signals and wait for the end.
 
 pub mod attach;
-pub mod recorder;
-pub mod supervisor;
+mod recorder;
+pub mod run;
+mod supervisor;

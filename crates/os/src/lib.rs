@@ -4,8 +4,12 @@
 pub mod child;
 pub mod clock;
 pub mod file;
+pub mod held_signals;
+pub mod limits;
 pub mod memory;
+pub mod pidfd;
 pub mod process;
+pub mod procfs;
 pub mod sanitizers;
 pub mod signal;
 pub mod stack;

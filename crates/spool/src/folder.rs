@@ -1,8 +1,10 @@
 //! The folder in which traced processes meet `clprof run`.
 //!
-//! A process makes `STEM.control`, then `STEM.process`, which describes it and stays locked while it
-//! lives, and later `STEM.0`, `STEM.1`, ... for its rings. Each file is removed once it is open on
-//! both sides.
+//! The launcher makes two files: `launcher`, which stays locked while it lives, and the notifier
+//! that processes wake it with. A process makes `STEM.control`, then `STEM.process`, which describes
+//! it and stays locked while it lives, and later `STEM.0`, `STEM.1`, ... for its rings. Each of
+//! those is removed once it is open on both sides. A process that cannot make its files leaves the
+//! link `STEM.failed`, whose target is the reason.
 
 use crate::{Consumer, Control, Producer, consumer, producer};
 use clprof_os::clock::{self, Ticks};
@@ -16,8 +18,9 @@ use std::time::Duration;
 /// The variable that names the folder.
 pub const FOLDER_VARIABLE: &str = "CLPROF_SPOOL";
 
-/// Records are not a stored format, so a layer of another version finds no bell and records alone.
-const BELL: &str = concat!("bell-", env!("CARGO_PKG_VERSION"));
+const LAUNCHER: &str = "launcher";
+/// Records are not a stored format, so a layer of another version must not find this file.
+const NOTIFIER: &str = concat!("notifier-", env!("CARGO_PKG_VERSION"));
 
 pub(crate) fn ring_path(stem: &Path, ring: u64) -> PathBuf {
     stem.with_extension(ring.to_string())
@@ -27,71 +30,114 @@ pub(crate) fn ring_path(stem: &Path, ring: u64) -> PathBuf {
 #[derive(Debug)]
 pub struct Folder {
     path: PathBuf,
-    bell: Shared,
+    notifier: Shared,
 }
 
-/// A process that has joined.
+/// A process that has joined, or tried to, and has not been admitted yet.
+#[derive(Debug)]
+pub struct Waiting(PathBuf);
+
+/// A process that has been admitted.
 #[derive(Debug)]
 pub struct Arrival {
-    /// Its rings.
+    /// The process's rings.
     pub consumer: Consumer,
-    /// What it said of itself.
+    /// What the process said of itself.
     pub description: Vec<u8>,
+    /// The name of a file that the process has mapped, and no other process has.
+    pub lock_file: String,
 }
 
 impl Folder {
-    /// Opens an empty, private folder to processes.
+    /// Opens an empty, private folder to processes, for as long as this process lives.
     pub fn create(path: &Path) -> io::Result<Self> {
-        Ok(Self { path: path.to_owned(), bell: Shared::create(&path.join(BELL), 0)? })
+        publish_locked(&path.join(LAUNCHER), b"")?;
+        Ok(Self { path: path.to_owned(), notifier: Shared::create(&path.join(NOTIFIER), 0)? })
+    }
+
+    /// Whether `path` is the folder of a launcher that was killed.
+    pub fn is_abandoned(path: &Path) -> bool {
+        File::open(path.join(LAUNCHER)).is_ok_and(|lock| lock.try_lock_shared().is_ok())
     }
 
     /// Sleeps until a process joins or [`wake`](Self::wake) is called, for `timeout` at most.
     pub fn wait(&self, timeout: Duration) {
-        self.bell.bell().wait(timeout);
+        self.notifier.bell().wait(timeout);
     }
 
     /// Ends a [`wait`](Self::wait).
     pub fn wake(&self) {
-        self.bell.bell().ring();
+        self.notifier.bell().ring();
     }
 
     /// Turns away processes that come from now on.
     pub fn close(&self) {
-        let _ = fs::remove_file(self.path.join(BELL));
+        let _ = fs::remove_file(self.path.join(NOTIFIER));
     }
 
-    /// The processes that have joined since this was last asked, oldest first.
-    pub fn arrivals(&self) -> Vec<io::Result<Arrival>> {
+    /// The processes that wait to be admitted, oldest first.
+    pub fn waiting(&self) -> Vec<Waiting> {
         let entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
         let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == "process"));
+        paths.retain(|path| path.extension().is_some_and(|it| it == "process" || it == "failed"));
         paths.sort();
-        paths.iter().map(|path| admit(path)).collect()
+        paths.into_iter().map(Waiting).collect()
     }
 }
 
-fn admit(path: &Path) -> io::Result<Arrival> {
-    let (life, control_path) = (File::open(path), path.with_extension("control"));
-    fs::remove_file(path)?;
-    let (mut life, mut description) = (life?, Vec::new());
-    life.read_to_end(&mut description)?;
-    let control = Control(Shared::open(&control_path, Control::WORDS)?.into());
-    fs::remove_file(control_path)?;
-    let home = consumer::Home::Folder { stem: path.with_extension(""), life };
-    Ok(Arrival { consumer: Consumer::new(control, home), description })
+impl Waiting {
+    /// The pid that the process knows itself by.
+    pub fn pid(&self) -> u32 {
+        let stem = self.0.file_stem().unwrap_or_default().to_string_lossy();
+        stem.rsplit('-').next().and_then(|pid| pid.parse().ok()).unwrap_or_default()
+    }
+
+    /// Opens the process's files. Whether or not that works, the process no longer waits.
+    pub fn admit(&self) -> io::Result<Arrival> {
+        let (path, control_path) = (&self.0, self.0.with_extension("control"));
+        let life = match fs::read_link(path) {
+            Ok(reason) => Err(io::Error::other(reason.display().to_string())),
+            Err(_) => File::open(path),
+        };
+        fs::remove_file(path)?;
+        let (mut life, mut description) = (life?, Vec::new());
+        life.read_to_end(&mut description)?;
+        let control = Control(Shared::open(&control_path, Control::WORDS)?.into());
+        fs::remove_file(control_path)?;
+        let home = consumer::Home::Folder { stem: path.with_extension(""), life };
+        let lock_file = path.file_name().unwrap_or_default().to_string_lossy().into();
+        Ok(Arrival { consumer: Consumer::new(control, home), description, lock_file })
+    }
 }
 
 impl Producer {
-    /// Joins the launcher that watches `folder`.
+    /// Joins the launcher that watches `folder`. If that launcher was killed, the error is of the
+    /// kind [`ConnectionAborted`](io::ErrorKind::ConnectionAborted).
     pub fn join(folder: &Path, ticks: Ticks, description: &[u8]) -> io::Result<Self> {
-        let launcher = Shared::open(&folder.join(BELL), 0)?;
+        if Folder::is_abandoned(folder) {
+            return Err(io::ErrorKind::ConnectionAborted.into());
+        }
+        let launcher = Shared::open(&folder.join(NOTIFIER), 0)?;
         let stem = folder.join(format!("{:020}-{}", clock::now_ns(), std::process::id()));
-        let control = Shared::create(&stem.with_extension("control"), Control::WORDS)?;
-        let control = Control::new(control, ticks);
-        without_write_signals(|| fs::write(&stem, description))?;
-        lock_for_life(File::open(&stem)?)?;
-        fs::rename(&stem, stem.with_extension("process"))?;
+        let control = Shared::create(&stem.with_extension("control"), Control::WORDS)
+            .map(|memory| Control::new(memory, ticks))
+            .and_then(|control| {
+                publish_locked(&stem.with_extension("process"), description).map(|()| control)
+            });
+        if let Err(why) = &control {
+            // A link takes no descriptor and no space, so it can be made when a file cannot.
+            let reason = format!("it could not share memory with clprof run: {why}");
+            let _ = std::os::unix::fs::symlink(reason, stem.with_extension("failed"));
+        }
         launcher.bell().ring();
-        Ok(Self::new(control, producer::Home::Folder(stem)))
+        Ok(Self::new(control?, producer::Home::Folder(stem)))
     }
+}
+
+/// Makes a file that is locked from the moment that it appears until this process ends.
+fn publish_locked(path: &Path, content: &[u8]) -> io::Result<()> {
+    let draft = path.with_extension("draft");
+    without_write_signals(|| fs::write(&draft, content))?;
+    lock_for_life(File::open(&draft)?)?;
+    fs::rename(&draft, path)
 }

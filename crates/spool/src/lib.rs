@@ -12,7 +12,7 @@ pub mod record;
 mod ring;
 
 pub use consumer::{Consumer, Frame};
-pub use folder::{Arrival, FOLDER_VARIABLE, Folder};
+pub use folder::{Arrival, FOLDER_VARIABLE, Folder, Waiting};
 pub use producer::{Producer, RingWriter};
 
 use clprof_os::clock::Ticks;
@@ -185,10 +185,19 @@ mod tests {
         let folder = Folder::create(parent.path()).unwrap();
         let producer = Producer::join(parent.path(), Ticks::Nanoseconds, b"me").unwrap();
         producer.ring().unwrap().push(3, 0, &[42], &[]);
-        let mut arrival = folder.arrivals().pop().unwrap().unwrap();
+        let mut arrival = folder.waiting()[0].admit().unwrap();
         let mut seen = Vec::new();
         arrival.consumer.drain(|frame| seen.push((frame.kind, frame.words.to_vec())));
         assert_eq!((seen, &arrival.description[..]), (vec![(3, vec![42])], &b"me"[..]));
-        assert!(arrival.consumer.producer_is_alive() && folder.arrivals().is_empty());
+        assert!(arrival.consumer.producer_is_alive() && folder.waiting().is_empty());
+        assert!(!Folder::is_abandoned(parent.path()));
+    }
+
+    #[test]
+    fn nobody_joins_a_launcher_that_was_killed() {
+        let parent = tempfile::tempdir().unwrap();
+        std::fs::write(parent.path().join("launcher"), "").unwrap();
+        let error = Producer::join(parent.path(), Ticks::Nanoseconds, b"me").unwrap_err();
+        assert_eq!(error.kind(), std::io::ErrorKind::ConnectionAborted);
     }
 }

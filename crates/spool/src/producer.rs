@@ -1,11 +1,11 @@
 //! The program's side of the spool.
 
 use crate::ring::{self, FrameHeader, Ring};
-use crate::{Control, RING_WORDS, Word, folder};
+use crate::{Control, Folder, RING_WORDS, Word, folder};
 use clprof_os::memory::Shared;
 use clprof_os::thread::Uncancellable;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::Release};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
@@ -62,8 +62,14 @@ impl Producer {
     pub fn ring(&self) -> io::Result<RingWriter> {
         let home = self.home.lock().unwrap_or_else(PoisonError::into_inner);
         let rings = self.control.word(Word::Rings);
+        let folder = match &*home {
+            Home::Private(_) => None,
+            Home::Folder(stem) => stem.parent(),
+        };
         let memory = Arc::new(match &*home {
             Home::Private(_) => Shared::private(RING_WORDS)?,
+            // Nobody would ever remove the file of a ring that nobody reads.
+            Home::Folder(_) if is_unread(&self.control, folder) => Shared::private(RING_WORDS)?,
             Home::Folder(stem) => {
                 Shared::create(&folder::ring_path(stem, rings.load(Relaxed)), RING_WORDS)?
             }
@@ -80,8 +86,15 @@ impl Producer {
             next_check: AtomicU64::new(0),
             stalled: AtomicBool::new(false),
             control: self.control.clone(),
+            folder: folder.map(Into::into),
         })
     }
+}
+
+/// Whether the writer is gone for good: it has finished, or the launcher of `folder` was killed.
+fn is_unread(control: &Control, folder: Option<&Path>) -> bool {
+    let closed = control.word(Word::Closed);
+    closed.load(Relaxed) != 0 || folder.is_some_and(Folder::is_abandoned)
 }
 
 /// The writing end of a ring, for one thread at a time.
@@ -94,6 +107,8 @@ pub struct RingWriter {
     stalled: AtomicBool,
     rings: Rings,
     control: Control,
+    /// The launcher's folder, if the writer is in another process.
+    folder: Option<PathBuf>,
 }
 
 impl RingWriter {
@@ -174,7 +189,8 @@ impl RingWriter {
         let (mut waited, mut progress) = (Duration::ZERO, self.rings.progress());
         let mut pause = Duration::from_micros(50);
         while Ring::new(self.words).limit() < end {
-            if self.control.word(Word::Closed).load(Relaxed) != 0 {
+            // Looking for the launcher takes system calls, so only a long wait does it.
+            if is_unread(&self.control, self.folder.as_deref().filter(|_| pause == LONGEST_PAUSE)) {
                 return false;
             }
             if waited > PATIENCE {

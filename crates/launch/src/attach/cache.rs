@@ -50,7 +50,8 @@ fn candidates() -> Vec<PathBuf> {
 /// Makes the cache, if libraries can be loaded from there and nobody else can swap it for another.
 fn create(candidate: &Path, library: &Library) -> Result<PathBuf> {
     let candidate = std::path::absolute(candidate)?;
-    // Checked first as well, or root would leave its files in the home of the user who ran sudo.
+    // The parents are checked before the folder is made, or root would leave its files in the home
+    // of the user who ran sudo.
     if let Some(parent) = candidate.ancestors().skip(1).find(|folder| folder.exists()) {
         check_parents(&parent.canonicalize()?)?;
     }

@@ -1,6 +1,7 @@
 //! The OpenCL drivers that a loader will find.
 
-use super::{manifest, variable};
+use super::manifest::{self, Entry};
+use super::variable;
 use std::env;
 use std::path::{Path, PathBuf};
 
@@ -36,23 +37,31 @@ pub fn registered() -> Vec<Driver> {
     let folder = folder();
     // ocl-icd also takes one .icd file, or one library, in place of the folder.
     let files = if folder.extension().is_some_and(|found| found == "icd") {
-        Vec::from_iter(manifest::library_in(&folder).map(|library| (folder, library)))
+        Vec::from_iter(Entry::read(folder))
     } else if !folder.is_dir() && folder.to_string_lossy().contains(".so") {
-        vec![("OCL_ICD_VENDORS".into(), folder.display().to_string())]
+        vec![Entry { file: "OCL_ICD_VENDORS".into(), library: folder.display().to_string() }]
     } else {
         manifest::entries(&folder, "icd")
     };
     let listed = variable(LIST_VARIABLE).unwrap_or_default();
     let listed = listed.to_string_lossy();
     let listed = listed.split(':').filter(|library| !library.is_empty());
-    (files.into_iter().chain(listed.map(|library| (LIST_VARIABLE.into(), library.into()))))
-        .map(|(origin, library)| Driver { origin: origin.display().to_string(), library })
-        .collect()
+    let listed =
+        listed.map(|library| Driver { origin: LIST_VARIABLE.into(), library: library.into() });
+    let in_file = |Entry { file, library }| Driver { origin: file.display().to_string(), library };
+    files.into_iter().map(in_file).chain(listed).collect()
 }
 
-/// GPU drivers that are installed but have no `.icd` file, as is common in containers, each with a
-/// name for that file.
-pub fn unregistered() -> Vec<(PathBuf, &'static str)> {
+/// A GPU driver that is installed but has no `.icd` file, as is common in containers.
+pub struct Unregistered {
+    /// The driver's library.
+    pub library: PathBuf,
+    /// The usual name of the file that is missing.
+    pub icd_file: &'static str,
+}
+
+/// Looks for such drivers in the usual folders of libraries.
+pub fn unregistered() -> Vec<Unregistered> {
     let multiarch = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
     let usual = [
         &multiarch,
@@ -64,8 +73,9 @@ pub fn unregistered() -> Vec<(PathBuf, &'static str)> {
     ];
     let listed = variable("LD_LIBRARY_PATH").unwrap_or_default();
     let folders: Vec<_> = env::split_paths(&listed).chain(usual.map(PathBuf::from)).collect();
-    // One that OCL_ICD_VENDORS merely leaves out is not a fault.
-    let known = manifest::entries(Path::new(USUAL_FOLDER), "icd").into_iter().map(|entry| entry.1);
+    // A driver in the usual folder counts as registered even if OCL_ICD_VENDORS leaves it out.
+    let known =
+        manifest::entries(Path::new(USUAL_FOLDER), "icd").into_iter().map(|entry| entry.library);
     let known: Vec<_> =
         known.chain(registered().into_iter().map(|driver| driver.library)).collect();
     let stem = |library: &str| {
@@ -74,8 +84,9 @@ pub fn unregistered() -> Vec<(PathBuf, &'static str)> {
     GPU_DRIVERS
         .into_iter()
         .filter(|(library, _)| !known.iter().any(|other| stem(other) == stem(library)))
-        .filter_map(|(library, file)| {
-            Some((folders.iter().map(|it| it.join(library)).find(|path| path.is_file())?, file))
+        .filter_map(|(library, icd_file)| {
+            let library = folders.iter().map(|it| it.join(library)).find(|path| path.is_file())?;
+            Some(Unregistered { library, icd_file })
         })
         .collect()
 }

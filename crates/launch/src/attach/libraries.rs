@@ -28,17 +28,17 @@ pub const FORWARDER: Library = Library {
 
 /// A library for traced programs to load.
 pub struct Library {
-    /// Its file name.
+    /// The library's file name.
     pub file: &'static str,
     embedded: Option<&'static [u8]>,
     /// The variable that names another copy.
     replaced_by: Option<&'static str>,
-    /// What splits the list that it is named in, and so cannot be in its path.
+    /// The characters that split the variable which lists the library. Its path cannot hold them.
     pub(super) separators: &'static str,
 }
 
 impl Library {
-    /// An absolute path to it. It is unpacked if need be.
+    /// An absolute path to the library, which is unpacked into the cache if need be.
     pub fn path(&self) -> Result<PathBuf> {
         let (path, bytes) = match (self.replacement()?, self.embedded) {
             (Some(path), _) => (Some(path), None),

@@ -71,7 +71,7 @@ pub fn check_loader(loader: &Path) -> Result<()> {
 
 /// Whether some `.lay` file names a copy of our layer.
 pub fn is_installed() -> bool {
-    entries(&folder(), "lay").iter().any(|(_, library)| is_ours(library))
+    entries(&folder(), "lay").iter().any(Entry::is_ours)
 }
 
 /// If the layer is installed, gives `command` a folder of only the other `.lay` files. A loader
@@ -81,31 +81,36 @@ pub fn hide_ours(command: &mut Command) -> Result<Option<TempDir>> {
         return Ok(None);
     }
     let others = tempfile::Builder::new().prefix("clprof-layers-").tempdir()?;
-    for (file, _) in entries(&folder(), "lay").iter().filter(|(_, library)| !is_ours(library)) {
+    for Entry { file, .. } in entries(&folder(), "lay").iter().filter(|entry| !entry.is_ours()) {
         fs::copy(file, others.path().join(file.file_name().unwrap_or_default()))?;
     }
     command.env(FOLDER_VARIABLE, others.path());
     Ok(Some(others))
 }
 
-fn is_ours(library: &str) -> bool {
-    Path::new(library).ends_with(LAYER.file)
+/// A `.lay` or `.icd` file, and the library that its first line names.
+pub(super) struct Entry {
+    pub file: PathBuf,
+    pub library: String,
 }
 
-/// The files of `folder` with this extension, in order, each with the library that it names.
-pub(super) fn entries(folder: &Path, extension: &str) -> Vec<(PathBuf, String)> {
+impl Entry {
+    pub fn read(file: PathBuf) -> Option<Self> {
+        let library = fs::read_to_string(&file).ok()?.lines().next().unwrap_or("").trim().into();
+        Some(Self { file, library })
+    }
+
+    fn is_ours(&self) -> bool {
+        Path::new(&self.library).ends_with(LAYER.file)
+    }
+}
+
+/// The files of `folder` that have this extension, in the order of their names.
+pub(super) fn entries(folder: &Path, extension: &str) -> Vec<Entry> {
     let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut entries: Vec<_> = files
-        .filter(|file| file.extension().is_some_and(|found| found == extension))
-        .filter_map(|file| library_in(&file).map(|library| (file, library)))
-        .collect();
-    entries.sort();
-    entries
-}
-
-/// The first line of a `.lay` or `.icd` file.
-pub(super) fn library_in(file: &Path) -> Option<String> {
-    Some(fs::read_to_string(file).ok()?.lines().next().unwrap_or_default().trim().into())
+    let mut files: Vec<_> = files.filter(|it| it.extension() == Some(extension.as_ref())).collect();
+    files.sort();
+    files.into_iter().filter_map(Entry::read).collect()
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ pub mod program;
 
 use anyhow::{Context, Result};
 use libraries::{FORWARDER, LAYER};
-use program::Program;
+use program::{Obstacle, Program};
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -25,7 +25,8 @@ pub struct Attachment {
 
 /// Sets the environment of `command` so that its whole process tree loads the layer.
 pub fn prepare(command: &mut Command) -> Result<Attachment> {
-    // Ours comes first: older loaders cut the variable short, and children inherit only that much.
+    // Our layer comes first, because older loaders cut the variable at its first colon, in place, and
+    // the program's children then inherit only the first entry.
     let layer = LAYER.path()?;
     let theirs = inherited("OPENCL_LAYERS", b":", LAYER.file);
     command.env("OPENCL_LAYERS", join([layer.into()].into_iter().chain(theirs)));
@@ -45,14 +46,21 @@ pub fn prepare(command: &mut Command) -> Result<Attachment> {
 }
 
 impl Attachment {
-    /// Why no process loaded the layer, and what to do about it.
+    /// What about the program's file keeps the layer out, and what to do about it.
+    pub fn obstacle(&self) -> Option<String> {
+        let Obstacle { what, fix } = Program::find(&self.program).ok()?.obstacle()?;
+        Some(format!("{} {what}; {fix}", self.name()))
+    }
+
+    fn name(&self) -> String {
+        clprof_text::printable(&self.program.to_string_lossy())
+    }
+
+    /// Why no process loaded the layer although there is no obstacle, and what to do about it.
     pub fn why_nothing_was_recorded(&self) -> String {
-        let name = clprof_text::printable(&self.program.to_string_lossy());
-        let program = Program::find(&self.program).ok();
-        let loader = program.as_ref().and_then(Program::linked_loader);
-        if let Some(obstacle) = program.as_ref().and_then(Program::obstacle) {
-            format!("{name} {}; {}", obstacle.what, obstacle.fix)
-        } else if drivers::registered().is_empty() {
+        let name = self.name();
+        let loader = Program::find(&self.program).ok().and_then(|it| it.linked_loader());
+        if drivers::registered().is_empty() {
             format!("{name} used no OpenCL driver, and none is registered; see 'clprof doctor'")
         } else if !self.forwarding && loader.as_deref().is_none_or(|it| !program::has_layers(it)) {
             format!(
@@ -79,12 +87,13 @@ pub fn forwarding() -> Result<bool> {
     })
 }
 
-/// An empty variable counts as unset.
+/// The value of an environment variable. An empty one counts as unset.
 fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
 
-/// The libraries in a variable, less any copy of `ours`: a second would record every call again.
+/// The libraries that a variable lists, without any copy of the library `ours`, because a second copy
+/// would record every call again.
 fn inherited(name: &str, separators: &[u8], ours: &str) -> Vec<OsString> {
     let list = variable(name).unwrap_or_default();
     let entries = list.as_bytes().split(|byte| separators.contains(byte)).map(OsStr::from_bytes);

@@ -39,12 +39,12 @@ impl Program {
         Ok(Self { path, header })
     }
 
-    /// Where it was found.
+    /// The program's file.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// What keeps the layer out of it, if anything.
+    /// What keeps the layer out of the program, if anything.
     pub fn obstacle(&self) -> Option<Obstacle> {
         let class = self.header.strip_prefix(b"\x7fELF")?.first()?;
         let (what, fix) = if self.is_privileged() {
@@ -53,7 +53,7 @@ impl Program {
             ("is a 32-bit program, and the layer is 64-bit", "profile a 64-bit build")
         } else if self.libraries()?.is_empty() {
             ("is statically linked", "link it to libOpenCL.so.1")
-        } else if self.libraries()?.iter().any(|(name, path)| is_loader(name) && path.is_none()) {
+        } else if self.libraries()?.iter().any(|it| it.is_loader() && it.path.is_none()) {
             (
                 "needs an OpenCL loader that is not installed",
                 "install one, such as the package ocl-icd-libopencl1",
@@ -66,7 +66,7 @@ impl Program {
 
     /// The OpenCL loader that the dynamic linker gives it at start-up.
     pub fn linked_loader(&self) -> Option<PathBuf> {
-        self.libraries()?.into_iter().find(|(name, _)| is_loader(name))?.1
+        self.libraries()?.into_iter().find(Dependency::is_loader)?.path
     }
 
     fn is_privileged(&self) -> bool {
@@ -77,19 +77,32 @@ impl Program {
         })
     }
 
-    /// Each library that it needs, and where that was found. `None` if `ldd` cannot be run.
-    fn libraries(&self) -> Option<Vec<(String, Option<PathBuf>)>> {
+    /// The libraries that the program is linked to. `None` if `ldd` cannot be run.
+    fn libraries(&self) -> Option<Vec<Dependency>> {
         // $ORIGIN is the folder of the file itself, not of a link to it.
         let output = Command::new("ldd").arg(self.path.canonicalize().ok()?).output().ok()?;
         let listing = String::from_utf8_lossy(&output.stdout);
         let libraries = listing.lines().filter_map(|line| line.trim().split_once(" => "));
         let place = |rest: &str| rest.rsplit_once(" (0x").map(|(path, _)| path.into());
-        Some(libraries.map(|(name, rest)| (name.into(), place(rest))).collect())
+        Some(
+            libraries
+                .map(|(name, rest)| Dependency { name: name.into(), path: place(rest) })
+                .collect(),
+        )
     }
 }
 
-fn is_loader(name: &str) -> bool {
-    name.starts_with("libOpenCL")
+/// A library that a program is linked to.
+struct Dependency {
+    name: String,
+    /// Where the dynamic linker finds it, if it does.
+    path: Option<PathBuf>,
+}
+
+impl Dependency {
+    fn is_loader(&self) -> bool {
+        self.name.starts_with("libOpenCL")
+    }
 }
 
 /// Whether the loader at `path` reads `OPENCL_LAYERS`.
@@ -97,10 +110,16 @@ pub fn has_layers(path: &Path) -> bool {
     mentions(path, "OPENCL_LAYERS")
 }
 
-/// Loaders do not say what they support, but hold the name of each variable that they read.
+/// Whether the loader's file contains the name of `variable`. A loader has no way to say what it
+/// supports, so this is how its features are found.
 pub fn mentions(loader: &Path, variable: &str) -> bool {
     let holds = |bytes: Vec<u8>| bytes.windows(variable.len()).any(|it| it == variable.as_bytes());
     fs::read(loader).is_ok_and(holds)
+}
+
+/// Whether the file is an executable or a shared library.
+pub(crate) fn is_elf(path: &Path) -> bool {
+    header(path).is_ok_and(|header| header.starts_with(b"\x7fELF"))
 }
 
 /// The first bytes of a file.

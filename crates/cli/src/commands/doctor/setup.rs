@@ -98,7 +98,7 @@ pub fn drivers(list: &mut Checklist, loader: Option<&Path>) {
         }
     }
     let (folder, unregistered) = (drivers::folder(), drivers::unregistered());
-    for (library, file) in &unregistered {
+    for drivers::Unregistered { library, icd_file: file } in &unregistered {
         let (library, folder) = (library.display(), folder.display());
         list.problem(
             format_args!("the GPU driver {library} has no .icd file, so programs cannot see it"),

@@ -1,0 +1,72 @@
+//! Works out how a recorded process ended, if it did not run its exit handlers.
+
+use super::{Member, Shared};
+use clprof_format::schema::{End, Ending};
+use clprof_os::procfs::Stat;
+use clprof_writer::Progress;
+use std::collections::VecDeque;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+/// How long the kernel may take to finish a process whose memory is gone. Closing a GPU is slow.
+const LONGEST_TEARDOWN: Duration = Duration::from_secs(5);
+
+/// The last states of the children that `clprof` has reaped most recently.
+#[derive(Default)]
+pub struct EndedChildren(VecDeque<Stat>);
+
+impl EndedChildren {
+    /// A writer asks within moments, so older entries are of children that never used OpenCL.
+    const MOST: usize = 4096;
+
+    pub fn add(&mut self, child: Stat) {
+        self.0.truncate(Self::MOST);
+        self.0.push_front(child);
+    }
+
+    fn find(&self, instance: &str) -> Option<Stat> {
+        self.0.iter().find(|child| child.instance() == instance).cloned()
+    }
+}
+
+/// The last fact of a process whose records have all been read.
+pub(super) fn of(member: &Member, progress: Progress, shared: &Shared) -> End {
+    let end = |ending, complete| End { ending, signal: None, complete };
+    if progress.exited {
+        return end(Ending::Exit, true);
+    }
+    if progress.alive {
+        return end(Ending::Running, false);
+    }
+    match exit_status(member, shared).map(|status| status.signal()) {
+        Some(Some(signal)) => End { signal: Some(signal), ..end(Ending::Signal, false) },
+        // It called `_exit`, which is the normal end of Go programs and of Python's workers.
+        Some(None) => end(Ending::Exit, true),
+        None => end(Ending::Vanished, !progress.busy),
+    }
+}
+
+/// The status with which the recorded program ended. There is none if it called `exec`, or if
+/// another process reaped it and the kernel does not tell.
+fn exit_status(member: &Member, shared: &Shared) -> Option<ExitStatus> {
+    let (identity, started) = (&member.identity, Instant::now());
+    while started.elapsed() < LONGEST_TEARDOWN && !member.has_joined_again.load(SeqCst) {
+        // A child is noted before it is reaped, so one of these two has it at every moment.
+        let stat =
+            identity.stat().or_else(|| shared.ended_children.lock().find(&identity.instance));
+        let Some(stat) = stat else { return identity.exit_status() };
+        let is_killed = stat.exit_status.is_some_and(|status| status.signal().is_some());
+        if !stat.is_exiting
+            || stat.name != identity.name && stat.exit_status.is_some() && !is_killed
+        {
+            return None;
+        }
+        if stat.exit_status.is_some() {
+            return stat.exit_status;
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    None
+}

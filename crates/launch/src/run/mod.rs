@@ -1,0 +1,131 @@
+//! One run, from the start of the program to the exit status of `clprof`.
+
+mod settings;
+mod trace_file;
+
+pub use settings::{load_settings, remove_option_variables};
+
+use crate::attach::{self, Attachment};
+use crate::recorder::Recorder;
+use crate::supervisor::{self, ProgramEnd, Supervisor};
+use anyhow::{Context, Result};
+use clprof_options::{Backend, Settings};
+use clprof_os::child;
+use clprof_os::held_signals::HeldSignals;
+use clprof_terminal as terminal;
+use clprof_text::{duration, printable};
+use std::ffi::{OsStr, OsString};
+use std::io::{self, ErrorKind};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
+use trace_file::TraceFile;
+
+/// A program that has run to its end, or could not be started.
+pub struct Run {
+    status: ExitStatus,
+    trace: Option<PathBuf>,
+    must_judge_leaks: bool,
+}
+
+/// Runs the program that `words` name, and records it and all that it starts.
+pub fn record(settings: &Settings, words: &[OsString]) -> Result<Run> {
+    let (program, arguments) = words.split_first().context("no program was given")?;
+    let options = &settings.options;
+    let run = |status, trace| Run { status, trace, must_judge_leaks: options.fail_on_leak };
+    let mut command = Command::new(program);
+    command.args(arguments);
+    child::start_alike(&mut command);
+    settings::pass_on(settings, &mut command)?;
+    // Opening a FIFO waits for its reader, so signals must still be able to end this process.
+    let open = || TraceFile::open(options, program);
+    let mut file = (options.backend == Backend::File).then(open).transpose()?;
+    // No thread has started yet, so every later one inherits the blocked signals.
+    let signals = HeldSignals::hold(supervisor::signals(options), &mut command);
+    let attachment = attach::prepare(&mut command)?;
+    settings::check(options)?;
+    let mut recorder = Recorder::new(options, &mut command)?;
+
+    child::adopt_orphans();
+    let child = match command.spawn() {
+        Ok(child) => child,
+        Err(error) => {
+            let status = refusal(program, &error);
+            file.inspect(TraceFile::set_stale_trace_aside);
+            return Ok(run(status, None));
+        }
+    };
+    if let Some(file) = &mut file {
+        file.name_after(options, program, child.id());
+        recorder.start(file.sink.clone());
+    }
+    let mut supervisor = Supervisor::new(child, &signals, options);
+    let end = supervisor.wait_for_tree(&recorder)?;
+    recorder.stop();
+    let Some(file) = file else { return Ok(run(end.status, None)) };
+    Ok(match supervisor.wait_for_trace(&recorder, !file.is_file) {
+        Ok(0) => {
+            terminal::say(format_args!("nothing was recorded: {}", why_nothing(end, &attachment)));
+            file.set_stale_trace_aside();
+            run(end.status, None)
+        }
+        Ok(_) => run(end.status, file.is_file.then(|| file.sink.path().into())),
+        Err(signal) => {
+            let path = file.sink.path().display();
+            terminal::say(format_args!("nothing is reading {path}, so the trace is not finished"));
+            run(ExitStatus::from_raw(signal), None)
+        }
+    })
+}
+
+impl Run {
+    /// The trace, if anything was recorded into an ordinary file.
+    pub fn trace(&self) -> Option<&Path> {
+        self.trace.as_deref()
+    }
+
+    /// Gives the trace to `summarise`, and then ends as the program did. If the program succeeded,
+    /// the status is that of `summarise`.
+    pub fn finish(self, summarise: impl FnOnce(&Path) -> Result<ExitCode>) -> ExitCode {
+        let verdict = self.trace().map(summarise).and_then(|summary| {
+            summary.inspect_err(|error| terminal::say(format_args!("{error:#}"))).ok()
+        });
+        match (self.status.signal(), self.status.code(), verdict) {
+            (Some(signal), ..) => child::die_of(signal),
+            (_, Some(code @ 1..), _) => ExitCode::from(code as u8),
+            (.., Some(verdict)) => verdict,
+            (.., None) if self.must_judge_leaks => {
+                terminal::say("--fail-on-leak cannot judge a run without a trace");
+                ExitCode::from(2)
+            }
+            (.., None) => ExitCode::SUCCESS,
+        }
+    }
+}
+
+/// Says why the program did not start, and returns the status that a shell gives for that.
+fn refusal(program: &OsStr, error: &io::Error) -> ExitStatus {
+    let hint = if error.kind() == ErrorKind::WouldBlock { "; see 'ulimit -u'" } else { "" };
+    terminal::say(printable(&format!("cannot run {}: {error}{hint}", program.display())));
+    ExitStatus::from_raw(if error.kind() == ErrorKind::NotFound { 127 } else { 126 } << 8)
+}
+
+/// What was seen of the program while it ran counts before what its file suggests.
+fn why_nothing(end: ProgramEnd, attachment: &Attachment) -> String {
+    if let Some(obstacle) = attachment.obstacle() {
+        obstacle
+    } else if let Some(user) = end.other_user {
+        format!(
+            "the program changed to user {user} before any OpenCL call, and the files of a run are \
+             private to the user who starts it; start 'clprof run' as that user"
+        )
+    } else if end.left_processes {
+        format!(
+            "the program left processes running in the background, and none of them called OpenCL \
+             within {} of its end; keep the program in the foreground",
+            duration(supervisor::GRACE.as_nanos() as u64)
+        )
+    } else {
+        attachment.why_nothing_was_recorded()
+    }
+}

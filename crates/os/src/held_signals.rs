@@ -1,0 +1,60 @@
+//! Signals that a launcher takes one by one, so that it can pass them on to its child.
+
+use crate::signal::Set;
+use libc::c_int;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::Duration;
+
+/// While this lives, the signals stay pending until they are taken, and do not act on the process.
+pub struct HeldSignals {
+    held: Set,
+    mask_before: Set,
+}
+
+/// A signal that was held.
+#[derive(Clone, Copy, Debug)]
+pub struct Signal {
+    /// The signal's number.
+    pub number: c_int,
+    /// Whether the kernel sent it, as for Ctrl-C, rather than a process.
+    pub from_kernel: bool,
+}
+
+impl HeldSignals {
+    /// Holds `signals` in this thread and in the threads and processes that it starts. Only
+    /// `command` starts with the mask that this thread had before.
+    pub fn hold(signals: impl IntoIterator<Item = c_int>, command: &mut Command) -> Self {
+        let held = Set::of(signals);
+        let mask_before = held.mask(libc::SIG_BLOCK);
+        // SAFETY: setting the mask is allowed between fork and exec. An ignored SIGCHLD would make
+        // the kernel discard the child's status, so only the child keeps that setting.
+        unsafe {
+            let on_sigchld = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+            command.pre_exec(move || {
+                libc::signal(libc::SIGCHLD, on_sigchld);
+                mask_before.mask(libc::SIG_SETMASK);
+                Ok(())
+            });
+        }
+        Self { held, mask_before }
+    }
+
+    /// The next signal, if one comes within `timeout`.
+    pub fn next(&self, timeout: Duration) -> Option<Signal> {
+        let info = self.held.take(timeout)?;
+        Some(Signal { number: info.si_signo, from_kernel: info.si_code > 0 })
+    }
+
+    /// Discards every pending signal of this number.
+    pub fn discard(&self, number: c_int) {
+        while Set::of([number]).take(Duration::ZERO).is_some() {}
+    }
+}
+
+impl Drop for HeldSignals {
+    fn drop(&mut self) {
+        while self.next(Duration::ZERO).is_some() {}
+        self.mask_before.mask(libc::SIG_SETMASK);
+    }
+}

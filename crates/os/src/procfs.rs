@@ -1,0 +1,111 @@
+//! What `/proc` says about other processes.
+
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+/// The fields of `/proc/PID/stat` that a launcher needs.
+#[derive(Clone, Debug)]
+pub struct Stat {
+    /// The process id.
+    pub pid: u32,
+    /// The main thread's name, which `exec` sets to the first 15 bytes of the file's name.
+    pub name: String,
+    /// The process group.
+    pub group: u32,
+    /// When the process began, in clock ticks since boot.
+    pub start_ticks: u64,
+    /// Whether the main thread has begun to exit.
+    pub is_exiting: bool,
+    /// How the process ended, while it waits to be reaped.
+    pub exit_status: Option<ExitStatus>,
+}
+
+impl Stat {
+    /// Reads the entry of the process that has this pid now.
+    pub fn of(pid: u32) -> Option<Self> {
+        const PF_EXITING: u64 = 4;
+        let text = read(pid, "stat")?;
+        let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
+        let fields: Vec<_> = rest.split_whitespace().collect();
+        // The fields are numbered as in proc(5), where the name is the second.
+        let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
+        let has_ended = fields.first() == Some(&"Z") && number(20)? <= 1;
+        Some(Self {
+            pid,
+            name: name.into(),
+            group: number(5)? as u32,
+            start_ticks: number(22)?,
+            is_exiting: number(9)? & PF_EXITING != 0,
+            exit_status: number(52).filter(|_| has_ended).map(|raw| ExitStatus::from_raw(raw as _)),
+        })
+    }
+
+    /// The text that [`instance`](crate::process::instance) gives inside that process.
+    pub fn instance(&self) -> String {
+        format!("{}@{};", self.pid, self.start_ticks)
+    }
+}
+
+/// The effective user of a process.
+pub fn user(pid: u32) -> Option<u32> {
+    status_values(pid, "Uid:")?.get(1)?.parse().ok()
+}
+
+/// The signals that were sent to a process and wait there, with bit `N - 1` for signal `N`.
+pub fn pending_signals(pid: u32) -> Option<u64> {
+    u64::from_str_radix(status_values(pid, "ShdPnd:")?.first()?, 16).ok()
+}
+
+/// Whether a process has mapped a file whose path contains `name`.
+pub fn has_mapped(pid: u32, name: &str) -> bool {
+    read(pid, "maps").is_some_and(|maps| maps.contains(name))
+}
+
+/// The processes in nested pid namespaces that know themselves as `inner_pid`.
+pub fn with_inner_pid(inner_pid: u32) -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(move |&pid| {
+        let pids = status_values(pid, "NSpid:").unwrap_or_default();
+        matches!(&pids[..], [_, .., innermost] if innermost.parse() == Ok(inner_pid))
+    })
+}
+
+/// The words on the line of `/proc/PID/status` that begins with `label`.
+fn status_values(pid: u32, label: &str) -> Option<Vec<String>> {
+    let status = read(pid, "status")?;
+    let values = status.lines().find_map(|line| line.strip_prefix(label))?;
+    Some(values.split_whitespace().map(String::from).collect())
+}
+
+fn read(pid: u32, file: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).ok()?).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::child::{Children, Unreaped, find_ended};
+    use crate::pidfd::Pidfd;
+
+    #[test]
+    fn a_process_has_one_instance_from_inside_and_outside() {
+        let stat = Stat::of(std::process::id()).unwrap();
+        assert_eq!(stat.instance(), crate::process::instance());
+        assert!(!stat.is_exiting && stat.exit_status.is_none());
+    }
+
+    #[test]
+    fn an_ended_child_shows_its_status_until_it_is_reaped() {
+        let child = std::process::Command::new("sh").args(["-c", "exit 7"]).spawn().unwrap();
+        let child = Unreaped::new(child);
+        let handle = Pidfd::open(child.pid());
+        while matches!(find_ended(), Children::Running) {
+            std::thread::yield_now();
+        }
+        let stat = Stat::of(child.pid()).unwrap();
+        assert_eq!((&*stat.name, stat.exit_status.unwrap().code()), ("sh", Some(7)));
+        assert_eq!(child.reap().unwrap().code(), Some(7));
+        assert_eq!(handle.and_then(|handle| handle.listed_pid()), None);
+    }
+}
