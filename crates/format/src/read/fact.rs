@@ -35,7 +35,7 @@ macro_rules! any_fact {
 any_fact! {
     Alloc Free DispatchCounters Process End Lost Trimmed Recording Notice Device Queue
     KernelResources UserEvent Summary CounterSetup FailedAlloc ObjectName Census Leak Misuse Stack
-    Variant ProgramInputs
+    Variant ProgramInputs StackLocations Location HostSample
 }
 
 fn fields_of(checked: Arguments<'_>) -> impl Deserializer<'_, Error = Error> {

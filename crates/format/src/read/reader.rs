@@ -194,7 +194,7 @@ impl Scope {
         }
         let fact;
         let kind = match category {
-            Category::Meta | Category::Memory | Category::Objects | Category::Counters => {
+            Category::Meta | Category::Memory | Category::Objects | Category::Counters | Category::Samples => {
                 let Some(known) = AnyFact::decode(category, name, arguments)? else {
                     return Ok(());
                 };

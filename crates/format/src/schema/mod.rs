@@ -8,6 +8,7 @@ mod facts;
 mod lists;
 mod objects;
 mod programs;
+mod stacks;
 
 pub use clprof_api::ObjectType;
 pub use command::{Argument, Command, MemoryUse};
@@ -16,6 +17,7 @@ pub use facts::*;
 pub use lists::{Ids, Names};
 pub use objects::*;
 pub use programs::*;
+pub use stacks::*;
 
 use clprof_api::named;
 
@@ -68,6 +70,8 @@ named! {
         Objects = "opencl.objects",
         /// Hardware counters.
         Counters = "opencl.counters",
+        /// Samples of the program's threads.
+        Samples = "opencl.samples",
         /// What a reader needs to know about the process and the recording.
         Meta = "clprof",
     }

@@ -40,7 +40,7 @@ facts! {
         host_pointer: bool,
         /// The address of SVM or USM.
         address: Option<u64>,
-        /// The [`Stack`] that made it.
+        /// The [`Stack`](super::Stack) that made it.
         stack: Option<u64>,
         /// Whether it was made earlier than this event, while recording was paused.
         earlier: bool,
@@ -74,7 +74,7 @@ facts! {
         r#type: ObjectType,
         /// Their context's id.
         context: Option<u64>,
-        /// The [`Stack`] that made them.
+        /// The [`Stack`](super::Stack) that made them.
         stack: Option<u64>,
         /// How many there are.
         count: u64,
@@ -140,7 +140,7 @@ facts! {
         count: u64,
         /// The bytes that they own; views and host pointers own none.
         bytes: u64,
-        /// The [`Stack`] that made them.
+        /// The [`Stack`](super::Stack) that made them.
         stack: Option<u64>,
         /// Some of the names that the program gave them.
         names: Vec<String>,
@@ -168,31 +168,7 @@ facts! {
         id: Option<u64>,
         /// The handle.
         handle: u64,
-        /// The call's [`Stack`].
+        /// The call's [`Stack`](super::Stack).
         stack: Option<u64>,
-    }
-
-    /// A call stack. `clprof run` states it again with symbols; the last one counts.
-    Stack = Objects "stack" {
-        /// Its id.
-        stack: u64,
-        /// Its frames, innermost first.
-        frames: Vec<Frame>,
-    }
-
-    /// A place in the program.
-    Frame {
-        /// The path of the executable or library.
-        module: String,
-        /// Its GNU build id, in hexadecimal.
-        build_id: Option<String>,
-        /// An address inside the call instruction, as `addr2line -e MODULE` takes it.
-        offset: u64,
-        /// The function.
-        function: Option<String>,
-        /// The source file.
-        file: Option<String>,
-        /// The line.
-        line: Option<u32>,
     }
 }

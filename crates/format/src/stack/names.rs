@@ -1,0 +1,53 @@
+//! The names of functions, shortened for people.
+
+/// A C++ function's name without its parameters and template arguments, which can fill many lines.
+pub fn short_name(function: &str) -> String {
+    let name = without_parameters(function);
+    let (mut short, mut depth) = (String::new(), 0_u32);
+    for c in name.chars() {
+        match c {
+            '<' if depth > 0 || short.ends_with(|c: char| c.is_alphanumeric() || c == '_') => {
+                depth += 1
+            }
+            '>' if depth > 0 => depth -= 1,
+            _ if depth > 0 => {}
+            _ => short.push(c),
+        }
+    }
+    // Such as `operator<`.
+    if depth > 0 { name.to_owned() } else { short }
+}
+
+fn without_parameters(function: &str) -> &str {
+    let signature = function.trim_end_matches(" const");
+    let mut depth = 0;
+    let opens_them = |&(_, c): &(usize, char)| {
+        depth += i32::from(c == ')') - i32::from(c == '(');
+        depth == 0
+    };
+    match signature.char_indices().rev().find(opens_them) {
+        Some((at @ 1.., '(')) => &signature[..at],
+        _ => function,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_parameters_and_template_arguments_are_cut() {
+        for (full, short) in [
+            ("cl::Buffer::Buffer(cl::Context const&, void (*)(int))", "cl::Buffer::Buffer"),
+            ("Pool::operator()(int) const", "Pool::operator()"),
+            ("(anonymous namespace)::make", "(anonymous namespace)::make"),
+            ("unbalanced)", "unbalanced)"),
+            ("void gpu::sort<gpu::iterator<float> >(int)", "void gpu::sort"),
+            ("Key::operator<(Key const&)", "Key::operator<"),
+            ("<ocl::Buffer<T> as Clone>::clone", "<ocl::Buffer as Clone>::clone"),
+            ("main", "main"),
+        ] {
+            assert_eq!(short_name(full), short);
+        }
+    }
+}
