@@ -194,7 +194,11 @@ impl Scope {
         }
         let fact;
         let kind = match category {
-            Category::Meta | Category::Memory | Category::Objects | Category::Counters | Category::Samples => {
+            Category::Meta
+            | Category::Memory
+            | Category::Objects
+            | Category::Counters
+            | Category::Samples => {
                 let Some(known) = AnyFact::decode(category, name, arguments)? else {
                     return Ok(());
                 };

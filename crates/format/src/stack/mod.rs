@@ -14,8 +14,13 @@ pub const PYTHON_MODULE: &str = "python";
 
 /// The frames without the outermost, in which the C library starts a program or a thread.
 pub fn without_start_up<F: Borrow<Frame>>(frames: &[F]) -> &[F] {
-    let is_named = |frame: &Frame, name| !frame.is_python() && frame.function.as_deref() == Some(name);
-    let is_libc = |frame: &F| ["libc.so", "libc-2.", "libpthread"].iter().any(|name| frame.borrow().module_name().starts_with(name));
+    let is_named =
+        |frame: &Frame, name| !frame.is_python() && frame.function.as_deref() == Some(name);
+    let is_libc = |frame: &F| {
+        ["libc.so", "libc-2.", "libpthread"]
+            .iter()
+            .any(|name| frame.borrow().module_name().starts_with(name))
+    };
     if let Some(main) = frames.iter().position(|frame| is_named(frame.borrow(), "main")) {
         return &frames[..=main];
     }
@@ -129,12 +134,24 @@ mod tests {
         let get = "get python /home/a/v/lib/python3.11/site-packages/pyopencl/array.py";
         let tool = "step python /usr/lib/python3/dist-packages/tool/run.py";
 
-        assert_eq!(site(&["cl::Buffer::Buffer /app /src/vendor/opencl.hpp", "main /app /src/a.cpp"]), Some(1));
-        assert_eq!(site(&["viennacl::ocl::enqueue<K>(K&) /app", "solve /app", "main /app"]), Some(1));
+        assert_eq!(
+            site(&["cl::Buffer::Buffer /app /src/vendor/opencl.hpp", "main /app /src/a.cpp"]),
+            Some(1)
+        );
+        assert_eq!(
+            site(&["viennacl::ocl::enqueue<K>(K&) /app", "solve /app", "main /app"]),
+            Some(1)
+        );
         assert_eq!(site(&["launch /app /src/include/gpu.h", "main /app /src/a.c"]), Some(0));
         assert_eq!(site(&["gemm /build/libblas.so", "main /app /src/a.c"]), Some(1));
-        assert_eq!(site(&["? /usr/lib/libblas.so", "? /usr/bin/app", libc, "? /usr/bin/app"]), Some(1));
-        assert_eq!(site(&["invoke python <generated>", get, "main python /a.py", libc, start]), Some(2));
+        assert_eq!(
+            site(&["? /usr/lib/libblas.so", "? /usr/bin/app", libc, "? /usr/bin/app"]),
+            Some(1)
+        );
+        assert_eq!(
+            site(&["invoke python <generated>", get, "main python /a.py", libc, start]),
+            Some(2)
+        );
         assert_eq!(site(&["? /usr/lib/libffi.so.8", get, tool, libc, start]), Some(2));
         assert_eq!(site(&[get, "<module> python <string>"]), Some(1));
         assert_eq!(site(&["sleep /lib/libc.so.6"]), Some(0));

@@ -65,8 +65,11 @@ impl Frame {
     pub(super) fn is_binding(&self) -> bool {
         let file = self.file.as_deref().unwrap_or_default();
         let is_in_binding = |path: &str| BINDING_FILES.iter().any(|part| path.contains(part));
-        let is_generated = file.starts_with('<') && !TYPED_INPUT.iter().any(|name| file.starts_with(name));
-        let is_interpreter = ["python", "libpython", "libffi", "_ctypes."].iter().any(|name| self.module_name().starts_with(name));
+        let is_generated =
+            file.starts_with('<') && !TYPED_INPUT.iter().any(|name| file.starts_with(name));
+        let is_interpreter = ["python", "libpython", "libffi", "_ctypes."]
+            .iter()
+            .any(|name| self.module_name().starts_with(name));
         is_in_binding(file)
             || is_in_binding(&self.module)
             || if self.is_python() { is_generated && file != "<string>" } else { is_interpreter }
@@ -92,7 +95,9 @@ fn is_in_library_namespace(function: &str) -> bool {
     // A C++ template's name follows its return type, and a Rust method's begins with `<Type as`.
     let name = match name.strip_prefix('<') {
         Some(method) => method,
-        None => name.split("operator").next().and_then(|it| it.rsplit(' ').next()).unwrap_or_default(),
+        None => {
+            name.split("operator").next().and_then(|it| it.rsplit(' ').next()).unwrap_or_default()
+        }
     };
     NAMESPACES.iter().any(|namespace| name.starts_with(namespace))
 }
@@ -129,7 +134,8 @@ mod tests {
         let site = |own: Option<&str>, library: Option<&str>| {
             let regex = |text: &str| Regex::new(text).unwrap();
             let filter = CodeFilter { own: own.map(regex), library: library.map(regex) };
-            let mut frames = frames(&["fft /usr/lib/libfft.so", "check /app /util.c", "main /app /a.c"]);
+            let mut frames =
+                frames(&["fft /usr/lib/libfft.so", "check /app /util.c", "main /app /a.c"]);
             frames.iter_mut().for_each(|frame| filter.apply(frame));
             site(&frames).unwrap()
         };
