@@ -1,15 +1,16 @@
 //! The clprof layer: an OpenCL loader calls it in place of each function of the driver.
 //!
-//! `api` wraps every function, `hooks` holds what some of them do besides, `objects` and `device`
-//! keep the state that needs, and `session` ties it to the process and its writer.
+//! Each folder imports only those below it in this list:
+//!
+//! - `intercept` wraps every function, and has the hooks that keep the state up to date.
+//! - `features` has what options turn on, each behind the one interface `state::Observer`.
+//! - `state` has what the layer knows of the process: its objects, commands in flight and threads.
+//! - `driver` makes the layer's own calls into the driver.
 
-mod api;
-mod atomic_ref;
-mod counters;
-mod device;
-mod hooks;
-mod objects;
-mod session;
+mod driver;
+mod features;
+mod intercept;
+mod state;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::cl_layer::*;
@@ -34,11 +35,11 @@ pub unsafe extern "C" fn clGetLayerInfo(
         _ => return CL_INVALID_VALUE,
     };
     // SAFETY: the caller vouches for the pointers.
-    unsafe { api::raw::answer(answer, size, value, size_out) }
+    unsafe { driver::raw::answer(answer, size, value, size_out) }
 }
 
-/// Takes the next layer's table and gives ours. It makes no call, file or thread: that waits for the
-/// program's first call.
+/// Takes the next layer's dispatch table and gives ours. It calls no driver and creates no file or
+/// thread, because the loader is not ready yet, and because `cllayerinfo` calls it too.
 ///
 /// # Safety
 /// `target` must have `entries` slots, and the other pointers must be null or valid.
@@ -57,12 +58,14 @@ pub unsafe extern "C" fn clInitLayer(
         return CL_INVALID_OPERATION;
     }
     clprof_os::sanitizers::find();
+    state::Session::set_features(features::all);
     // SAFETY: the caller vouches for the table.
-    let target = unsafe { api::raw::list(target.cast(), entries) };
-    let Some(table) = session::guard(|| api::table::install(target)) else {
+    let target = unsafe { driver::raw::list(target.cast(), entries) };
+    // SAFETY: as above.
+    let Some(table) = state::guard(|| unsafe { intercept::table::install(target) }) else {
         return CL_INVALID_OPERATION;
     };
-    session::lifecycle::loader_arrived();
+    state::lifecycle::loader_arrived();
     // SAFETY: the caller vouches for the pointers, which are not null.
     unsafe { (*entries_out, *table_out) = (table.len() as cl_uint, table.as_ptr().cast()) };
     CL_SUCCESS
@@ -84,12 +87,12 @@ pub unsafe extern "C" fn clInitLayerWithProperties(
     unsafe { clInitLayer(entries, target, entries_out, table_out) }
 }
 
-/// Reads what the driver still has for us. The layer makes no call after it, until the next init.
+/// Reads the events that have ended. After that the layer calls no driver until it is initialised again.
 #[unsafe(no_mangle)]
 pub extern "C" fn clDeinitLayer() -> cl_int {
-    session::guard(|| {
-        session::lifecycle::driver_is_leaving();
-        api::table::uninstall();
+    state::guard(|| {
+        state::lifecycle::driver_is_leaving();
+        driver::next::stop_own_calls();
     });
     CL_SUCCESS
 }

@@ -56,11 +56,11 @@ fn export_lists_every_allocation(driver: Driver) {
     let address = format!("{:#x}", outcome.numbers("address")[0]);
     let keys = ["type", "id", "name", "bytes", "context", "host_pointer", "view_of", "address"];
     let expected = json!([
-        ["sub_buffer", 0, null, 50_000, 0, false, "buffer 2", null],
+        ["sub_buffer", 3, null, 50_000, 0, false, "buffer 2", null],
         ["buffer", 2, "weights", 100_000, 0, false, null, null],
-        ["buffer", 3, null, 20_000, 1, false, null, null],
-        ["svm", 0, null, 3000, 0, false, null, address],
-        ["buffer", 4, null, 3300, 0, false, null, null],
+        ["buffer", 4, null, 20_000, 1, false, null, null],
+        ["svm", 5, null, 3000, 0, false, null, address],
+        ["buffer", 6, null, 3300, 0, false, null, null],
         ["buffer", 1, null, 1 << 20, 0, true, null, null],
         ["buffer", 0, null, 1024, 0, false, null, null],
     ]);

@@ -83,7 +83,7 @@ macro_rules! signatures {
 const DISPATCH: &[Signature] = crate::dispatch_functions!(signatures);
 const EXTENSIONS: &[Signature] = crate::extension_functions!(signatures);
 
-/// A traced function: a dispatch slot or, after those, an extension function.
+/// A traced function. The functions of the dispatch table come first, in the order of their slots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Function(u16);
 
@@ -103,7 +103,7 @@ impl Function {
         (index < Self::COUNT).then_some(Self(index as u16))
     }
 
-    /// The function of this row. Meant for constants, where a wrong name fails the build.
+    /// The function whose row has this name. Use it in constants, where a wrong name fails the build.
     pub const fn of_row(row: &str) -> Self {
         let mut function = Self(0);
         while !function.signature().row.as_bytes().eq_ignore_ascii_case(row.as_bytes()) {
@@ -125,7 +125,32 @@ impl Function {
         }
     }
 
-    /// The name that programs call it by.
+    /// The index of the parameter of this name.
+    pub const fn parameter_index(self, name: &str) -> Option<usize> {
+        let (parameters, mut index) = (self.signature().parameters, 0);
+        while index < parameters.len() {
+            if parameters[index].0.eq_ignore_ascii_case(name) {
+                return Some(index);
+            }
+            index += 1;
+        }
+        None
+    }
+
+    /// Whether the function belongs to an extension, so that programs may look it up by name. Some
+    /// such functions have a dispatch slot too.
+    pub const fn is_extension(self) -> bool {
+        let mut name = self.signature().row.as_bytes();
+        while let [_, rest @ ..] = name {
+            if matches!(name, b"KHR" | b"EXT" | [b'G', b'L', ..]) {
+                return true;
+            }
+            name = rest;
+        }
+        self.index() >= Self::SLOTS
+    }
+
+    /// The name that programs call the function by.
     pub fn name(self) -> &'static str {
         self.signature().row.trim_end_matches("_v0")
     }

@@ -23,3 +23,5 @@ mod object;
 pub use function::{Function, Role, Signature};
 #[cfg(feature = "descriptions")]
 pub use object::ObjectType;
+#[cfg(feature = "descriptions")]
+pub use {smallvec, xxhash_rust};

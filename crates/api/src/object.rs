@@ -1,7 +1,8 @@
 //! The types of OpenCL's objects.
 
 crate::named! {
-    /// What an object is. Ids count from 0 in each type; an event has the id of its command.
+    /// The type of an object. Ids count from 0 in each type, except that all types of memory share one
+    /// count, and that an event has the id of its command.
     #[derive(Default)]
     ObjectType {
         Context = "context",
@@ -20,6 +21,8 @@ crate::named! {
         Usm = "usm",
         CommandBuffer = "command_buffer",
         Semaphore = "semaphore",
+        /// A part of a memory object that is mapped.
+        Mapping = "mapping",
     }
 }
 

@@ -118,15 +118,32 @@ impl RingWriter {
     #[inline]
     pub fn push(&self, kind: u8, time: u64, first: &[u64], rest: &[u64]) -> bool {
         if first.len() + rest.len() > LONGEST_FRAME {
-            return self.push_long(kind, time, &[first, rest].concat());
+            return self.push_long(kind, time, &[first, rest].concat()) || self.count_lost();
         }
-        self.push_frame(kind, 0, time, first, rest)
+        self.push_frame(kind, 0, time, first, rest) || self.count_lost()
+    }
+
+    /// As [`push`](Self::push), but a record that finds no room is not counted as lost, because the
+    /// caller will try again.
+    #[inline]
+    pub fn try_push(&self, kind: u8, time: u64, words: &[u64]) -> bool {
+        if words.len() > LONGEST_FRAME {
+            return self.push_long(kind, time, words);
+        }
+        self.push_frame(kind, 0, time, words, &[])
+    }
+
+    /// Counts a dropped record, and gives false.
+    #[cold]
+    fn count_lost(&self) -> bool {
+        self.control.count_lost();
+        false
     }
 
     /// Adds a short record whose order among other rings does not matter.
     #[inline]
     pub fn push_independent(&self, kind: u8, time: u64, words: &[u64]) -> bool {
-        self.push_frame(kind, FrameHeader::INDEPENDENT, time, words, &[])
+        self.push_frame(kind, FrameHeader::INDEPENDENT, time, words, &[]) || self.count_lost()
     }
 
     /// Shows which call the thread is in and since when, and gives what was shown before.
@@ -171,7 +188,6 @@ impl RingWriter {
         }
         if ring.limit() < end && !self.wait_for_room(end) {
             self.stalled.store(true, Relaxed);
-            self.control.count_lost();
             return false;
         }
         self.stalled.store(false, Relaxed);

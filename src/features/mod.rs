@@ -1,0 +1,28 @@
+//! The optional features. Each is one [`Observer`] in one module, and none knows of another.
+
+mod call_log;
+mod counters;
+mod dumps;
+mod leaks;
+mod registers;
+mod sampling;
+
+use crate::state::Observer;
+use clprof_options::Options;
+
+/// The observers of the features that `options` turns on, in the order in which they are told things.
+pub fn all(options: &Options) -> Vec<Box<dyn Observer>> {
+    fn boxed(observer: Option<impl Observer + 'static>) -> Option<Box<dyn Observer>> {
+        Some(Box::new(observer?))
+    }
+    let observers = [
+        boxed(call_log::CallLog::new(options)),
+        boxed(dumps::Dumps::new(options)),
+        boxed(leaks::Leaks::new(options)),
+        boxed(registers::Registers::new(options)),
+        // Sampling comes before the counters, which count only the launches that are timed.
+        boxed(sampling::Sampling::new(options)),
+        boxed(counters::Counters::new(options)),
+    ];
+    observers.into_iter().flatten().collect()
+}

@@ -1,0 +1,104 @@
+//! The functions behind `include/clprof.h`.
+
+use crate::driver::raw;
+use crate::state::{Thread, guard};
+use clprof_format::schema::ObjectName;
+use clprof_options::Domain;
+use clprof_spool::record::Note;
+use std::ffi::{c_char, c_void};
+use std::sync::atomic::Ordering::Relaxed;
+
+/// The function `clprofNAME`, or null.
+pub fn find(name: &[u8]) -> *const c_void {
+    match name {
+        b"Mark" => mark as _,
+        b"RangePush" => range_push as _,
+        b"RangePop" => range_pop as _,
+        b"RangeStart" => range_start as _,
+        b"RangeStop" => range_stop as _,
+        b"NameObject" => name_object as _,
+        b"Pause" => pause as _,
+        b"Resume" => resume as _,
+        _ => std::ptr::null(),
+    }
+}
+
+fn on_thread<T: Default>(work: impl FnOnce(&Thread) -> T) -> T {
+    Thread::current().and_then(|thread| guard(|| work(thread))).unwrap_or_default()
+}
+
+/// Ranges are followed while recording is paused too, so that the right ones are open when it resumes.
+fn in_user_domain<T: Default>(work: impl FnOnce(&Thread) -> T) -> T {
+    on_thread(|thread| {
+        if thread.session.options.records(Domain::User) { work(thread) } else { T::default() }
+    })
+}
+
+/// # Safety
+/// `name` must be null or terminated.
+unsafe fn text(name: *const c_char) -> String {
+    // SAFETY: the caller vouches for it.
+    String::from_utf8_lossy(unsafe { raw::text(name) }).into_owned()
+}
+
+/// # Safety
+/// As for [`text`].
+unsafe fn begin(name: *const c_char, nested: bool) -> u64 {
+    in_user_domain(|thread| {
+        let range = thread.session.next_range.fetch_add(1, Relaxed);
+        // SAFETY: the caller vouches for the name.
+        thread.note(&Note::RangeBegin { range, name: unsafe { text(name) }, nested });
+        range
+    })
+}
+
+unsafe extern "C" fn mark(name: *const c_char) {
+    on_thread(|thread| {
+        // SAFETY: the header demands a terminated name.
+        let name = unsafe { text(name) };
+        thread.session.records(Domain::User) && thread.note(&Note::Mark(name))
+    });
+}
+
+unsafe extern "C" fn range_push(name: *const c_char) {
+    // SAFETY: the header demands a terminated name.
+    unsafe { begin(name, true) };
+}
+
+extern "C" fn range_pop() {
+    in_user_domain(|thread| thread.note(&Note::RangeEnd(None)));
+}
+
+unsafe extern "C" fn range_start(name: *const c_char) -> u64 {
+    // SAFETY: the header demands a terminated name.
+    unsafe { begin(name, false) }
+}
+
+extern "C" fn range_stop(range: u64) {
+    in_user_domain(|thread| range != 0 && thread.note(&Note::RangeEnd(Some(range))));
+}
+
+unsafe extern "C" fn name_object(handle: *mut c_void, name: *const c_char) {
+    on_thread(|thread| {
+        let key = thread.session.objects.live(handle.addr())?.key();
+        // SAFETY: the header demands a terminated name.
+        let name = unsafe { text(name) };
+        thread.define(&Note::Name(ObjectName { r#type: key.kind(), id: key.id(), name }));
+        Some(())
+    });
+}
+
+fn set_paused(paused: bool) {
+    on_thread(|thread| {
+        thread.session.window.set_paused(paused);
+        thread.session.window.announce(thread);
+    });
+}
+
+extern "C" fn pause() {
+    set_paused(true);
+}
+
+extern "C" fn resume() {
+    set_paused(false);
+}

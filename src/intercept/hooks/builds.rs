@@ -1,0 +1,152 @@
+//! Building, compiling and linking programs.
+
+use super::programs::{self, id_of};
+use crate::driver::{Handle, kind, raw};
+use crate::intercept as api;
+use crate::state::Call;
+use crate::state::program::{Build, Content, Header, Program};
+use clprof_format::schema::{Argument, ProgramInputs, program_name};
+use clprof_options::Domain;
+use clprof_spool::record::{Note, ProgramContent};
+use opencl_sys::*;
+use std::sync::Arc;
+
+/// The errors that mean that the compiler or linker ran and failed.
+const FAILURES: [cl_int; 3] =
+    [CL_BUILD_PROGRAM_FAILURE, CL_COMPILE_PROGRAM_FAILURE, CL_LINK_PROGRAM_FAILURE];
+
+/// A build that has been noted in its program's state.
+pub struct Building {
+    program: u64,
+    options: Vec<u8>,
+    /// The program's previous build, which still holds if the driver refuses this one.
+    previous: Option<Build>,
+}
+
+impl Building {
+    /// This comes before the driver's work, because the compiler may crash, and because a callback may
+    /// make kernels before the call returns.
+    fn begin(call: &Call, program: u64, options: &[u8], headers: Vec<Header>) -> Self {
+        programs::record_part(call, program, ProgramContent::Options(call.function), options);
+        record_inputs(call, program, headers.iter().map(|header| &header.program));
+        call.session.kernels.forget_variants(program);
+        let previous = call.session.programs.change(program, |state| {
+            let (options, constants) = (options.to_vec(), state.constants.clone());
+            state.build.replace(Build { function: call.function, options, headers, constants })
+        });
+        Self { program, options: options.to_vec(), previous: previous.flatten() }
+    }
+
+    /// Gives the call's slice the program, the options, and the log of a failure. `handle` is `None`
+    /// if a callback has released the program.
+    fn finish(self, call: &Call, handle: Option<Handle<kind::Program>>) {
+        let has_failed = FAILURES.contains(&call.status());
+        if !call.succeeded() && !has_failed {
+            call.session.programs.change(self.program, |state| state.build = self.previous);
+        }
+        call.add_details(|| {
+            let mut details = vec![
+                (Argument::Program, program_name(self.program).into_bytes()),
+                (Argument::Options, self.options),
+            ];
+            // A log quotes the source, so it is recorded only if sources are.
+            if has_failed && call.session.options.records(Domain::Programs) {
+                details.extend(handle.map(|it| (Argument::Log, it.build_log().into_bytes())));
+            }
+            details.into_iter().map(|(key, value)| (key.name().to_owned(), value)).collect()
+        });
+    }
+
+    /// # Safety
+    /// `program` must be the argument of `call`.
+    unsafe fn finish_for(self, call: &Call, program: cl_program) {
+        let is_alive = id_of(call, program) == Some(self.program);
+        // SAFETY: the program is still alive.
+        self.finish(call, is_alive.then(|| unsafe { Handle::new(program) }));
+    }
+}
+
+fn state_of(call: &Call, program: cl_program) -> Option<Arc<Program>> {
+    call.session.programs.get(id_of(call, program)?)
+}
+
+fn record_inputs<'a>(
+    call: &Call,
+    program: u64,
+    inputs: impl Iterator<Item = &'a Option<Arc<Program>>>,
+) {
+    let inputs: Vec<_> = inputs.flatten().map(|input| input.id).collect();
+    if !inputs.is_empty() {
+        call.thread.define(&Note::ProgramInputs(ProgramInputs { program, inputs }));
+    }
+}
+
+impl api::clBuildProgram {
+    pub unsafe fn before(&mut self, call: &Call) -> Option<Building> {
+        let program = id_of(call, self.program)?;
+        // SAFETY: the program is valid, so the driver is about to read the options too.
+        Some(Building::begin(call, program, unsafe { raw::text(self.options) }, Vec::new()))
+    }
+
+    pub unsafe fn after(&self, call: &Call, building: Option<Building>, _: cl_int) {
+        if let Some(building) = building {
+            // SAFETY: the program is the call's own argument.
+            unsafe { building.finish_for(call, self.program) };
+        }
+    }
+}
+
+impl api::clCompileProgram {
+    pub unsafe fn before(&mut self, call: &Call) -> Option<Building> {
+        let program = id_of(call, self.program)?;
+        // SAFETY: the program is valid, so the driver is about to read the options and the headers too.
+        unsafe {
+            let names = raw::items(self.header_include_names, self.num_input_headers);
+            let headers = raw::items(self.input_headers, self.num_input_headers).zip(names);
+            let header = |(handle, name)| Header {
+                name: raw::text(name).to_vec(),
+                program: state_of(call, handle),
+            };
+            Some(Building::begin(
+                call,
+                program,
+                raw::text(self.options),
+                headers.map(header).collect(),
+            ))
+        }
+    }
+
+    pub unsafe fn after(&self, call: &Call, building: Option<Building>, _: cl_int) {
+        if let Some(building) = building {
+            // SAFETY: the program is the call's own argument.
+            unsafe { building.finish_for(call, self.program) };
+        }
+    }
+}
+
+impl api::clLinkProgram {
+    /// A link that fails may still give a program, for its log.
+    pub unsafe fn after(&self, call: &Call, (): (), program: cl_program) {
+        if program.is_null() && call.status() != CL_LINK_PROGRAM_FAILURE {
+            return;
+        }
+        // SAFETY: the driver has read the options and the inputs.
+        let (options, inputs) = unsafe {
+            (raw::text(self.options), raw::items(self.input_programs, self.num_input_programs))
+        };
+        let id = programs::create(call, program, self.context, |id| {
+            let inputs: Vec<_> = inputs.map(|input| state_of(call, input)).collect();
+            record_inputs(call, id, inputs.iter());
+            Content::Linked(inputs)
+        });
+        match id {
+            // SAFETY: the driver has made the program.
+            Some(id) => unsafe {
+                Building::begin(call, id, options, Vec::new()).finish_for(call, program)
+            },
+            None => {
+                call.add_details(|| vec![(Argument::Options.name().to_owned(), options.to_vec())])
+            }
+        }
+    }
+}

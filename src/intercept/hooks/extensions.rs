@@ -1,0 +1,99 @@
+//! Look-ups of extension functions. A driver's answer would bypass every layer, so it is wrapped.
+
+use super::annotations;
+use crate::driver::{Handle, kind, raw};
+use crate::intercept::{self as api, table};
+use crate::state::{Call, guard};
+use clprof_api::Function;
+use opencl_sys::{CL_DEVICE_EXTENSIONS_WITH_VERSION, cl_platform_id};
+use std::ffi::{c_char, c_void};
+
+/// Revision 0.9.5 of `cl_khr_command_buffer` gave most of its commands another parameter.
+const NEW_SIGNATURES: u32 = 9 << 12 | 5;
+
+/// The layer's own function of this name, or null for another name of ours. Such look-ups are the
+/// bindings' doing, so they are left out of the trace.
+///
+/// # Safety
+/// `name` must be null or terminated.
+unsafe fn own_function(call: &Call, name: *const c_char) -> Option<*mut c_void> {
+    // SAFETY: the caller vouches for it.
+    let name = unsafe { raw::text(name) }.strip_prefix(b"clprof")?;
+    call.hide();
+    Some(annotations::find(name).cast_mut())
+}
+
+/// # Safety
+/// If `real` is not null, the driver must have accepted `name`, and `platform` unless it is null.
+unsafe fn wrapped(
+    call: &Call,
+    platform: cl_platform_id,
+    name: *const c_char,
+    real: *mut c_void,
+) -> *mut c_void {
+    let wrap = || {
+        // SAFETY: the caller vouches for both.
+        let (name, platform) =
+            unsafe { (raw::text(name), (!platform.is_null()).then(|| Handle::new(platform))) };
+        let mut rows = Function::all().filter(|function| function.name().as_bytes() == name);
+        let function = match (rows.next(), rows.next()) {
+            (None, _) => {
+                let makers: [&[u8]; 5] = [b"Create", b"Enqueue", b"Import", b"Alloc", b"Remap"];
+                if makers.iter().any(|verb| name.windows(verb.len()).any(|part| part == *verb)) {
+                    call.session.objects.expect_foreign();
+                }
+                return None;
+            }
+            (Some(function), _) if !function.is_extension() => return None,
+            (Some(only), None) => only,
+            (Some(new), Some(old)) => {
+                if command_buffer_version(platform?)? >= NEW_SIGNATURES {
+                    new
+                } else {
+                    old
+                }
+            }
+        };
+        // SAFETY: the driver has given this function for that name.
+        unsafe { table::wrap(function, real) }.or_else(|| {
+            call.thread
+                .notice(format!("{} is not traced: too many drivers have it", function.name()));
+            None
+        })
+    };
+    let wrapper = (!real.is_null()).then(|| guard(wrap)).flatten().flatten();
+    wrapper.map_or(real, <*const c_void>::cast_mut)
+}
+
+fn command_buffer_version(platform: Handle<kind::Platform>) -> Option<u32> {
+    platform.devices().into_iter().find_map(|device| {
+        // Each `cl_name_version` is a version and 64 bytes of name.
+        let list: Vec<u8> = device.info().list(CL_DEVICE_EXTENSIONS_WITH_VERSION).ok()?;
+        let entry = list
+            .chunks_exact(68)
+            .find(|entry| entry[4..].starts_with(b"cl_khr_command_buffer\0"))?;
+        Some(u32::from_ne_bytes(*entry.first_chunk()?))
+    })
+}
+
+macro_rules! look_ups {
+    ($($function:ident: |$a:pat_param| $platform:expr;)*) => {$(
+        impl api::$function {
+            pub unsafe fn before(&mut self, call: &Call) -> Option<*mut c_void> {
+                // SAFETY: the loader is about to read the name too.
+                unsafe { own_function(call, self.func_name) }
+            }
+
+            pub unsafe fn forward(self, call: &Call, own: &mut Option<*mut c_void>, driver: impl Fn(Self) -> *mut c_void) -> *mut c_void {
+                let $a = self;
+                // SAFETY: these are the arguments that the driver answers for.
+                own.unwrap_or_else(|| unsafe { wrapped(call, $platform, self.func_name, driver(self)) })
+            }
+        }
+    )*};
+}
+
+look_ups! {
+    clGetExtensionFunctionAddress: |_| std::ptr::null_mut();
+    clGetExtensionFunctionAddressForPlatform: |a| a.platform;
+}

@@ -1,0 +1,156 @@
+//! A call in progress, as hooks and features see it.
+
+use super::{Session, Thread};
+use clprof_api::Function;
+use clprof_spool::record::Note;
+use opencl_sys::{CL_SUCCESS, cl_event, cl_int};
+use std::cell::Cell;
+
+pub struct Call {
+    pub session: &'static Session,
+    pub thread: &'static Thread,
+    pub function: Function,
+    /// Where the driver writes an event that only the layer asked for.
+    pub own_event: Cell<cl_event>,
+    is_recorded: Cell<bool>,
+    is_timed: Cell<bool>,
+    /// The start and end in ticks. Each is 0 until it has been taken.
+    start: Cell<u64>,
+    end: Cell<u64>,
+    status: Cell<cl_int>,
+    stack: Cell<Option<u32>>,
+}
+
+impl Call {
+    #[inline(always)]
+    pub fn new(thread: &'static Thread, function: Function) -> Self {
+        Self {
+            session: thread.session,
+            thread,
+            function,
+            own_event: Cell::new(std::ptr::null_mut()),
+            is_recorded: Cell::new(thread.session.records_call(function)),
+            is_timed: Cell::new(false),
+            start: Cell::new(0),
+            end: Cell::new(0),
+            status: Cell::new(CL_SUCCESS),
+            stack: Cell::new(None),
+        }
+    }
+
+    /// Whether the call will be a slice in the trace.
+    #[inline]
+    pub fn is_recorded(&self) -> bool {
+        self.is_recorded.get()
+    }
+
+    /// Leaves the call out of the trace. Use it before the driver is called.
+    pub fn hide(&self) {
+        self.is_recorded.set(false);
+    }
+
+    /// Takes the call's start and end even if it is not recorded. Use it before the driver is called.
+    #[inline]
+    pub fn time(&self) {
+        self.is_timed.set(true);
+    }
+
+    /// Takes the call's start, unless it has one or needs none. The wrapper does so just before it
+    /// calls the driver. A hook that is about to wait or call the driver itself does so earlier, so
+    /// that the trace shows that time as part of the call.
+    #[inline(always)]
+    pub fn start_clock(&self) {
+        if self.start.get() == 0 && (self.is_recorded() || self.is_timed.get()) {
+            self.start.set(self.thread.now());
+        }
+    }
+
+    /// Takes the call's end, if it has a start. The wrapper does so when the driver returns. A hook
+    /// that then reads events does so again, so that the trace shows that time as part of the call.
+    #[inline(always)]
+    pub fn stop_clock(&self) {
+        if self.start.get() != 0 {
+            self.end.set(self.thread.now());
+        }
+    }
+
+    #[inline]
+    pub fn start(&self) -> u64 {
+        self.start.get()
+    }
+
+    /// When the call ended, or the present time if its end has not been taken.
+    #[inline]
+    pub fn end(&self) -> u64 {
+        if self.end.get() == 0 { self.thread.now() } else { self.end.get() }
+    }
+
+    #[inline]
+    pub fn set_status(&self, status: cl_int) {
+        self.status.set(status);
+    }
+
+    /// The call's error code, once the driver has returned.
+    #[inline]
+    pub fn status(&self) -> cl_int {
+        self.status.get()
+    }
+
+    #[inline]
+    pub fn succeeded(&self) -> bool {
+        self.status() == CL_SUCCESS
+    }
+
+    /// The id of the call's stack, if a feature takes stacks. It is taken at most once for each call.
+    #[inline]
+    pub fn stack(&self) -> Option<u32> {
+        if self.stack.get().is_none() {
+            self.stack.set(self.session.observers.iter().find_map(|observer| observer.stack(self)));
+        }
+        self.stack.get()
+    }
+
+    /// Adds arguments to the call's slice. Use it after the driver has returned.
+    pub fn add_details(&self, details: impl FnOnce() -> Vec<(String, Vec<u8>)>) {
+        if self.is_recorded() {
+            self.thread.note(&Note::CallDetails { call_start: self.start(), details: details() });
+        }
+    }
+}
+
+/// The arguments of a call in progress as the program passed them, each widened to 64 bits. Their
+/// pointers are valid as OpenCL demands if the driver has accepted them.
+#[derive(Clone, Copy)]
+pub struct CallArguments<'a> {
+    function: Function,
+    words: &'a [u64],
+}
+
+impl<'a> CallArguments<'a> {
+    /// # Safety
+    /// `words` must be the arguments of a call of `function` that does not return to the program
+    /// during `'a`, and the `Call` that is passed along with them must be that call.
+    pub unsafe fn new(function: Function, words: &'a [u64]) -> Self {
+        Self { function, words }
+    }
+
+    /// The arguments in the order of the function's signature.
+    pub fn words(self) -> &'a [u64] {
+        self.words
+    }
+
+    /// The argument for the parameter of this name in the API table, if the function has one.
+    pub fn get(self, name: &str) -> Option<u64> {
+        self.function.parameter_index(name).map(|index| self.words[index])
+    }
+}
+
+/// What a call returned to the program.
+#[derive(Clone, Copy)]
+pub enum Returned {
+    Nothing,
+    /// The result is [`Call::status`].
+    Status,
+    /// The result is a handle or an address.
+    Pointer(u64),
+}

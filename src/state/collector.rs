@@ -1,0 +1,323 @@
+//! Makes sure that the end of every command is recorded.
+//!
+//! The program's threads do most of it, right after they have waited. A background thread polls the
+//! queues that they leave alone. It never waits for an event or calls `clFlush`, but on some drivers
+//! its status queries flush the queue.
+
+use super::pool::Pool;
+use super::{Dependency, Finished, Object, Queue, Session, Thread, guard, lifecycle, lock};
+use crate::driver::{Event, Handle, kind};
+use clprof_format::schema;
+use clprof_options::Completion;
+use clprof_os::sync::Bell;
+use clprof_os::thread::Uncancellable;
+use clprof_spool::record::Note;
+use crossbeam_queue::ArrayQueue;
+use std::ffi::c_void;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+/// How long exit waits for a background thread that makes no progress.
+const LONGEST_WAIT_AT_EXIT: Duration = Duration::from_millis(300);
+/// How long a call of the program waits for a background thread that makes no progress.
+const LONGEST_WAIT_IN_CALL: Duration = Duration::from_millis(20);
+/// How many events may wait in `Collector::spent`.
+const MOST_SPENT: usize = 16;
+
+pub struct Collector {
+    pool: Pool<Queue>,
+    /// Every queue that has unread commands, and some that recently had.
+    listed: Mutex<Vec<&'static Queue>>,
+    /// Events that were read at the end of a `clFinish`. The next one releases them while the device
+    /// works, when that costs the program nothing.
+    spent: ArrayQueue<Event>,
+    /// The number of the program's waits, counted up to 2.
+    waits: AtomicU8,
+    has_queue: AtomicBool,
+    has_device_queue: AtomicBool,
+    has_noted_child_kernels: AtomicBool,
+    wake_up: Bell,
+    /// The number of thorough rounds that other threads have asked for, and of those that are done.
+    rounds_asked: AtomicU64,
+    rounds_done: AtomicU64,
+    /// It grows with each status query of the background thread, which shows that it is not blocked.
+    progress: AtomicU64,
+    is_stopped: AtomicBool,
+    is_in_driver: AtomicBool,
+    /// Set once an unwind has ended a call. The driver may then hold its locks for good.
+    saw_unwind: AtomicBool,
+}
+
+impl Default for Collector {
+    fn default() -> Self {
+        Self {
+            pool: Pool::default(),
+            listed: Mutex::default(),
+            spent: ArrayQueue::new(MOST_SPENT),
+            waits: AtomicU8::new(0),
+            has_queue: AtomicBool::new(false),
+            has_device_queue: AtomicBool::new(false),
+            has_noted_child_kernels: AtomicBool::new(false),
+            wake_up: Bell::default(),
+            rounds_asked: AtomicU64::new(0),
+            rounds_done: AtomicU64::new(0),
+            progress: AtomicU64::new(0),
+            is_stopped: AtomicBool::new(false),
+            is_in_driver: AtomicBool::new(false),
+            saw_unwind: AtomicBool::new(false),
+        }
+    }
+}
+
+/// Queues.
+impl Collector {
+    /// Gives a queue's object its state, and describes the queue and its device in the trace.
+    pub fn add_queue(
+        &self,
+        thread: &Thread,
+        object: &Object,
+        device: Handle<kind::Device>,
+        out_of_order: bool,
+    ) -> &'static Queue {
+        let (id, device) = (object.key().id(), thread.session.devices.id(thread, device));
+        if !self.has_queue.swap(true, Relaxed) {
+            lifecycle::read_events_early_at_exit();
+        }
+        // A queue that the program has released may still have commands to read.
+        let queue = self.pool.take(Queue::is_empty);
+        queue.reset(id, object.handle(), device);
+        queue.set_out_of_order(out_of_order);
+        thread.define(&Note::Queue(schema::Queue { queue: id, device, out_of_order, name: None }));
+        object.queue.set(Some(queue));
+        queue
+    }
+
+    pub(super) fn remove_queue(&self, queue: &'static Queue) {
+        self.pool.give_back(queue);
+    }
+
+    #[cold]
+    pub(super) fn list(&self, queue: &'static Queue) {
+        let mut listed = lock(&self.listed);
+        if !queue.is_listed.swap(true, SeqCst) {
+            listed.push(queue);
+        }
+    }
+
+    /// The queues that have unread commands. The others are taken off the list.
+    fn busy_queues(&self) -> Vec<&'static Queue> {
+        let mut listed = lock(&self.listed);
+        listed.retain(|queue| {
+            // `Queue::add` counts its command before it looks at the flag, and this does the reverse.
+            // So either this sees the command, or `add` sees that it must list the queue again.
+            queue.is_listed.store(false, SeqCst);
+            let is_busy = !queue.is_empty();
+            queue.is_listed.store(is_busy, SeqCst);
+            is_busy
+        });
+        listed.clone()
+    }
+
+    /// From now on, kernels may enqueue other kernels on the device.
+    pub fn note_device_queue(&self) {
+        self.has_device_queue.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn has_device_queue(&self) -> bool {
+        self.has_device_queue.load(Relaxed)
+    }
+
+    pub(super) fn note_child_kernels(&self, thread: &Thread) {
+        if !self.has_noted_child_kernels.swap(true, Relaxed) {
+            thread.notice(
+                "some kernels enqueue others on the device; a launch's time includes that of its \
+                 children, which have no slices of their own",
+            );
+        }
+    }
+}
+
+/// What the program's threads do.
+impl Collector {
+    /// Records commands that the program has learnt to have ended by the time `seen`, and those that
+    /// they waited for.
+    #[inline]
+    pub fn read(&self, thread: &Thread, queue: &Queue, finished: Finished, seen: u64) {
+        self.follow_up(thread, queue.read(thread, finished, seen, Event::release), seen);
+    }
+
+    /// As [`read`](Self::read), but leaves some events for the next `clFinish` to release.
+    #[inline]
+    pub fn read_after_finish(&self, thread: &Thread, queue: &Queue, below: u64, seen: u64) {
+        let keep = |event| self.spent.push(event).unwrap_or_else(Event::release);
+        self.follow_up(thread, queue.read(thread, Finished::Below(below), seen, keep), seen);
+    }
+
+    #[inline]
+    fn follow_up(&self, thread: &Thread, mut dependencies: Vec<Dependency>, seen: u64) {
+        while let Some(Dependency { queue, commands }) = dependencies.pop() {
+            dependencies.append(&mut queue.read(thread, commands, seen, Event::release));
+        }
+        // By the first waits, a driver has registered all the exit handlers that ours must precede.
+        if self.waits.load(Relaxed) < 2 {
+            self.waits.fetch_add(1, Relaxed);
+            lifecycle::read_events_early_at_exit();
+        }
+    }
+
+    #[inline]
+    pub fn release_spent(&self) {
+        while let Some(event) = self.spent.pop() {
+            event.release();
+        }
+    }
+
+    /// Releases the events of the commands of `queue` that callbacks have told the program about.
+    pub fn release_known(&self, thread: &Thread, queue: &Queue) {
+        if !self.is_stopped.load(Relaxed) {
+            self.read(thread, queue, queue.called_back(), thread.now());
+            self.release_spent();
+        }
+    }
+
+    /// Has the background thread record every command that has ended, and waits briefly for that. It
+    /// serves the rare calls after which the program could notice that the layer still holds events,
+    /// and failed waits, which do not tell what has ended.
+    #[cold]
+    pub fn catch_up(&self) {
+        if !self.is_stopped.load(Relaxed) {
+            self.release_spent();
+            if !self.busy_queues().is_empty() {
+                self.wait_for_round(LONGEST_WAIT_IN_CALL);
+            }
+        }
+    }
+
+    /// Polls every queue on the calling thread. Only a thread that means to wait for the device anyway
+    /// may do so.
+    pub fn poll_all(&self, thread: &Thread) {
+        let may_go_on = || !self.is_stopped.load(Relaxed);
+        self.busy_queues().iter().for_each(|queue| queue.poll(thread, false, may_go_on));
+    }
+
+    /// Asks for a thorough round, and says whether it was done before the background thread had made
+    /// no progress for `patience`.
+    fn wait_for_round(&self, patience: Duration) -> bool {
+        let _uncancellable = Uncancellable::begin();
+        let round = self.rounds_asked.fetch_add(1, SeqCst) + 1;
+        self.wake();
+        let (mut progress, mut since) = (self.progress.load(Relaxed), Instant::now());
+        while self.rounds_done.load(SeqCst) < round {
+            if std::mem::replace(&mut progress, self.progress.load(Relaxed)) != progress {
+                since = Instant::now();
+            } else if since.elapsed() > patience {
+                return false;
+            }
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        true
+    }
+
+    /// Has every queue read a last time, and keeps the background thread out of the driver after that.
+    pub(super) fn stop(&self) {
+        if self.is_stopped.load(SeqCst) {
+            return;
+        }
+        // A call that will never return may hold the driver's locks or ours.
+        let may_deadlock = Thread::is_in_call() || self.saw_unwind.load(Relaxed);
+        let is_read = !may_deadlock && self.busy_queues().is_empty()
+            || self.wait_for_round(LONGEST_WAIT_AT_EXIT);
+        self.is_stopped.store(true, SeqCst);
+        let since = Instant::now();
+        while self.is_in_driver.load(SeqCst) && since.elapsed() < LONGEST_WAIT_AT_EXIT {
+            std::thread::yield_now();
+        }
+        if may_deadlock || self.is_in_driver.load(SeqCst) {
+            return;
+        }
+        // The background thread may be missing, or wait for a lock of the dynamic linker's.
+        if !is_read && let Some(thread) = Thread::current() {
+            self.busy_queues().iter().for_each(|queue| queue.poll(thread, true, || true));
+        }
+        self.release_spent();
+    }
+
+    pub(super) fn resume(&self) {
+        self.is_stopped.store(false, SeqCst);
+    }
+
+    pub fn note_unwind(&self) {
+        self.saw_unwind.store(true, Relaxed);
+    }
+
+    /// Starts a round of the background thread now. A signal handler may call it.
+    pub fn wake(&self) {
+        self.wake_up.ring();
+    }
+
+    /// With `--completion callback`, starts a round when `event` ends.
+    pub fn wake_on(event: &Event) {
+        extern "C" fn ended(_: *mut c_void, _: i32, _: *mut c_void) {
+            Session::existing().inspect(|session| session.collector.wake());
+        }
+        event.on_completion(ended);
+    }
+}
+
+/// What the background thread does.
+impl Collector {
+    pub(super) fn run(&self, session: &Session) -> ! {
+        let options = &session.options;
+        // A queue is read within two rounds, which leaves half of the flush interval to the writer.
+        let interval =
+            (options.flush_interval / 4).clamp(Duration::from_millis(1), Duration::from_secs(1));
+        let (mut until_change, mut next_check) = (Duration::ZERO, Instant::now());
+        loop {
+            let was_woken = self.wake_up.wait(interval.min(until_change));
+            until_change = session.window.follow_schedule(options);
+            let asked = self.rounds_asked.load(SeqCst);
+            guard(|| {
+                session.send_news();
+                self.round(was_woken, asked > self.rounds_done.load(Relaxed));
+                if was_woken && options.completion == Completion::Callback {
+                    session.spool.control().wake();
+                }
+            });
+            self.rounds_done.store(asked, SeqCst);
+            if Instant::now() >= next_check {
+                next_check = Instant::now() + Duration::from_millis(500);
+                clprof_os::process::exit_if_only_ours_remain();
+            }
+        }
+    }
+
+    fn round(&self, was_woken: bool, is_thorough: bool) {
+        // A queue that the program keeps reading stays listed, which spares its launches the lock.
+        let mut due = lock(&self.listed).clone();
+        let listed = due.len();
+        due.retain(|queue| queue.is_neglected() || was_woken || is_thorough);
+        let is_program_idle = due.len() == listed;
+        if due.iter().any(|queue| queue.is_empty()) && !was_woken {
+            self.busy_queues();
+        }
+        due.retain(|queue| !queue.is_empty());
+        if due.is_empty() && (!is_program_idle || self.spent.is_empty()) {
+            return;
+        }
+        let Some(thread) = Thread::current() else { return };
+        self.is_in_driver.store(true, SeqCst);
+        guard(|| {
+            let may_go_on = || {
+                self.progress.fetch_add(1, Relaxed);
+                !self.is_stopped.load(SeqCst)
+            };
+            due.iter().for_each(|queue| queue.poll(thread, is_thorough, may_go_on));
+            if may_go_on() {
+                self.release_spent();
+            }
+        });
+        self.is_in_driver.store(false, SeqCst);
+    }
+}

@@ -1,0 +1,135 @@
+//! Where a process's records go: to `clprof run` if it is watching, or else to a writer of its own.
+
+use super::{Session, lock};
+use clprof_format::schema::{End, Ending, FORMAT, Process};
+use clprof_options::{Backend, Options, OutputName, Settings};
+use clprof_os::clock::{self, Ticks};
+use clprof_os::file::say;
+use clprof_os::process;
+use clprof_spool::{FOLDER_VARIABLE, Producer};
+use clprof_text::printable;
+use clprof_writer::sink::{FileSink, Sink, system};
+use clprof_writer::{Outcome, Writer};
+use std::path::Path;
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
+
+/// The longest that exit waits for a writer whose disk does not answer.
+const LONGEST_EXIT: Duration = Duration::from_secs(30);
+
+/// A writer thread in this process.
+pub struct OwnWriter(Mutex<mpsc::Receiver<Outcome>>);
+
+impl OwnWriter {
+    /// Waits until the trace is whole, and says what the user should know of it.
+    pub fn finish(&self) {
+        let Ok(outcome) = lock(&self.0).recv_timeout(LONGEST_EXIT) else {
+            return say("the trace could not be finished");
+        };
+        outcome.notices.iter().for_each(|notice| say(&printable(notice)));
+        if outcome.lost_records > 0 {
+            say(&format!("{} records were lost; the trace marks where", outcome.lost_records));
+        }
+        outcome.objects.inspect(|table| say(table));
+    }
+}
+
+pub fn describe_process(settings: &Settings) -> Process {
+    let command_line = process::command_line();
+    let name = command_line.first().and_then(|path| Path::new(path).file_name()?.to_str());
+    let options = settings.given().filter(|(spec, _)| !spec.is_path());
+    Process {
+        format: FORMAT,
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        pid: std::process::id(),
+        name: name.unwrap_or("program").to_owned(),
+        host: process::host(),
+        boot_id: process::boot_id(),
+        instance: process::instance(),
+        rank: process::mpi_rank(),
+        command_line: if settings.options.hide_command_line { Vec::new() } else { command_line },
+        realtime_offset_ns: clock::realtime_offset_ns(),
+        options: options
+            .map(|(spec, value)| format!("{}={}", spec.name(), value.display()))
+            .collect(),
+    }
+}
+
+/// Opens the spool, and starts a writer unless `clprof run` has one. If nothing can be recorded, it
+/// prints the reason and gives `None`.
+pub fn open(
+    settings: &Settings,
+    process: Process,
+    ancestor: Option<&'static Session>,
+) -> Option<(Producer, Option<OwnWriter>)> {
+    let ticks = Ticks::best();
+    if let Some(folder) = std::env::var_os(FOLDER_VARIABLE)
+        && let Ok(description) = serde_json::to_vec(&process)
+    {
+        match Producer::join(folder.as_ref(), ticks, &description) {
+            Ok(spool) => return Some((spool, None)),
+            // The `clprof run` that started this process is dead, and nobody has asked for a trace.
+            Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => return None,
+            Err(_) => {}
+        }
+    }
+    if ancestor.is_none() {
+        settings.unknown.iter().for_each(|warning| say(warning));
+    }
+    let options = &settings.options;
+    let sink = match open_sink(options, &process, ancestor) {
+        Ok(sink) => sink,
+        Err(why) => {
+            say(&format!("{why}; the program runs on without a trace"));
+            // Dumps and the table of leaks need no trace.
+            let has_other_work = options.dump_programs.is_some() || options.takes_stacks();
+            let nowhere = FileSink::open("/dev/null".as_ref(), &Options::default(), &[]);
+            Arc::new(nowhere.ok().filter(|_| has_other_work)?)
+        }
+    };
+    let started = start_writer(ticks, sink, options, process);
+    started.inspect_err(|error| say(&format!("cannot start recording: {error}"))).ok()
+}
+
+fn open_sink(
+    options: &Options,
+    process: &Process,
+    ancestor: Option<&'static Session>,
+) -> Result<Arc<dyn Sink>, String> {
+    if options.backend == Backend::System {
+        return system::open(options, || {
+            if let Some(session) = Session::existing() {
+                session.window.follow_schedule(&session.options);
+                session.collector.wake();
+            }
+        });
+    }
+    let Process { name: program, pid, host, rank, .. } = process;
+    let path = options.output.expand(&OutputName { program, pid: *pid, host, rank: *rank });
+    // A trace that this process wrote before `exec`, or its parent before leaving, is not stale.
+    let ancestors = ancestor.into_iter().flat_map(|it| std::iter::once(it).chain(it.ancestors()));
+    let mut spared: Vec<_> = ancestors.map(|session| session.instance.clone()).collect();
+    spared.push(process.instance.clone());
+    let sink = FileSink::open(&path, options, &spared).map_err(|error| error.to_string())?;
+    if !options.quiet {
+        say(&printable(&format!("writing the trace to {}", sink.path().display())));
+    }
+    Ok(Arc::new(sink))
+}
+
+fn start_writer(
+    ticks: Ticks,
+    sink: Arc<dyn Sink>,
+    options: &Options,
+    process: Process,
+) -> std::io::Result<(Producer, Option<OwnWriter>)> {
+    let (spool, consumer) = clprof_spool::private(ticks)?;
+    let writer = Writer::new(consumer, sink, options.clone(), process);
+    let (finished, outcome) = mpsc::channel();
+    clprof_os::thread::spawn("clprof-write", move || {
+        let end = End { ending: Ending::Exit, signal: None, complete: true };
+        let _ =
+            finished.send(writer.run(None, |consumer| consumer.control().has_exited(), |_| end));
+    })?;
+    Ok((spool, Some(OwnWriter(Mutex::new(outcome)))))
+}
