@@ -1,6 +1,6 @@
 //! The few functions of CUPTI that are used, declared here so that the build needs no CUDA.
 //!
-//! Each takes one block of parameters, which starts with its own size and a reserved pointer.
+//! Each function takes one block of parameters, which starts with its own size and a reserved pointer.
 
 use crate::Problem;
 use libloading::Library;
@@ -10,6 +10,9 @@ use std::mem::offset_of;
 pub type Object = *mut c_void;
 pub type Names = *const *const c_char;
 
+/// The `CUPTI_API_VERSION` of CUDA 12.6, the first that has the PM sampler.
+pub const OLDEST_VERSION: u32 = 24;
+pub const OUT_OF_MEMORY: u32 = 8;
 pub const PROFILER_PM_SAMPLING: u32 = 1;
 pub const TRIGGER_BY_TIME: u32 = 1;
 pub const DECODED_IMAGE_FULL: u32 = 1;
@@ -53,29 +56,85 @@ struct Block<T> {
     fields: T,
 }
 
-/// A row is `method = symbol(Struct { fields })`. A method returns the block as CUPTI left it.
+/// How a function's block is laid out.
+#[cfg_attr(not(test), allow(dead_code, reason = "the names are for checking against the headers"))]
+pub struct Declaration {
+    pub function: &'static str,
+    /// The block's name in CUPTI's headers.
+    pub block: &'static str,
+    pub fields: &'static [Field],
+}
+
+/// One field of a block.
+#[cfg_attr(not(test), allow(dead_code, reason = "the names are for checking against the headers"))]
+pub struct Field {
+    /// The field's name in CUPTI's headers.
+    pub name: &'static str,
+    pub offset: usize,
+    pub size: usize,
+    /// The first version of CUPTI's API that has the field.
+    pub since: u32,
+}
+
+impl Declaration {
+    /// The size to state to this version of the API, which refuses a block with a field that it does
+    /// not know. CUPTI's sizes leave out the padding after the last field.
+    pub fn size(&self, version: u32) -> usize {
+        let last = self.fields.iter().rfind(|field| field.since <= version);
+        last.map_or(size_of::<Block<()>>(), |field| field.offset + field.size)
+    }
+}
+
+/// A row is `method = function(Struct = BlockInC { field: Type = fieldInC, })`, with `since VERSION`
+/// after a field that the oldest API lacks. A method returns the block as CUPTI left it.
 macro_rules! functions {
-    ($($method:ident = $symbol:ident($struct:ident { $($field:ident: $type:ty),* });)*) => {
+    ($($method:ident = $symbol:ident($struct:ident = $block:ident {
+        $($field:ident: $type:ty = $name:ident $(since $since:literal)?,)*
+    });)*) => {
         $(
             #[repr(C)]
             #[derive(Clone, Copy, Default)]
             pub struct $struct { $(pub $field: $type),* }
+
+            impl $struct {
+                const DECLARATION: Declaration = Declaration {
+                    function: stringify!($symbol),
+                    block: stringify!($block),
+                    fields: &[$(Field {
+                        name: stringify!($name),
+                        offset: offset_of!(Block<$struct>, fields.$field),
+                        size: size_of::<$type>(),
+                        since: [$($since,)? OLDEST_VERSION][0],
+                    }),*],
+                };
+            }
         )*
+
+        #[cfg(test)]
+        pub const DECLARATIONS: &[Declaration] = &[$($struct::DECLARATION),*];
 
         /// A loaded CUPTI.
         pub struct Api {
             $($method: unsafe extern "C" fn(*mut Block<$struct>) -> u32,)*
             timestamp: unsafe extern "C" fn(*mut u64) -> u32,
+            /// The library's `CUPTI_API_VERSION`.
+            version: u32,
         }
 
         impl Api {
             /// Fails with the name of a function that the library lacks.
             pub fn new(library: &'static Library) -> Result<Self, &'static str> {
+                let mut version = OLDEST_VERSION;
                 // SAFETY: the types are those of CUPTI's headers, and the library stays loaded.
+                // `version` is valid for the write.
                 unsafe {
+                    let get_version: unsafe extern "C" fn(*mut u32) -> u32 =
+                        symbol(library, "cuptiGetVersion")?;
+                    get_version(&mut version);
                     Ok(Self {
                         $($method: symbol(library, stringify!($symbol))?,)*
                         timestamp: symbol(library, "cuptiGetTimestamp")?,
+                        version: version.max(OLDEST_VERSION),
                     })
                 }
             }
@@ -84,9 +143,7 @@ macro_rules! functions {
                 /// # Safety
                 /// Objects must be live, and pointers valid for the sizes given with them.
                 pub unsafe fn $method(&self, fields: $struct) -> Result<$struct, Failure> {
-                    // CUPTI's sizes leave out the padding after the last field.
-                    let ends = [0, $(offset_of!($struct, $field) + size_of::<$type>()),*];
-                    let size = offset_of!(Block<$struct>, fields) + ends[ends.len() - 1];
+                    let size = $struct::DECLARATION.size(self.version);
                     let mut block = Block { size, reserved: std::ptr::null_mut(), fields };
                     // SAFETY: the caller vouches for the fields.
                     match unsafe { (self.$method)(&mut block) } {
@@ -100,54 +157,122 @@ macro_rules! functions {
 }
 
 functions! {
-    initialize = cuptiProfilerInitialize(Initialize {});
-    chip_name = cuptiDeviceGetChipName(ChipName { device: usize, name: *const c_char });
-    availability = cuptiPmSamplingGetCounterAvailability(Availability {
-        device: usize, size: usize, image: *mut u8
+    initialize = cuptiProfilerInitialize(Initialize = CUpti_Profiler_Initialize_Params {});
+    chip_name = cuptiDeviceGetChipName(ChipName = CUpti_Device_GetChipName_Params {
+        device: usize = deviceIndex,
+        name: *const c_char = pChipName,
     });
-    open_host = cuptiProfilerHostInitialize(OpenHost {
-        profiler: u32, chip: *const c_char, availability: *const u8, host: Object
+    availability = cuptiPmSamplingGetCounterAvailability(Availability = CUpti_PmSampling_GetCounterAvailability_Params {
+        device: usize = deviceIndex,
+        size: usize = counterAvailabilityImageSize,
+        image: *mut u8 = pCounterAvailabilityImage,
     });
-    close_host = cuptiProfilerHostDeinitialize(CloseHost { host: Object });
-    base_metrics = cuptiProfilerHostGetBaseMetrics(BaseMetrics {
-        host: Object, kind: u32, names: Names, count: usize
+    open_host = cuptiProfilerHostInitialize(OpenHost = CUpti_Profiler_Host_Initialize_Params {
+        profiler: u32 = profilerType,
+        chip: *const c_char = pChipName,
+        availability: *const u8 = pCounterAvailabilityImage,
+        host: Object = pHostObject,
     });
-    properties = cuptiProfilerHostGetMetricProperties(Properties {
-        host: Object, name: *const c_char, description: *const c_char, hardware: *const c_char,
-        unit: *const c_char, kind: u32
+    close_host = cuptiProfilerHostDeinitialize(CloseHost = CUpti_Profiler_Host_Deinitialize_Params {
+        host: Object = pHostObject,
     });
-    add_metrics = cuptiProfilerHostConfigAddMetrics(AddMetrics {
-        host: Object, names: Names, count: usize
+    base_metrics = cuptiProfilerHostGetBaseMetrics(BaseMetrics = CUpti_Profiler_Host_GetBaseMetrics_Params {
+        host: Object = pHostObject,
+        kind: u32 = metricType,
+        names: Names = ppMetricNames,
+        count: usize = numMetrics,
     });
-    config_size = cuptiProfilerHostGetConfigImageSize(ConfigSize { host: Object, size: usize });
-    config = cuptiProfilerHostGetConfigImage(Config { host: Object, size: usize, image: *mut u8 });
-    passes = cuptiProfilerHostGetNumOfPasses(Passes { size: usize, image: *mut u8, passes: usize });
-    evaluate = cuptiProfilerHostEvaluateToGpuValues(Evaluate {
-        host: Object, image: *const u8, size: usize, index: usize, names: Names, count: usize,
-        values: *mut f64
+    properties = cuptiProfilerHostGetMetricProperties(Properties = CUpti_Profiler_Host_GetMetricProperties_Params {
+        host: Object = pHostObject,
+        name: *const c_char = pMetricName,
+        description: *const c_char = pDescription,
+        hardware: *const c_char = pHwUnit,
+        unit: *const c_char = pDimUnit,
+        kind: u32 = metricType,
     });
-    enable = cuptiPmSamplingEnable(Enable { device: usize, sampler: Object });
-    disable = cuptiPmSamplingDisable(Disable { sampler: Object });
-    configure = cuptiPmSamplingSetConfig(Configure {
-        sampler: Object, size: usize, config: *const u8, buffer_size: usize, interval: u64,
-        trigger: u32, append_mode: u32
+    add_metrics = cuptiProfilerHostConfigAddMetrics(AddMetrics = CUpti_Profiler_Host_ConfigAddMetrics_Params {
+        host: Object = pHostObject,
+        names: Names = ppMetricNames,
+        count: usize = numMetrics,
     });
-    start = cuptiPmSamplingStart(Start { sampler: Object });
-    stop = cuptiPmSamplingStop(Stop { sampler: Object });
-    image_size = cuptiPmSamplingGetCounterDataSize(ImageSize {
-        sampler: Object, names: Names, count: usize, samples: u32, size: usize
+    config_size = cuptiProfilerHostGetConfigImageSize(ConfigSize = CUpti_Profiler_Host_GetConfigImageSize_Params {
+        host: Object = pHostObject,
+        size: usize = configImageSize,
     });
-    clear_image = cuptiPmSamplingCounterDataImageInitialize(ClearImage {
-        sampler: Object, size: usize, image: *mut u8
+    config = cuptiProfilerHostGetConfigImage(Config = CUpti_Profiler_Host_GetConfigImage_Params {
+        host: Object = pHostObject,
+        size: usize = configImageSize,
+        image: *mut u8 = pConfigImage,
     });
-    decode = cuptiPmSamplingDecodeData(Decode {
-        sampler: Object, image: *mut u8, size: usize, stop_reason: u32, overflow: u8
+    passes = cuptiProfilerHostGetNumOfPasses(Passes = CUpti_Profiler_Host_GetNumOfPasses_Params {
+        size: usize = configImageSize,
+        image: *mut u8 = pConfigImage,
+        passes: usize = numOfPasses,
     });
-    image_info = cuptiPmSamplingGetCounterDataInfo(ImageInfo {
-        image: *const u8, size: usize, total: usize, populated: usize, completed: usize
+    evaluate = cuptiProfilerHostEvaluateToGpuValues(Evaluate = CUpti_Profiler_Host_EvaluateToGpuValues_Params {
+        host: Object = pHostObject,
+        image: *const u8 = pCounterDataImage,
+        size: usize = counterDataImageSize,
+        index: usize = rangeIndex,
+        names: Names = ppMetricNames,
+        count: usize = numMetrics,
+        values: *mut f64 = pMetricValues,
     });
-    sample_times = cuptiPmSamplingCounterDataGetSampleInfo(SampleTimes {
-        sampler: Object, image: *const u8, size: usize, index: usize, start: u64, end: u64
+    enable = cuptiPmSamplingEnable(Enable = CUpti_PmSampling_Enable_Params {
+        device: usize = deviceIndex,
+        sampler: Object = pPmSamplingObject,
+    });
+    disable = cuptiPmSamplingDisable(Disable = CUpti_PmSampling_Disable_Params {
+        sampler: Object = pPmSamplingObject,
+    });
+    configure = cuptiPmSamplingSetConfig(Configure = CUpti_PmSampling_SetConfig_Params {
+        sampler: Object = pPmSamplingObject,
+        size: usize = configSize,
+        config: *const u8 = pConfig,
+        buffer_size: usize = hardwareBufferSize,
+        interval: u64 = samplingInterval,
+        trigger: u32 = triggerMode,
+        append_mode: u32 = hwBufferAppendMode since 26,
+    });
+    start = cuptiPmSamplingStart(Start = CUpti_PmSampling_Start_Params {
+        sampler: Object = pPmSamplingObject,
+    });
+    stop = cuptiPmSamplingStop(Stop = CUpti_PmSampling_Stop_Params {
+        sampler: Object = pPmSamplingObject,
+    });
+    image_size = cuptiPmSamplingGetCounterDataSize(ImageSize = CUpti_PmSampling_GetCounterDataSize_Params {
+        sampler: Object = pPmSamplingObject,
+        names: Names = pMetricNames,
+        count: usize = numMetrics,
+        samples: u32 = maxSamples,
+        size: usize = counterDataSize,
+    });
+    clear_image = cuptiPmSamplingCounterDataImageInitialize(ClearImage = CUpti_PmSampling_CounterDataImage_Initialize_Params {
+        sampler: Object = pPmSamplingObject,
+        size: usize = counterDataSize,
+        image: *mut u8 = pCounterData,
+    });
+    decode = cuptiPmSamplingDecodeData(Decode = CUpti_PmSampling_DecodeData_Params {
+        sampler: Object = pPmSamplingObject,
+        image: *mut u8 = pCounterDataImage,
+        size: usize = counterDataImageSize,
+        stop_reason: u32 = decodeStopReason,
+        overflow: u8 = overflow,
+    });
+    image_info = cuptiPmSamplingGetCounterDataInfo(ImageInfo = CUpti_PmSampling_GetCounterDataInfo_Params {
+        image: *const u8 = pCounterDataImage,
+        size: usize = counterDataImageSize,
+        total: usize = numTotalSamples,
+        populated: usize = numPopulatedSamples,
+        completed: usize = numCompletedSamples,
+    });
+    sample_times = cuptiPmSamplingCounterDataGetSampleInfo(SampleTimes = CUpti_PmSampling_CounterData_GetSampleInfo_Params {
+        sampler: Object = pPmSamplingObject,
+        image: *const u8 = pCounterDataImage,
+        size: usize = counterDataImageSize,
+        index: usize = sampleIndex,
+        start: u64 = startTimestamp,
+        end: u64 = endTimestamp,
     });
 }
 
@@ -166,7 +291,7 @@ impl Api {
 impl Failure {
     /// Whether a failed `decode` means that the hardware's buffer overflowed.
     pub fn is_overflow(self) -> bool {
-        self.code == 8
+        self.code == OUT_OF_MEMORY
     }
 }
 

@@ -13,7 +13,7 @@ const OLDEST: i32 = 12;
 const FIX: &str = "run 'pip install nvidia-cuda-cupti' (for a CUDA 12 driver, \
     nvidia-cuda-cupti-cu12) or install the CUDA toolkit, and name it with --cupti if it is not found";
 
-/// Loads a library for good: NVIDIA's keep threads and exit handlers.
+/// Loads a library and never closes it, because NVIDIA's libraries leave threads and exit handlers.
 pub fn keep(path: &Path) -> Result<&'static Library, String> {
     // SAFETY: these are NVIDIA's libraries or the one that the user named, made to be loaded so.
     match unsafe { Library::new(path) } {
@@ -39,7 +39,7 @@ pub fn load(given: Option<&Path>, driver: i32) -> Result<Api, Problem> {
                 return Ok(api);
             }
             Ok(Err(name)) => {
-                problem = Some(format!("{} is too old: it lacks {name}", path.display()))
+                problem = Some(format!("{} is older than CUPTI 12.6: it lacks {name}", path.display()))
             }
             Err(error) if !is_bare => problem = Some(error),
             Err(_) => {}

@@ -4,6 +4,8 @@
 mod api;
 mod catalog;
 mod driver;
+#[cfg(test)]
+mod headers;
 mod locate;
 mod sampler;
 
