@@ -7,7 +7,7 @@ use clprof_format::read::{AnyFact, Event, Kind};
 use clprof_format::schema::{self, Census, Frame, Kept, ObjectCount, ObjectType};
 use serde::Serialize;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 /// A program that retries in a loop fails again and again; the first failures tell the story.
@@ -25,6 +25,9 @@ pub struct Objects {
     /// The peak of each process that has one, in bytes.
     #[serde(skip)]
     pub peak_by_process: BTreeMap<usize, u64>,
+    /// The processes that held any object when their trace ended.
+    #[serde(skip)]
+    pub holders: BTreeSet<usize>,
 }
 
 /// Objects of one type and stack that were never released.
@@ -185,6 +188,10 @@ impl Analysis for ObjectAnalysis {
             misuse: self.misuse(stacks),
             memory: Memory { leaked_bytes, ..self.memory(&context.processes, stacks) },
             peak_by_process: peaks.collect(),
+            holders: (self.censuses.iter())
+                .filter(|(_, census)| census.objects.iter().any(|count| count.alive > 0))
+                .map(|(&process, _)| process)
+                .collect(),
         })
     }
 }

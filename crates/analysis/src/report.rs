@@ -59,7 +59,8 @@ macro_rules! analyses {
         #[derive(Debug, Default, Serialize)]
         pub struct Report {
             pub schema: u32,
-            /// Whether every file is whole and every process reached an end of its own choosing.
+            /// Whether every file is whole, no record was lost, and every process reached an end of
+            /// its own choosing.
             pub complete: bool,
             pub lost_records: u64,
             pub traces: Vec<String>,
@@ -121,7 +122,7 @@ impl Analyses {
         let mut report = Report {
             schema: SCHEMA,
             complete: tails.iter().all(|tail| *tail == Tail::Whole)
-                && processes.iter().all(|process| process.complete),
+                && processes.iter().all(|process| process.complete && process.lost_records == 0),
             lost_records: sum(processes.iter().map(|process| process.lost_records)),
             traces: paths.iter().map(|path| path.display().to_string()).collect(),
             sort: context.query.sort,

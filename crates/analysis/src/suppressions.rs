@@ -2,62 +2,98 @@
 
 use anyhow::{Context, bail, ensure};
 use clprof_format::schema::{Frame, ObjectType};
-use clprof_text::suggestion;
+use clprof_format::stack::short_name;
+use clprof_text::{decode, suggestion};
 use std::path::Path;
 use wildmatch::WildMatch;
 
 /// The prefix that stands for every type, as in LeakSanitizer's files.
 const ANY_TYPE: &str = "leak";
 
-/// Lines of the form `[TYPE:]PATTERN`. A pattern is sought in the function, file and module of each
-/// frame, with `*` and `?` as wildcards and `^` and `$` as anchors.
+/// Lines of the form `[TYPE:]PATTERN`. A pattern is sought in the function, file, `file:line` and
+/// module of each frame, with `*` and `?` as wildcards and `^` and `$` as anchors.
 #[derive(Debug, Default)]
-pub struct Suppressions(Vec<(Option<ObjectType>, WildMatch)>);
+pub struct Suppressions(Vec<Rule>);
+
+/// One line of the file.
+#[derive(Debug)]
+struct Rule {
+    /// The type of object that it is limited to.
+    only: Option<ObjectType>,
+    pattern: WildMatch,
+}
 
 impl Suppressions {
     /// Reads a file; with none, nothing is suppressed.
     pub fn load(path: Option<&Path>) -> anyhow::Result<Self> {
         let Some(path) = path else { return Ok(Self::default()) };
-        let text = std::fs::read_to_string(path).map_err(anyhow::Error::from);
-        text.and_then(|text| Self::parse(&text)).with_context(|| path.display().to_string())
+        let read = || Self::parse(&decode(&std::fs::read(path)?).map_err(anyhow::Error::msg)?);
+        read().with_context(|| path.display().to_string())
     }
 
     pub fn parse(text: &str) -> anyhow::Result<Self> {
-        let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
-        let rules = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+        let lines = (1..).zip(text.lines().map(without_comment));
+        let rules = lines.filter(|(_, line)| !line.is_empty());
         let rules =
-            rules.map(|(number, line)| rule(line).with_context(|| format!("line {number}")));
+            rules.map(|(number, line)| Rule::parse(line).with_context(|| format!("line {number}")));
         rules.collect::<anyhow::Result<_>>().map(Self)
     }
 
+    /// Whether a leak of this type, which was made at this stack, is to be ignored.
     pub fn cover(&self, r#type: ObjectType, stack: &[Frame]) -> bool {
-        let names = stack.iter().flat_map(|frame| {
-            [Some(&frame.module), frame.function.as_ref(), frame.file.as_ref()]
-                .into_iter()
-                .flatten()
-        });
+        let mut rules = self.0.iter().filter(|rule| rule.only.is_none_or(|only| only == r#type));
         // Only `*` matches the empty name, which lets it cover leaks that have no stack.
-        let names = names.map(String::as_str).chain([""]);
-        self.0.iter().any(|(only, pattern)| {
-            only.is_none_or(|only| only == r#type)
-                && names.clone().any(|name| pattern.matches(name))
-        })
+        let names = || stack.iter().flat_map(names_of).chain([String::new()]);
+        rules.any(|rule| names().any(|name| rule.pattern.matches(&name)))
     }
 }
 
-fn rule(line: &str) -> anyhow::Result<(Option<ObjectType>, WildMatch)> {
-    let typed = line.split_once(':').filter(|(_, rest)| !rest.starts_with(':'));
-    let (prefix, pattern) = typed.unwrap_or((ANY_TYPE, line));
-    let (prefix, pattern) = (prefix.trim().to_lowercase(), pattern.trim());
-    let only = ObjectType::from_name(&prefix);
-    if only.is_none() && prefix != ANY_TYPE {
-        let known = ObjectType::ALL.iter().map(|known| known.name()).chain([ANY_TYPE]);
-        bail!("'{prefix}' is not a type of object{}", suggestion(&prefix, known));
+/// A `#` begins a comment unless it is inside a word, as it is in the name of a C++ lambda.
+fn without_comment(line: &str) -> &str {
+    let begins_word = |at: &usize| line[..*at].chars().next_back().is_none_or(char::is_whitespace);
+    let end = line.match_indices('#').map(|(at, _)| at).find(begins_word);
+    line[..end.unwrap_or(line.len())].trim()
+}
+
+/// Every text by which a pattern can name a frame, with the places that reports print.
+fn names_of(frame: &Frame) -> impl Iterator<Item = String> {
+    let place = match (&frame.file, frame.line) {
+        (Some(file), Some(line)) => format!("{file}:{line}"),
+        _ => format!("{}+{:#x}", frame.module, frame.offset),
+    };
+    let whole = frame.function.as_deref().map(|name| format!("{} at {place}", short_name(name)));
+    let names = [frame.function.clone(), frame.file.clone(), whole];
+    names.into_iter().flatten().chain([frame.module.clone(), place])
+}
+
+impl Rule {
+    fn parse(line: &str) -> anyhow::Result<Self> {
+        // The colons of `Class::method` and of `file.c:10` belong to the pattern.
+        let typed = line.split_once(':').filter(|(_, rest)| !rest.starts_with(':') && !is_number(rest));
+        let (prefix, pattern) = typed.unwrap_or((ANY_TYPE, line));
+        let (prefix, pattern) = (prefix.trim().to_lowercase(), pattern.trim());
+        let only = ObjectType::from_name(&prefix);
+        if only.is_none() && prefix != ANY_TYPE {
+            let known = ObjectType::ALL.iter().map(|known| known.name()).chain([ANY_TYPE]);
+            bail!("'{prefix}' is not a type of object{}", suggestion(&prefix, known));
+        }
+        ensure!(!pattern.is_empty(), "the pattern is empty; * matches every leak");
+        // Line 10 is not line 100.
+        let names_line = pattern.rsplit_once(':').is_some_and(|(_, rest)| is_number(rest));
+        let start = if pattern.starts_with('^') { "" } else { "*" };
+        let end = if pattern.ends_with('$') || names_line { "" } else { "*" };
+        let middle = pattern.trim_start_matches('^').trim_end_matches('$');
+        // Reports print a frame's function and then its place, without the leading folders.
+        let middle = match middle.split_once(" at ").or(middle.split_once("  ")) {
+            Some((function, place)) => format!("{} at *{}", function.trim(), place.trim()),
+            None => middle.to_owned(),
+        };
+        Ok(Self { only, pattern: WildMatch::new(&format!("{start}{middle}{end}")) })
     }
-    ensure!(!pattern.is_empty(), "the pattern is empty; * matches every leak");
-    let pattern = pattern.strip_prefix('^').map_or_else(|| format!("*{pattern}"), str::to_owned);
-    let pattern = pattern.strip_suffix('$').map_or_else(|| format!("{pattern}*"), str::to_owned);
-    Ok((only, WildMatch::new(&pattern)))
+}
+
+fn is_number(text: &str) -> bool {
+    text.trim_end_matches('$').parse::<u32>().is_ok()
 }
 
 #[cfg(test)]
@@ -69,6 +105,7 @@ mod tests {
             module: "/usr/lib/libblas.so.3".into(),
             function: Some("queue::make(int)".into()),
             file: Some("src/cache.cpp".into()),
+            line: Some(105),
             ..Frame::default()
         };
         Suppressions::parse(file).unwrap().cover(r#type, &[frame])
@@ -77,12 +114,32 @@ mod tests {
     #[test]
     fn a_pattern_is_sought_in_module_function_and_file() {
         for file in
-            ["\u{feff}# why\r\n libblas \r\n", "leak:queue::m*", "queue::make", "Buffer: .cpp$"]
+            ["# why\r\n libblas \r\n", "leak:queue::m*", "queue::make", "Buffer: .cpp$"]
         {
             assert!(covers(file, ObjectType::Buffer), "{file}");
         }
         for file in ["", "# libblas", "^libblas", "event:libblas", "cache$"] {
             assert!(!covers(file, ObjectType::Buffer), "{file}");
+        }
+    }
+
+    #[test]
+    fn a_place_may_be_copied_from_a_report() {
+        for file in ["cache.cpp:105", "buffer:cache.cpp:105\t# known", "queue::make    cache.cpp:105"] {
+            assert!(covers(file, ObjectType::Buffer), "{file}");
+        }
+        for file in ["cache.cpp:10", "other at cache.cpp:105", "libblas#1"] {
+            assert!(!covers(file, ObjectType::Buffer), "{file}");
+        }
+    }
+
+    #[test]
+    fn a_file_may_have_a_byte_order_mark() {
+        let text = "\u{feff}event:*\r\n";
+        for bytes in [text.into(), Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, bytes).unwrap();
+            assert!(Suppressions::load(Some(file.path())).unwrap().cover(ObjectType::Event, &[]));
         }
     }
 

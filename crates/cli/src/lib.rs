@@ -5,7 +5,8 @@
 #![allow(missing_docs, reason = "nothing here is a public API")]
 
 pub mod commands;
-pub mod output;
+
+pub use clprof_output as output;
 
 use clap::Parser;
 use std::io::{self, ErrorKind};

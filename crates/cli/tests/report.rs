@@ -92,7 +92,18 @@ fn only_an_unsuppressed_leak_fails_the_check() {
         [1, 1, 0]
     );
     assert_eq!(folder.report("leaky").0, 0);
-    assert!(folder.report("--fail-on-leak killed").2.contains("cannot judge 1 process"));
+    let (status, _, messages) = folder.report("--fail-on-leak killed");
+    assert!(status == 2 && messages.contains("cannot judge 1 process"), "{status}: {messages}");
+    assert_eq!(folder.report("--fail-on-leak killed leaky").0, 1, "one certain leak is a verdict");
+}
+
+#[test]
+fn no_report_overwrites_a_trace() {
+    let trace = scenes::leaky().bytes;
+    let folder = Folder::with(&[("r0.pftrace", &trace), ("r1.pftrace", &trace)]);
+    let (status, _, messages) = folder.report("-o r0.pftrace r1.pftrace");
+    assert!(status == 2 && messages.contains("would overwrite the trace r0.pftrace"), "{messages}");
+    assert!(folder.read("r0.pftrace") == trace);
 }
 
 #[test]

@@ -28,7 +28,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let firsts = args.traces.iter().map(|path| input::first_process(path));
     let firsts = firsts.collect::<Result<Vec<_>, _>>()?;
-    let output = Output::create(Some(&args.output), &args.traces)?;
+    let output = Output::create_trace(&args.output, &args.traces)?;
     let mut merger = Merger::new(output, args.compress, &firsts);
     let copies = input::read_files(&args.traces, |_, source| Ok(merger.add(source)?))?;
     merger.finish()?.finish()?;

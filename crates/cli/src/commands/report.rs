@@ -1,18 +1,15 @@
-//! `clprof report`, and the summary at the end of `clprof run`.
+//! `clprof report`: the summary of traces, as text, JSON, CSV or HTML.
 
 use crate::output::Output;
 use clprof_analysis::leak_check::LeakCheck;
 use clprof_analysis::suppressions::Suppressions;
 use clprof_analysis::tables::{Group, Sort};
-use clprof_analysis::{Query, Report, analyse};
-use clprof_options::Options;
-use clprof_render::{self as render, Format, Request};
-use clprof_terminal::{self as terminal, Style};
-use clprof_text::counted;
+use clprof_analysis::{Query, analyse};
+use clprof_render::{Format, Request};
+use clprof_terminal as terminal;
 use clprof_text::printable;
-use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 /// Summarise one or more traces
@@ -49,7 +46,7 @@ pub struct Args {
     /// Leaks to ignore: one pattern a line, sought in each frame's function, file and module
     #[arg(long, value_name = "FILE")]
     suppressions: Option<PathBuf>,
-    /// Exit 1 if anything leaked
+    /// Exit 1 if anything leaked, and 2 if that cannot be judged
     #[arg(long)]
     fail_on_leak: bool,
 }
@@ -65,49 +62,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let mut report = analyse(&args.traces, &query)?;
     if format != Format::Text || !out.is_stderr() {
-        warn(&report);
+        report.caveats.warnings.iter().for_each(|warning| terminal::warn(printable(warning)));
     }
     let request = Request { format, top: args.top.map(NonZeroUsize::get), all: args.all };
     let style = out.style();
     let written = request.write(&mut report, &mut out, style).and_then(|()| out.finish());
-    let failed = args.fail_on_leak && leaks_fail(&report);
+    let status = if args.fail_on_leak { LeakCheck::of(&report).announce() } else { 0 };
     match written {
         // The check counts even if nobody reads the report to its end.
-        Err(error) if !(failed && crate::is_closed_pipe(&error)) => Err(error),
-        _ => Ok(ExitCode::from(u8::from(failed))),
+        Err(error) if status == 0 || !crate::is_closed_pipe(&error) => Err(error),
+        _ => Ok(ExitCode::from(status)),
     }
 }
 
-/// Prints the summary of a trace on stderr. It gives 1 if `--fail-on-leak` found a leak.
-pub fn after_run(trace: &Path, options: &Options) -> anyhow::Result<ExitCode> {
-    let suppressions = Suppressions::load(options.suppressions.as_deref())?;
-    let report = analyse(&[trace.to_owned()], &Query { suppressions, ..Query::default() })?;
-    if options.quiet {
-        warn(&report);
-    } else {
-        let mut text = b"\n".to_vec();
-        render::text::summary(&report, &mut text, Style::of(&io::stderr()))?;
-        // One write keeps the summaries of several ranks apart. A closed stderr changes no verdict.
-        let _ = io::stderr().write_all(&text);
-    }
-    Ok(ExitCode::from(u8::from(options.fail_on_leak && leaks_fail(&report))))
-}
-
-/// Refuses a bad file of suppressions, so that `clprof run` can do so before it starts the program.
-pub fn check_suppressions(path: &Path) -> anyhow::Result<()> {
-    Suppressions::load(Some(path)).map(drop)
-}
-
-fn warn(report: &Report) {
-    report.caveats.warnings.iter().for_each(|warning| terminal::warn(printable(warning)));
-}
-
-/// Whether `--fail-on-leak` fails. It says why, and what it could not judge.
-fn leaks_fail(report: &Report) -> bool {
-    let LeakCheck { leaked, warning } = LeakCheck::of(report);
-    warning.inspect(|warning| terminal::warn(format_args!("--fail-on-leak {warning}")));
-    if leaked > 0 {
-        terminal::say(format_args!("--fail-on-leak: {} leaked", counted(leaked, "object")));
-    }
-    leaked > 0
-}

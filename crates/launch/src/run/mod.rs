@@ -1,9 +1,11 @@
 //! One run, from the start of the program to the exit status of `clprof`.
 
 mod settings;
+mod summary;
 mod trace_file;
 
 pub use settings::{load_settings, remove_option_variables};
+pub use summary::summarise;
 
 use crate::attach::{self, Attachment};
 use crate::recorder::Recorder;

@@ -2,8 +2,7 @@
 
 mod flags;
 
-use super::report;
-use clprof_launch::run::{load_settings, record};
+use clprof_launch::run::{load_settings, record, summarise};
 use flags::Flags;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -31,5 +30,5 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let settings = load_settings(args.config.as_deref(), args.flags.0)?;
     let run = record(&settings, &args.command)?;
-    Ok(run.finish(|trace| report::after_run(trace, &settings.options)))
+    Ok(run.finish(|trace| summarise(trace, &settings.options)))
 }

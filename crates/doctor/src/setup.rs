@@ -1,13 +1,13 @@
 //! The checks that need no driver to run: the program, our libraries, the loader and `.icd` files.
 
-use super::checklist::Checklist;
-use super::examination::{self, Task};
+use crate::checklist::Checklist;
+use crate::probe::{self, Task};
 use clprof_launch::attach::libraries::{FORWARDER, LAYER};
 use clprof_launch::attach::program::{Program, has_layers, mentions};
 use clprof_launch::attach::{self, drivers, manifest};
 use std::path::{Path, PathBuf};
 
-/// Returns the loader that the program is linked to.
+/// Checks the program's file, and returns the loader that the program is linked to.
 pub fn program(list: &mut Checklist, program: &Program) -> Option<PathBuf> {
     list.section("Program");
     let (name, loader) = (program.path().display(), program.linked_loader());
@@ -22,7 +22,7 @@ pub fn program(list: &mut Checklist, program: &Program) -> Option<PathBuf> {
     loader
 }
 
-/// Returns whether a program can be started under the layer.
+/// Checks clprof's own libraries and options, and returns whether a program can be recorded.
 pub fn libraries(list: &mut Checklist) -> bool {
     list.section(concat!("clprof ", env!("CARGO_PKG_VERSION")));
     let ready = attach::forwarding().and(FORWARDER.path()).and(LAYER.path());
@@ -40,7 +40,7 @@ pub fn libraries(list: &mut Checklist) -> bool {
             manifest::folder().display()
         ));
     }
-    // Reading any other clock source takes a system call, twice for each recorded call.
+    // Reading one of the slow sources takes a system call, twice for each recorded call.
     match clprof_os::clock::source().as_str() {
         "" => {}
         slow @ ("hpet" | "acpi_pm" | "jiffies" | "xen") => list.note(format_args!(
@@ -51,7 +51,7 @@ pub fn libraries(list: &mut Checklist) -> bool {
     ready.is_ok()
 }
 
-/// Returns the loader to examine the devices through.
+/// Checks the program's loader, or else the system's, and returns its path.
 pub fn loader(list: &mut Checklist, linked: Option<PathBuf>) -> Option<PathBuf> {
     list.section("Loader");
     let Some(loader) = linked.or_else(|| clprof_client::loader::system_path().ok()) else {
@@ -81,6 +81,7 @@ pub fn loader(list: &mut Checklist, linked: Option<PathBuf>) -> Option<PathBuf> 
     Some(loader)
 }
 
+/// Checks that each registered driver loads, and that each installed one is registered.
 pub fn drivers(list: &mut Checklist, loader: Option<&Path>) {
     list.section("Drivers");
     let registered = drivers::registered();
@@ -89,7 +90,7 @@ pub fn drivers(list: &mut Checklist, loader: Option<&Path>) {
             list.note(format_args!("{library} is named in {origin}, which this loader ignores"));
             continue;
         }
-        match examination::run::<()>(&Task::Load(library.clone())) {
+        match probe::run::<()>(&Task::Load { library: library.clone() }) {
             Ok(()) => list.ok(format_args!("{library}, from {origin}")),
             Err(why) => list.problem(
                 format_args!("{origin} names a driver that does not load: {why:#}"),
@@ -98,12 +99,12 @@ pub fn drivers(list: &mut Checklist, loader: Option<&Path>) {
         }
     }
     let (folder, unregistered) = (drivers::folder(), drivers::unregistered());
-    for drivers::Unregistered { library, icd_file: file } in &unregistered {
+    for drivers::Unregistered { library, icd_file } in &unregistered {
         let (library, folder) = (library.display(), folder.display());
         list.problem(
             format_args!("the GPU driver {library} has no .icd file, so programs cannot see it"),
             format_args!(
-                "mkdir -p {folder} && echo {library} > {}/{file}; without root, put that file in \
+                "mkdir -p {folder} && echo {library} > {}/{icd_file}; without root, put that file in \
                  any folder and set OCL_ICD_VENDORS=FOLDER/",
                 folder.to_string().trim_end_matches('/')
             ),

@@ -1,12 +1,12 @@
 //! The doctor's findings, printed as they are made: a driver can take seconds to answer.
 
-use crate::output::Output;
+use clprof_output::Output;
 use clprof_terminal::{Style, wrap};
 use clprof_text::counted;
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::process::ExitCode;
 
+/// The list on standard output. An error in writing it is kept for [`Checklist::finish`].
 pub struct Checklist {
     out: Output,
     style: Style,
@@ -39,13 +39,14 @@ impl Checklist {
         self.line(wrap("           fix: ", &fix.to_string()));
     }
 
-    pub fn finish(mut self) -> anyhow::Result<ExitCode> {
+    /// Prints the last line, and returns how many problems there were.
+    pub fn finish(mut self) -> anyhow::Result<u64> {
         self.line(match self.problems {
             0 => "\nNo problems. Record with: clprof run -- PROGRAM".into(),
             problems => format!("\n{}.", counted(problems, "problem")),
         });
         self.written?;
-        Ok(ExitCode::from(u8::from(self.problems > 0)))
+        Ok(self.problems)
     }
 
     fn finding(&mut self, label: &str, paint: fn(Style, String) -> String, text: impl Display) {

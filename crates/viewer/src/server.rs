@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -15,19 +15,19 @@ const MAX_REQUEST_BYTES: u64 = 16 << 10;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A file, and the one path under which it is served.
-pub struct Offer {
+pub struct Resource {
     pub file: PathBuf,
     pub url_path: String,
 }
 
 /// Answers requests until one has taken the whole file.
-pub fn serve_once(listener: TcpListener, offer: Offer) -> io::Result<()> {
-    let offer = Arc::new(offer);
-    let (done, outcome) = mpsc::channel();
+pub fn serve_once(listener: TcpListener, resource: Resource) -> io::Result<()> {
+    let resource = Arc::new(resource);
+    let (done, outcome) = crossbeam_channel::unbounded();
     thread::spawn(move || {
         // A thread for each connection: browsers open some ahead of need and leave them silent.
         for stream in listener.incoming() {
-            let (offer, done) = (offer.clone(), done.clone());
+            let (resource, done) = (resource.clone(), done.clone());
             let stream = match stream {
                 Ok(stream) => stream,
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => continue,
@@ -35,7 +35,7 @@ pub fn serve_once(listener: TcpListener, offer: Offer) -> io::Result<()> {
             };
             thread::spawn(move || {
                 // After a broken download the user can reload the page.
-                if answer(stream, &offer).unwrap_or(false) {
+                if answer(stream, &resource).unwrap_or(false) {
                     let _ = done.send(Ok(()));
                 }
             });
@@ -72,8 +72,8 @@ impl Request {
         Err(io::ErrorKind::UnexpectedEof.into())
     }
 
-    /// A page of another site names itself in `Origin`; one whose own name was pointed at this
-    /// machine gives itself away in `Host`.
+    /// A page of another site names that site in `Origin`. If the site's own name was made to resolve
+    /// to this machine, the request has no `Origin`, but carries that name in `Host`.
     fn is_from_another_site(&self) -> bool {
         let local = |host: &str| matches!(host.split(':').next(), Some("127.0.0.1" | "localhost"));
         self.origin.as_deref().is_some_and(|origin| origin != ORIGIN)
@@ -82,7 +82,7 @@ impl Request {
 }
 
 /// Returns whether the whole file was sent.
-fn answer(mut stream: TcpStream, offer: &Offer) -> io::Result<bool> {
+fn answer(mut stream: TcpStream, resource: &Resource) -> io::Result<bool> {
     let request = Request::read(&stream)?;
     let mut head = |status: &str, headers: &str, length: u64| {
         let text = format!(
@@ -96,7 +96,7 @@ fn answer(mut stream: TcpStream, offer: &Offer) -> io::Result<bool> {
     }
     let allow = format!("Access-Control-Allow-Origin: {ORIGIN}\r\n");
     // The UI first asks this port for `/status`, to see whether a trace processor runs there.
-    if request.path != offer.url_path {
+    if request.path != resource.url_path {
         return head("404 Not Found", &allow, 0);
     }
     match request.method.as_str() {
@@ -106,7 +106,7 @@ fn answer(mut stream: TcpStream, offer: &Offer) -> io::Result<bool> {
             head("200 OK", &(allow + consent), 0)
         }
         "GET" => {
-            let file = File::open(&offer.file)?;
+            let file = File::open(&resource.file)?;
             // The trace may still be growing.
             let length = file.metadata()?.len();
             head("200 OK", &(allow + "Content-Type: application/octet-stream\r\n"), length)?;
