@@ -2,6 +2,10 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 PREFIX ?= /usr/local
 LINTERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/clprof-tests/lint/bin
 PYTHON_FILES = $(shell find . \( -name '.?*' -o -name target -o -name shared \) -prune -o -name '*.py' -print)
+# Lint and test select the same, so that they share one build of Perfetto's C++ SDK.
+SYSTEM_LAYER := --profile system --package cl-profiler-layer --features system
+WINDOWS := x86_64-pc-windows-msvc
+PORTABLE := --package clprof-format --package clprof-analysis --package clprof-render
 
 .PHONY: bench build demo deb install lint test
 
@@ -37,7 +41,9 @@ lint:
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check .fuzz/report.rs
 	cargo clippy --workspace --all-targets -- -D warnings
-	cargo clippy -p clprof-writer --features system --config profile.dev.package.perfetto-sdk-sys.opt-level=0 -- -D warnings
+	cargo clippy $(SYSTEM_LAYER) -- -D warnings
+	sysroot=$$(tools/rust_target $(WINDOWS)) && cargo check --target $(WINDOWS) $(PORTABLE) \
+		--config "target.$(WINDOWS).rustflags = ['--sysroot', '$$sysroot']"
 	cp Cargo.lock .fuzz
 	cargo clippy --manifest-path .fuzz/Cargo.toml --target-dir $(TARGET) --config profile.dev.opt-level=1 -- -D warnings
 	$(LINTERS)/ruff check $(PYTHON_FILES)
@@ -45,4 +51,6 @@ lint:
 
 test: lint
 	@tools/install_dependencies test
+	cargo build $(SYSTEM_LAYER)
+	cargo test --workspace --lib -- --ignored cupti::headers
 	cargo test --workspace --no-fail-fast

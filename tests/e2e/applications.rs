@@ -41,7 +41,7 @@ fn clpeak(driver: Driver) {
 fn clblast(driver: Driver) {
     let probe = Run::command("cc").args(["-E", "-include", "clblast_c.h", "-x", "c", "/dev/null"]);
     if !probe.attempt(Mode::Bare).status.success() {
-        skip("CLBlast is not installed");
+        missing("CLBlast");
     }
     let program = compile("tests/programs/clblast.c", "clblast", &["-lclblast", "-lOpenCL"]);
     let outcome = logged(Run::command(program).on(driver)).like_bare(Mode::Layer);

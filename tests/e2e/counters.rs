@@ -22,22 +22,24 @@ pub fn tests(suite: &mut Suite) {
     suite.on(&[Driver::Gpu], registers_come_on_request_even_from_a_cached_build);
 }
 
-/// What `clprof counters` prints. Skips the test if that lacks `counter`.
-fn need_counter(driver: Driver, counter: &str) -> String {
-    let listing = Run::clprof_command(["counters", counter]).on(driver).bare().stdout;
-    if listing.contains("No counter") {
-        skip(format!("{counter} cannot be counted: {listing}"));
+/// Skips the test unless the machine's GPU is NVIDIA's and this user may read its counters.
+fn need_nvidia_counters(driver: Driver) {
+    driver.vendors();
+    let Ok(parameters) = std::fs::read_to_string("/proc/driver/nvidia/params") else {
+        skip("the GPU is not NVIDIA's");
+    };
+    if parameters.contains("RmProfilingAdminOnly: 1") {
+        need_root("read this GPU's counters");
     }
-    listing
 }
 
 fn on_cpu(driver: Driver, scenario: &str, counters: &str) -> Run {
-    need_counter(driver, "task-clock");
+    need_perf_events();
     Run::program("counters", driver).arg(scenario).option("counters", counters)
 }
 
 fn on_gpu(driver: Driver, counters: &str) -> Run {
-    need_counter(driver, "sm__inst_executed_realtime");
+    need_nvidia_counters(driver);
     Run::program("counters_gpu", driver).option("counters", counters)
 }
 
@@ -159,7 +161,8 @@ fn a_device_without_counters_still_has_its_timeline() {
 }
 
 fn the_listing_names_what_can_be_taken() {
-    let listing = need_counter(Driver::Pocl, "CLOCK");
+    need_perf_events();
+    let listing = Run::clprof_command(["counters", "CLOCK"]).on(Driver::Pocl).bare().stdout;
     assert!(listing.contains("  task-clock  ") && !listing.contains("minor-faults"), "{listing}");
     let without = Run::clprof_command(["counters"]).on(Driver::Mock).bare().stdout;
     assert!(without.contains("No counters: clprof has counters only for"), "{without}");
@@ -203,7 +206,7 @@ fn missing_cupti_gets_the_fix_and_leaves_the_timeline(driver: Driver) {
 }
 
 fn registers_come_on_request_even_from_a_cached_build(driver: Driver) {
-    need_counter(driver, "sm__inst_executed_realtime");
+    need_nvidia_counters(driver);
     for _ in 0..2 {
         let run = Run::program("counters_gpu", driver).switch("registers");
         let report = run.like_bare(Mode::Layer).report();

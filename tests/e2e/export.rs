@@ -88,15 +88,13 @@ fn programs_come_back_byte_for_byte() {
 }
 
 fn counters_have_their_columns_and_unique_ids() {
+    need_perf_events();
     let run = Run::program("launches", Driver::Pocl).arg("3").option("counters", "task-clock");
     let trace = run.layer().trace_path();
     let csv = export("counters", "csv", &[&trace]);
     let columns = "dispatch_id,gpu_id,kernel_id,lds_per_workgroup,counter_id,counter_name,\
                    counter_value,kernel_name,pid,";
     assert!(csv.starts_with(columns), "{csv}");
-    if csv.lines().count() == 1 {
-        skip("this machine gives no counters");
-    }
     let launches = rows("commands", &[&trace, &trace], &["command_id", "name"]);
     let launches: Vec<_> = launches.into_iter().filter(|row| row[1] == "inc").collect();
     let counted = rows("counters", &[&trace, &trace], &["dispatch_id", "kernel_name"]);

@@ -28,10 +28,13 @@ mod output;
 mod processes;
 mod recipes;
 mod report;
+mod run_losses;
+mod rusticl_oclgrind;
 mod sampling;
 mod sanitizers;
 mod scale;
 mod selection;
+mod signals;
 mod sizes;
 mod system;
 mod timeline;
@@ -65,10 +68,13 @@ fn main() -> std::process::ExitCode {
         processes::tests,
         recipes::tests,
         report::tests,
+        run_losses::tests,
+        rusticl_oclgrind::tests,
         sampling::tests,
         sanitizers::tests,
         scale::tests,
         selection::tests,
+        signals::tests,
         sizes::tests,
         system::tests,
         timeline::tests,

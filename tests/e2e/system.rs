@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 pub fn tests(suite: &mut Suite) {
     suite.cases(Mode::TRACED, without_a_daemon_the_program_runs_on);
+    suite.cases(Mode::TRACED, without_the_feature_the_program_runs_on);
     suite.on_each(&[Driver::Mock, Driver::Pocl], Mode::TRACED, a_running_recording_gets_everything);
     suite.test(recordings_start_and_stop_while_the_program_runs);
     suite.test(what_the_daemon_drops_is_reported);
@@ -14,7 +15,8 @@ pub fn tests(suite: &mut Suite) {
     suite.test(options_that_need_a_file_are_refused);
 }
 
-/// The sockets have short paths, as the kernel demands.
+/// A `traced` of the test's own. Its sockets are in a temporary folder, because a socket's path must
+/// be short.
 struct Daemon {
     sockets: tempfile::TempDir,
     traced: Option<Running>,
@@ -26,9 +28,6 @@ impl Daemon {
     }
 
     fn start() -> Self {
-        if !cfg!(feature = "system") {
-            skip("it needs 'cargo test --workspace --features system'");
-        }
         let mut daemon = Self::absent();
         let mut traced = daemon.client(Run::command(need_tool("traced"))).start(Mode::Bare);
         let listens = |name| daemon.sockets.path().join(name).exists();
@@ -43,7 +42,8 @@ impl Daemon {
     }
 
     fn program(&self, name: &str, driver: Driver) -> Run {
-        self.client(Run::program(name, driver)).option("backend", "system")
+        let run = Run::program(name, driver).using_layer(system_layer_path());
+        self.client(run).option("backend", "system")
     }
 
     fn perfetto(&self, arguments: &[&str]) -> Run {
@@ -115,8 +115,14 @@ fn assert_holds(trace: &Trace, launches: i64) -> Value {
 
 fn without_a_daemon_the_program_runs_on(mode: Mode) {
     let outcome = Daemon::absent().program("launches", Driver::Mock).like_bare(mode);
-    let reason = if cfg!(feature = "system") { "no traced answers" } else { "--features system" };
-    assert!(outcome.stderr.contains(reason), "{}", outcome.stderr);
+    assert!(outcome.stderr.contains("no traced answers"), "{}", outcome.stderr);
+    assert_eq!(outcome.trace_paths(), [] as [PathBuf; 0]);
+}
+
+fn without_the_feature_the_program_runs_on(mode: Mode) {
+    let outcome =
+        Run::program("launches", Driver::Mock).option("backend", "system").like_bare(mode);
+    assert!(outcome.stderr.contains("--features system"), "{}", outcome.stderr);
     assert_eq!(outcome.trace_paths(), [] as [PathBuf; 0]);
 }
 
@@ -187,7 +193,7 @@ fn the_program_outlives_the_daemon() {
 
 fn options_that_need_a_file_are_refused() {
     for option in ["summary-only", "fail-on-leak"] {
-        let run = Daemon::absent().program("launches", Driver::Mock).switch(option);
+        let run = Run::program("launches", Driver::Mock).option("backend", "system").switch(option);
         let outcome = run.attempt(Mode::Clprof);
         assert_eq!((outcome.status.code(), &*outcome.stdout), (Some(2), ""));
         assert!(outcome.stderr.contains(option), "{}", outcome.stderr);

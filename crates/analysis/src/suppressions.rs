@@ -69,7 +69,8 @@ fn names_of(frame: &Frame) -> impl Iterator<Item = String> {
 impl Rule {
     fn parse(line: &str) -> anyhow::Result<Self> {
         // The colons of `Class::method` and of `file.c:10` belong to the pattern.
-        let typed = line.split_once(':').filter(|(_, rest)| !rest.starts_with(':') && !is_number(rest));
+        let typed =
+            line.split_once(':').filter(|(_, rest)| !rest.starts_with(':') && !is_number(rest));
         let (prefix, pattern) = typed.unwrap_or((ANY_TYPE, line));
         let (prefix, pattern) = (prefix.trim().to_lowercase(), pattern.trim());
         let only = ObjectType::from_name(&prefix);
@@ -113,9 +114,7 @@ mod tests {
 
     #[test]
     fn a_pattern_is_sought_in_module_function_and_file() {
-        for file in
-            ["# why\r\n libblas \r\n", "leak:queue::m*", "queue::make", "Buffer: .cpp$"]
-        {
+        for file in ["# why\r\n libblas \r\n", "leak:queue::m*", "queue::make", "Buffer: .cpp$"] {
             assert!(covers(file, ObjectType::Buffer), "{file}");
         }
         for file in ["", "# libblas", "^libblas", "event:libblas", "cache$"] {
@@ -125,7 +124,9 @@ mod tests {
 
     #[test]
     fn a_place_may_be_copied_from_a_report() {
-        for file in ["cache.cpp:105", "buffer:cache.cpp:105\t# known", "queue::make    cache.cpp:105"] {
+        for file in
+            ["cache.cpp:105", "buffer:cache.cpp:105\t# known", "queue::make    cache.cpp:105"]
+        {
             assert!(covers(file, ObjectType::Buffer), "{file}");
         }
         for file in ["cache.cpp:10", "other at cache.cpp:105", "libblas#1"] {

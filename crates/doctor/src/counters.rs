@@ -1,10 +1,10 @@
 //! Lists what `--counters` can take on each device.
 
-use clprof_output::Output;
 use anyhow::ensure;
 use clprof_client::Device;
 use clprof_counters::{Backend, Preset, Target};
 use clprof_options::Settings;
+use clprof_output::Output;
 use clprof_terminal::{WIDTH, wrap};
 use clprof_text::printable;
 use opencl_sys::{CL_DEVICE_NAME, CL_PLATFORM_NAME};
@@ -32,7 +32,8 @@ pub fn print(filter: &str, cupti: Option<PathBuf>) -> anyhow::Result<()> {
 
 /// One line for `clprof doctor` on the counters of a device, or on why it has none.
 pub(crate) fn support(device: Device) -> anyhow::Result<String> {
-    clprof_counters::support(&target(device), configured_cupti().as_deref()).map_err(anyhow::Error::msg)
+    clprof_counters::support(&target(device), configured_cupti().as_deref())
+        .map_err(anyhow::Error::msg)
 }
 
 fn target(device: Device) -> Target {

@@ -58,12 +58,16 @@ pub fn record(task: &Task, trace: &Path) -> Result<()> {
 fn ask<T: DeserializeOwned>(mut command: Command, task: &Task) -> Result<T> {
     // An installed layer would leave a trace of the child in the working folder.
     let _layers = clprof_launch::attach::manifest::hide_ours(&mut command)?;
-    if let Task::List { loader } | Task::Launch { loader, .. } | Task::Counters { loader, .. } = task {
+    if let Task::List { loader } | Task::Launch { loader, .. } | Task::Counters { loader, .. } =
+        task
+    {
         loader::choose(&mut command, loader);
     }
     // The answer comes in a file, because drivers print to both standard streams.
     let (answer, messages) = (NamedTempFile::new()?, NamedTempFile::new()?);
-    command.args(["doctor", "--task", &serde_json::to_string(task)?, "--answer"]).arg(answer.path());
+    command
+        .args(["doctor", "--task", &serde_json::to_string(task)?, "--answer"])
+        .arg(answer.path());
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(messages.reopen()?);
     let status = clprof_os::child::wait_with_timeout(&mut command.spawn()?, TIMEOUT)?
         .with_context(|| format!("no answer in {} s", TIMEOUT.as_secs()))?;

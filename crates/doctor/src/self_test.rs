@@ -1,12 +1,11 @@
 //! A small OpenCL program, and what its trace must hold.
 
 use anyhow::{Result, ensure};
-use clprof_client::cl3::command_queue::create_command_queue;
 use clprof_client::opencl3::command_queue::CommandQueue;
 use clprof_client::opencl3::kernel::Kernel;
 use clprof_client::opencl3::memory::{Buffer, ClMem};
 use clprof_client::opencl3::program::Program;
-use clprof_client::{Checked, Device};
+use clprof_client::{Checked, Device, cl3};
 use clprof_format::read::{Kind, State};
 use std::ops::Range;
 use std::path::Path;
@@ -31,13 +30,14 @@ pub fn launch(device: Device) -> Result<()> {
     // SAFETY: the device is the context's, and no host memory is passed. The kernel takes one buffer, which has an element for each
     // work-item, and the launch has one dimension and one size.
     unsafe {
-        let queue = create_command_queue(context.get(), device.id(), 0);
+        let queue = cl3::command_queue::create_command_queue(context.get(), device.id(), 0);
         let queue = CommandQueue::new(queue.checked("clCreateCommandQueue")?, 1);
         let buffer = Buffer::<u32>::create(&context, 0, ITEMS, null_mut());
         let buffer = buffer.checked("clCreateBuffer")?;
         kernel.set_arg(0, &buffer.get()).checked("clSetKernelArg")?;
         for _ in 0..LAUNCHES {
-            let launched = queue.enqueue_nd_range_kernel(kernel.get(), 1, null(), &ITEMS, null(), &[]);
+            let launched =
+                queue.enqueue_nd_range_kernel(kernel.get(), 1, null(), &ITEMS, null(), &[]);
             launched.checked("clEnqueueNDRangeKernel")?;
             queue.finish().checked("clFinish")?;
         }

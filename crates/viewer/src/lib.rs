@@ -70,4 +70,3 @@ fn url_name(trace: &Path) -> String {
     let name = trace.file_name().unwrap_or_default().to_string_lossy();
     name.replace(|c: char| !c.is_ascii_alphanumeric() && !"-._".contains(c), "_")
 }
-

@@ -38,19 +38,32 @@ fn must(command: &mut Command) {
     assert!(output.status.success(), "{command:?}:\n{}", String::from_utf8_lossy(&output.stderr));
 }
 
-/// Builds the layer and `clprof`, which cargo does not do for another package's tests. Started
-/// without cargo, the tests take them as they are.
+/// Builds the layer and `clprof`, which cargo does not do for another package's tests.
 pub(super) fn products() {
-    let Some(cargo) = env::var_os("CARGO") else { return };
     let folder = profile_folder();
     let profile = folder.file_name().unwrap().to_str().unwrap().replace("debug", "dev");
+    // This is the selection of `cargo test --workspace`, so the two share their features and work.
+    cargo_build(&["--profile", &profile, "--workspace", "--lib", "--bins", "--tests"]);
+}
+
+/// The layer with the system backend. Its first build takes minutes, so that is left to `make test`,
+/// and this only brings it up to date.
+pub fn system_layer_path() -> PathBuf {
+    let path = profile_folder().with_file_name("system").join("libcl_profiler_layer.so");
+    if !path.exists() {
+        super::missing("the layer with the system backend");
+    }
+    cargo_build(&["--profile", "system", "--package", "cl-profiler-layer", "--features", "system"]);
+    path
+}
+
+/// Does nothing if the tests were started without cargo. They then take the products as they are.
+fn cargo_build(arguments: &[&str]) {
+    let Some(cargo) = env::var_os("CARGO") else { return };
     let mut command = Command::new(cargo);
-    command.current_dir(repository("")).args(["build", "--quiet", "--profile", &profile]);
-    // The selection of `cargo test --workspace`, whose features and so whose work are then shared.
-    command.args(["--workspace", "--lib", "--bins", "--tests"]);
-    command.args(cfg!(feature = "system").then_some("--features=system"));
-    command.arg("--target-dir").arg(folder.parent().unwrap());
-    // Build scripts that watch these would run again.
+    command.current_dir(repository("")).args(["build", "--quiet"]).args(arguments);
+    command.arg("--target-dir").arg(profile_folder().parent().unwrap());
+    // Cargo sets these for the tests, and build scripts that watch them would run again.
     for (name, _) in env::vars()
         .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
     {

@@ -55,7 +55,13 @@ impl Running {
         self.child.id() as i32
     }
 
-    /// Sends it a signal.
+    /// Sends a signal to the process group that was made for the program.
+    pub fn signal_group(&self, signal: i32) {
+        // SAFETY: `kill` takes no pointer, and the group's leader has not been reaped.
+        assert_eq!(unsafe { libc::kill(-self.pid(), signal) }, 0);
+    }
+
+    /// Sends a signal to the started process alone.
     pub fn signal(&self, signal: i32) {
         // SAFETY: `kill` takes no pointer, and the child has not been reaped.
         assert_eq!(unsafe { libc::kill(self.pid(), signal) }, 0);
@@ -84,7 +90,7 @@ impl Running {
         self.wait_in("stdout", text)
     }
 
-    /// The same for its standard error.
+    /// Waits until `text` is on the standard error, and returns all of that.
     #[track_caller]
     pub fn wait_for_stderr(&mut self, text: &str) -> String {
         self.wait_in("stderr", text)
@@ -150,11 +156,11 @@ impl Drop for Running {
 /// A program that has ended.
 #[derive(Debug)]
 pub struct Outcome {
-    /// How it ended.
+    /// The exit status.
     pub status: ExitStatus,
-    /// What it printed.
+    /// The standard output.
     pub stdout: String,
-    /// What it, the layer and `clprof` had to say.
+    /// The standard error of the program, the layer and `clprof`.
     pub stderr: String,
     /// Its working folder.
     pub folder: PathBuf,
@@ -227,7 +233,7 @@ impl Outcome {
         traces.remove(0)
     }
 
-    /// That trace, loaded by trace_processor.
+    /// The one trace in the working folder, loaded by trace_processor.
     #[track_caller]
     pub fn trace(&self) -> Trace {
         Trace::open(self.trace_path())

@@ -20,7 +20,7 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// The two that leave a trace.
+    /// The modes that leave a trace.
     pub const TRACED: &[Self] = &[Self::Layer, Self::Clprof];
 }
 
@@ -29,16 +29,24 @@ impl Mode {
 pub struct Run {
     words: Vec<OsString>,
     variables: Vec<(OsString, OsString)>,
-    options: Vec<(String, Option<OsString>)>,
+    options: Vec<RecordingOption>,
+    layer: Option<PathBuf>,
     folder: Option<PathBuf>,
     timeout: Duration,
+}
+
+/// An option of `clprof run`, under the name of its flag.
+#[derive(Clone, Debug)]
+struct RecordingOption {
+    name: String,
+    /// A switch has none.
+    value: Option<OsString>,
 }
 
 impl Run {
     /// `tests/programs/NAME.c` on a driver.
     pub fn program(name: &str, driver: Driver) -> Self {
-        let vendors = driver.vendors();
-        Self::command(program_path(name)).env("OCL_ICD_VENDORS", vendors)
+        Self::command(program_path(name)).on(driver)
     }
 
     /// Any command. It sees the machine's drivers until [`Self::on`] chooses one.
@@ -48,6 +56,7 @@ impl Run {
             words,
             variables: Vec::new(),
             options: Vec::new(),
+            layer: None,
             folder: None,
             timeout: Duration::from_secs(120),
         }
@@ -60,7 +69,8 @@ impl Run {
 
     /// Chooses the driver.
     pub fn on(self, driver: Driver) -> Self {
-        self.env("OCL_ICD_VENDORS", driver.vendors())
+        let run = self.env("OCL_ICD_VENDORS", driver.vendors());
+        driver.variables().iter().fold(run, |run, (name, value)| run.env(name, value))
     }
 
     /// Adds an argument.
@@ -82,13 +92,20 @@ impl Run {
 
     /// Sets a recording option, such as `exclude-kernels`: as a flag or as a variable, by the mode.
     pub fn option(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.options.push((name.into(), Some(value.as_ref().into())));
+        self.options
+            .push(RecordingOption { name: name.into(), value: Some(value.as_ref().into()) });
         self
     }
 
     /// Turns on a recording option that has no value.
     pub fn switch(mut self, name: &str) -> Self {
-        self.options.push((name.into(), None));
+        self.options.push(RecordingOption { name: name.into(), value: None });
+        self
+    }
+
+    /// Traces with another build of the layer.
+    pub fn using_layer(mut self, layer: PathBuf) -> Self {
+        self.layer = Some(layer);
         self
     }
 
@@ -104,25 +121,25 @@ impl Run {
         self
     }
 
-    /// Runs it by itself. It must succeed.
+    /// Runs the command without clprof, and fails unless it succeeds.
     #[track_caller]
     pub fn bare(&self) -> Outcome {
         self.attempt(Mode::Bare).success()
     }
 
-    /// Runs it with the bare layer. It must succeed.
+    /// Runs the command with the bare layer, and fails unless it succeeds.
     #[track_caller]
     pub fn layer(&self) -> Outcome {
         self.attempt(Mode::Layer).success()
     }
 
-    /// Runs it under `clprof run`. It must succeed.
+    /// Runs the command under `clprof run`, and fails unless it succeeds.
     #[track_caller]
     pub fn clprof(&self) -> Outcome {
         self.attempt(Mode::Clprof).success()
     }
 
-    /// Runs it bare and then traced. Both must succeed, and print the same.
+    /// Runs the command bare and then traced. Both runs must succeed and print the same.
     #[track_caller]
     pub fn like_bare(&self, mode: Mode) -> Outcome {
         let bare = self.bare();
@@ -131,13 +148,13 @@ impl Run {
         traced
     }
 
-    /// Runs it to its end, whatever that is.
+    /// Runs the command to its end, whether or not it succeeds.
     #[track_caller]
     pub fn attempt(&self, mode: Mode) -> Outcome {
         self.start(mode).finish()
     }
 
-    /// Starts it.
+    /// Starts the command, and does not wait for it.
     pub fn start(&self, mode: Mode) -> Running {
         let logs = scratch();
         let mut command = self.launcher(mode);
@@ -154,7 +171,7 @@ impl Run {
         let mut words = Vec::new();
         if mode == Mode::Clprof {
             words.extend([clprof_path().into(), "run".into()]);
-            for (name, value) in &self.options {
+            for RecordingOption { name, value } in &self.options {
                 words.push(OsString::from(format!("--{name}")));
                 words.extend(value.clone());
             }
@@ -172,9 +189,12 @@ impl Run {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]);
         isolate(&mut command);
+        if let (Mode::Clprof, Some(layer)) = (mode, &self.layer) {
+            command.env("CLPROF_LAYER", layer);
+        }
         if mode == Mode::Layer {
-            command.env("OPENCL_LAYERS", layer_path());
-            for (name, value) in &self.options {
+            command.env("OPENCL_LAYERS", self.layer.clone().unwrap_or_else(layer_path));
+            for RecordingOption { name, value } in &self.options {
                 let variable = format!("CLPROF_{}", name.replace('-', "_").to_uppercase());
                 command.env(variable, value.as_deref().unwrap_or("1".as_ref()));
             }

@@ -5,7 +5,7 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 use std::{any, env, fs};
 
 /// Collects the tests. Each is named after its function.
@@ -17,7 +17,7 @@ impl Suite {
         self.add(name_of::<F>().into(), test);
     }
 
-    /// Adds a test for each driver. One that is not installed shows as ignored.
+    /// Adds a test for each driver. Without the driver, the test is ignored or, in CI, fails.
     pub fn on<F: Fn(Driver) + Copy + Send + 'static>(&mut self, drivers: &[Driver], test: F) {
         self.cases(drivers, test);
     }
@@ -58,18 +58,26 @@ fn name_of<F>() -> &'static str {
     any::type_name::<F>().trim_start_matches("e2e::")
 }
 
+/// The payload of the unwinding that [`skip`] starts, with the reason.
 struct Skip(String);
 
+/// The folder of the test that this thread is running.
+#[derive(Default)]
+struct TestFolder {
+    path: PathBuf,
+    /// How many scratch folders the test has made in it.
+    scratches: u32,
+}
+
 thread_local! {
-    /// The running test's folder, and how many folders it has taken in there.
-    static FOLDER: RefCell<(PathBuf, u32)> = RefCell::default();
-    /// Why it failed, and where.
+    static FOLDER: RefCell<TestFolder> = RefCell::default();
+    /// Why the running test failed, and where.
     static FAILURE: RefCell<Option<String>> = const { RefCell::new(None) };
 }
 
 fn attempt(folder: &Path, test: impl Fn()) -> Result<Completion, Failed> {
     let _ = fs::remove_dir_all(folder);
-    FOLDER.set((folder.into(), 0));
+    FOLDER.set(TestFolder { path: folder.into(), scratches: 0 });
     let completion = match panic::catch_unwind(AssertUnwindSafe(test))
         .map_err(|cause| cause.downcast::<Skip>())
     {
@@ -92,42 +100,19 @@ fn attempt(folder: &Path, test: impl Fn()) -> Result<Completion, Failed> {
 
 /// A new empty folder. It is removed with the test, unless that fails.
 pub fn scratch() -> PathBuf {
-    let folder = FOLDER.with_borrow_mut(|(folder, taken)| {
-        assert!(folder.is_absolute(), "scratch folders belong to the test's own thread");
-        *taken += 1;
-        folder.join(taken.to_string())
+    let folder = FOLDER.with_borrow_mut(|TestFolder { path, scratches }| {
+        assert!(path.is_absolute(), "scratch folders belong to the test's own thread");
+        *scratches += 1;
+        path.join(scratches.to_string())
     });
     fs::create_dir_all(&folder).unwrap();
     folder
 }
 
-/// Ends the test as ignored: neither passed nor failed.
+/// Ends the test as ignored, because this machine cannot run it. For something that `make test`
+/// installs, use [`missing`](super::missing). The product's own output is never a reason to skip.
 pub fn skip(reason: impl Into<String>) -> ! {
     panic::resume_unwind(Box::new(Skip(reason.into())))
-}
-
-/// Finds a program on `PATH`, or skips the test.
-pub fn need_tool(name: &str) -> PathBuf {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .map(|folder| folder.join(name))
-        .find(|path| path.is_file())
-        .unwrap_or_else(|| skip(format!("{name} is not installed")))
-}
-
-/// Finds a Python that has this module, or skips the test.
-pub fn need_python(module: &str) -> &'static str {
-    let probe = format!("import importlib.util as u, sys; sys.exit(not u.find_spec('{module}'))");
-    let has_it = |python: &&str| {
-        Command::new(python)
-            .args(["-c", &probe])
-            .stderr(Stdio::null())
-            .status()
-            .is_ok_and(|status| status.success())
-    };
-    ["/usr/bin/python3", "python3"]
-        .into_iter()
-        .find(has_it)
-        .unwrap_or_else(|| skip(format!("no Python has {module}")))
 }
 
 /// Runs the tests of these modules, with the command line of any Rust test.
@@ -140,7 +125,7 @@ pub fn main(modules: &[fn(&mut Suite)]) -> ExitCode {
     }
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |failure| {
-        match FOLDER.with_borrow(|(folder, _)| folder.is_absolute()) {
+        match FOLDER.with_borrow(|folder| folder.path.is_absolute()) {
             true => FAILURE.set(Some(failure.to_string())),
             false => report(failure),
         }

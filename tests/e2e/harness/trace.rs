@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::Mutex;
 
-/// Everything that trace_processor could not take in. It files some real losses as mere `info`.
+/// Finds what trace_processor could not import. Some real losses have only the severity `info`.
 const IMPORT_ERRORS: &str = "select name, value from stats where value > 0 and (severity in ('error', 'data_loss')
     or name in ('tokenizer_skipped_packets', 'track_event_tokenizer_errors', 'track_event_parser_errors',
                 'interned_data_tokenizer_errors'))";
@@ -117,7 +117,7 @@ impl Trace {
 
 impl Drop for Trace {
     fn drop(&mut self) {
-        // After a failure it may be in any state.
+        // After a failure the engine may be in any state, so it is not used again.
         if !std::thread::panicking() {
             IDLE.lock().unwrap().extend(self.engine.take());
         }

@@ -74,4 +74,3 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         _ => Ok(ExitCode::from(status)),
     }
 }
-

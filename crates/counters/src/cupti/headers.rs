@@ -29,7 +29,8 @@ fn assertions(declaration: &Declaration, is_oldest: bool) -> String {
         writeln!(code, "#if CUPTI_API_VERSION >= {since}\n{check}\n#endif").unwrap();
     }
     // CUPTI accepts the sizes of its earlier versions, but no size that it does not know yet.
-    let (version, relation) = if is_oldest { (api::OLDEST_VERSION, "==") } else { (u32::MAX, "<=") };
+    let (version, relation) =
+        if is_oldest { (api::OLDEST_VERSION, "==") } else { (u32::MAX, "<=") };
     let size = declaration.size(version);
     code + &format!("static_assert({size} {relation} {block}_STRUCT_SIZE);\n")
 }

@@ -39,7 +39,8 @@ pub fn load(given: Option<&Path>, driver: i32) -> Result<Api, Problem> {
                 return Ok(api);
             }
             Ok(Err(name)) => {
-                problem = Some(format!("{} is older than CUPTI 12.6: it lacks {name}", path.display()))
+                problem =
+                    Some(format!("{} is older than CUPTI 12.6: it lacks {name}", path.display()))
             }
             Err(error) if !is_bare => problem = Some(error),
             Err(_) => {}
