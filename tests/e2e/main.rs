@@ -8,7 +8,9 @@ mod annotations;
 mod applications;
 mod attach;
 mod call_log;
+mod choosing;
 mod clocks;
+mod compilation;
 mod counters;
 mod diff;
 mod doctor;
@@ -48,7 +50,9 @@ fn main() -> std::process::ExitCode {
         applications::tests,
         attach::tests,
         call_log::tests,
+        choosing::tests,
         clocks::tests,
+        compilation::tests,
         counters::tests,
         diff::tests,
         doctor::tests,

@@ -23,7 +23,7 @@ fn the_demo_finds_its_outlines(driver: Driver) {
 
 /// On the mock a kernel takes 1 ms here, and a frame of 16 MiB travels for 1,678,721 ns.
 fn every_recipe_is_right_about_the_demo() {
-    let trace = demo(Driver::Mock).env("MOCK_KERNEL_NS", "1000000").layer().trace();
+    let trace = demo(Driver::Mock).env("MOCK_KERNEL_NS", "1000000").clprof().trace();
     let page = std::fs::read_to_string(repository("docs/sql.md")).unwrap();
     for section in page.split("\n## ").skip(1) {
         let title = section.lines().next().unwrap();
@@ -65,6 +65,10 @@ fn every_recipe_is_right_about_the_demo() {
             "The longest gaps on a queue" => (
                 json!([column(0).as_array().unwrap().len(), rows[0][3].as_f64() > Some(0.0)]),
                 json!([10, true]),
+            ),
+            "The longest idle gaps, with their cause" => (
+                json!([rows[0][0], rows[0][1]]),
+                json!(["Device 0: Mock device 0.0", "host busy elsewhere"]),
             ),
             "The source of a kernel" => {
                 (json!(rows[0][0].as_str().unwrap().contains("kernel void blur(")), json!(true))

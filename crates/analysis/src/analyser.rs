@@ -1,6 +1,7 @@
 //! From traces to a report.
 
 use crate::report::{Analyses, Context, Report};
+use crate::selection::{Selection, Selector};
 use crate::suppressions::Suppressions;
 use crate::{input, tables};
 use anyhow::Context as _;
@@ -19,6 +20,10 @@ pub struct Query {
     pub suppressions: Suppressions,
     /// Whether to keep what only the HTML report shows, such as sources and allocations.
     pub pictures: bool,
+    /// The part of the run to report on. Only [`analyse`] can apply it, as that reads the traces twice.
+    pub selection: Selection,
+    /// How many of each device's longest stretches of idle time to keep.
+    pub idle_stretches: usize,
 }
 
 /// Takes events, and reports on those that it has had so far.
@@ -47,7 +52,9 @@ impl<'a> Analyser<'a> {
 /// Reads the traces and reports on them together.
 pub fn analyse(paths: &[PathBuf], query: &Query) -> anyhow::Result<Report> {
     let mut analyser = Analyser::new(query);
+    analyser.context.selector = Selector::prepare(paths, &query.selection)?;
     let tails = input::read_events(paths, |event| analyser.add(event))?;
+    analyser.context.selector.check_not_empty(paths)?;
     analyser.snapshot(paths, &tails)
 }
 

@@ -23,6 +23,7 @@ pub mod objects;
 pub mod processes;
 pub mod ranges;
 mod report;
+pub mod selection;
 pub mod sources;
 pub mod statistics;
 pub mod suppressions;

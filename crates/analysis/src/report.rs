@@ -2,6 +2,7 @@
 
 use crate::names::ObjectNames;
 use crate::processes::Processes;
+use crate::selection::Selector;
 use crate::sources::Sources;
 use crate::variants::Variants;
 use crate::{
@@ -20,6 +21,12 @@ const SCHEMA: u32 = 1;
 pub trait Analysis: Default {
     type Output;
 
+    /// Whether it also gets the events that the query's selection leaves out.
+    const TAKES_UNSELECTED: bool = false;
+
+    /// Whether its answer is left empty when only a part of the run is selected.
+    const NEEDS_WHOLE_RUN: bool = false;
+
     /// Takes the next event, which `context` has already seen. A trace may be of any length, so
     /// an analysis must not keep something of every event in memory.
     fn add(&mut self, event: &Event, context: &Context);
@@ -36,12 +43,15 @@ pub struct Context<'a> {
     pub sources: Sources,
     pub variants: Variants,
     pub names: ObjectNames,
+    pub selector: Selector,
+    /// Whether the latest event is in the query's selection.
+    pub is_selected: bool,
 }
 
 impl<'a> Context<'a> {
     pub(crate) fn new(query: &'a Query) -> Self {
-        let (processes, sources, variants, names) = Default::default();
-        Self { query, processes, sources, variants, names }
+        let (processes, sources, variants, names, selector) = Default::default();
+        Self { query, processes, sources, variants, names, selector, is_selected: true }
     }
 
     pub(crate) fn add(&mut self, event: &Event) {
@@ -49,6 +59,7 @@ impl<'a> Context<'a> {
         self.sources.add(event);
         self.variants.add(event, &self.sources);
         self.names.add(event);
+        self.is_selected = self.selector.selects(event, self.variants.current());
     }
 }
 
@@ -79,11 +90,15 @@ macro_rules! analyses {
 
         impl Analyses {
             pub fn add(&mut self, event: &Event, context: &Context) {
-                $(self.$field.add(event, context);)*
+                $(if context.is_selected || <$analysis>::TAKES_UNSELECTED {
+                    self.$field.add(event, context);
+                })*
             }
 
             fn fill(&self, report: &mut Report, context: &Context) -> io::Result<()> {
-                $(report.$field = self.$field.snapshot(context, report)?;)*
+                $(if context.query.selection.is_all() || !<$analysis>::NEEDS_WHOLE_RUN {
+                    report.$field = self.$field.snapshot(context, report)?;
+                })*
                 Ok(())
             }
         }
@@ -91,6 +106,8 @@ macro_rules! analyses {
 }
 
 analyses! {
+    #[serde(flatten)]
+    timeline: timeline::TimelineAnalysis => timeline::Timeline,
     kernels: tables::KernelAnalysis => Vec<tables::Row>,
     transfers: tables::TransferAnalysis => Vec<tables::Row>,
     calls: tables::CallAnalysis => Vec<tables::Row>,
@@ -102,8 +119,6 @@ analyses! {
     failures: faults::FailureAnalysis => Vec<faults::Failure>,
     failed_builds: failed_builds::FailedBuildAnalysis => Vec<failed_builds::FailedBuild>,
     unfinished: faults::UnfinishedAnalysis => Vec<faults::Unfinished>,
-    #[serde(flatten)]
-    timeline: timeline::TimelineAnalysis => timeline::Timeline,
     advice: advice::AdviceAnalysis => Vec<advice::Advice>,
     #[serde(skip)]
     listings: listings::ListingAnalysis => listings::Listings,
@@ -130,6 +145,8 @@ impl Analyses {
         };
         self.fill(&mut report, context)?;
         report.caveats = caveats::of(&report, paths, tails);
+        report.caveats.warnings.extend(context.selector.warnings.iter().cloned());
+        report.caveats.notes.extend(context.selector.notes());
         Ok(report)
     }
 }

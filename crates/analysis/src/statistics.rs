@@ -128,6 +128,14 @@ impl Statistics {
         self.tally.timed_ns.checked_div(self.tally.timed)
     }
 
+    /// Widens the interval of an estimate by time that the sample cannot explain, unless that is so
+    /// little that waking up late would explain it.
+    pub fn allow_for(&mut self, unexplained_ns: u64) {
+        if unexplained_ns > self.total_ns / 20 {
+            self.margin_ns = self.margin_ns.map(|margin| margin.saturating_add(unexplained_ns));
+        }
+    }
+
     pub fn total(&self) -> Total {
         Total { ns: self.total_ns, estimated: self.estimated, margin_ns: self.margin_ns }
     }

@@ -5,6 +5,7 @@
 #![allow(missing_docs, reason = "nothing here is a public API")]
 
 pub mod commands;
+mod selection;
 
 pub use clprof_output as output;
 

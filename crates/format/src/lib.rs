@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod idle;
 pub mod merge;
 pub mod perfetto;
 pub mod read;

@@ -105,7 +105,10 @@ impl Tally {
             let squares = (spread[2] - 2.0 * mean * spread[1] + mean * mean * spread[0]).max(0.0);
             // Close to Student's t for n - 1 degrees of freedom.
             let t = 1.96 + 2.4 / (n - 1.0) + 8.3 / (n - 1.0).powi(3);
-            (t * (squares * n / (n - 1.0)).sqrt() * by_chance / w) as u64
+            let by_spread = t * (squares * n / (n - 1.0)).sqrt() * by_chance / w;
+            // Even if all draws agree, 3 launches in n may be of a kind that none of them met.
+            let unseen = (3.0 / n).min(1.0) * (self.count - self.timed) as f64 * mean;
+            by_spread.max(unseen) as u64
         });
         Some(Estimate { total_ns: total.round() as u64, margin_ns })
     }

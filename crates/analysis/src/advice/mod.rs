@@ -63,6 +63,8 @@ pub struct AdviceAnalysis {
 impl Analysis for AdviceAnalysis {
     type Output = Vec<Advice>;
 
+    const NEEDS_WHOLE_RUN: bool = true;
+
     fn add(&mut self, event: &Event, _: &Context) {
         if let Kind::Fact(AnyFact::Process(_)) = event.kind {
             self.processes.push(Process::default());

@@ -1,67 +1,107 @@
-//! Lines two reports up. The fields are the keys of the JSON.
+//! Compares old runs with new ones. The public fields are the keys of the JSON.
+//!
+//! [`run`] reduces each report to measures, [`table`] lines those up across the runs, and [`row`]
+//! judges them with the help of [`noise`]. [`gate`] checks the runs as wholes.
 
-pub mod noise;
+mod gate;
+mod measure;
+mod noise;
+mod pairing;
+mod row;
+mod run;
+mod table;
+#[cfg(test)]
+mod tests;
 
-use crate::{Report, sum, tables};
-use noise::{DEDICATED, Measure, Noise, SHARED, Shift};
+pub use row::{Each, Row, Side, Verdict};
+
+use crate::selection::Selection;
+use crate::tables::Group;
+use crate::timeline::Cause;
+use crate::{Query, analyse};
+use measure::Measure;
+use noise::Noise;
+use row::{Cell, Judge};
+use run::Run;
 use serde::Serialize;
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::path::PathBuf;
+use table::{Entry, Sides};
 
 /// A change of less than this share of its table's time is not worth a verdict.
 const LEAST_SHARE: f64 = 0.01;
 
-/// How often a program polls depends on how long it has to wait.
+/// How often a program calls this function depends on how long it has to wait.
 const POLLING: &str = "clGetEventInfo";
 
-#[derive(Serialize)]
+/// What the limit of the gate can apply to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    Kernels,
+    Transfers,
+    Calls,
+    Memory,
+    Ranges,
+    Time,
+}
+
+/// What to compare, and how strictly.
+#[derive(Debug)]
+pub struct Request {
+    /// One trace for each run. Neither side may be empty.
+    pub old: Vec<PathBuf>,
+    pub new: Vec<PathBuf>,
+    pub selection: Selection,
+    /// The limit of the gate in percent, or none for no gate.
+    pub fail_above: Option<f64>,
+    pub fail_on: Vec<Subject>,
+}
+
+#[derive(Debug, Serialize)]
 pub struct Diff {
     pub schema: u32,
+    /// The first trace of each side.
     pub old: String,
     pub new: String,
+    pub old_traces: Vec<String>,
+    pub new_traces: Vec<String>,
     pub fail_above: Option<f64>,
-    /// What `--fail-above` caught.
+    pub fail_on: Vec<Subject>,
+    /// The names of the rows that grew by more than the limit.
     pub regressions: Vec<String>,
+    /// The names of the rows that may have, though noise could explain it.
+    pub uncertain: Vec<String>,
+    /// Why the new runs fail the gate, whatever their times.
+    pub failures: Vec<String>,
+    /// Why the runs cannot be compared. The gate then gives no verdict.
+    pub refusals: Vec<String>,
     pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+    /// One row for each name, with its variants inside.
     pub kernels: Vec<Row>,
     pub transfers: Vec<Row>,
     pub calls: Vec<Row>,
+    pub ranges: Vec<Row>,
     /// All kernels and transfers together.
     pub device: Row,
+    /// From the start of the run to its end.
+    pub time: Row,
+    /// The time that the driver took to compile.
+    pub compilation: Row,
+    pub idle: Vec<IdleRow>,
     pub memory: Memory,
 }
 
-#[derive(Serialize)]
-pub struct Row {
-    pub name: String,
-    pub old: Side,
-    pub new: Side,
-    /// Of the total, as measured; none if there was nothing before.
-    pub change_percent: Option<f64>,
-    /// The part of it that noise cannot explain.
-    pub certain_percent: Option<f64>,
-    pub verdict: Verdict,
-    pub regression: bool,
+/// The idle time of all devices that has one cause.
+#[derive(Debug, Serialize)]
+pub struct IdleRow {
+    pub cause: Cause,
+    #[serde(flatten)]
+    pub row: Row,
 }
 
-#[derive(Clone, Copy, Default, Serialize)]
-pub struct Side {
-    pub count: u64,
-    pub total_ns: u64,
-    pub estimated: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Same,
-    Slower,
-    Faster,
-    Added,
-    Removed,
-}
-
-#[derive(Serialize)]
+/// The peak of memory, in the run of each side where it was lowest.
+#[derive(Debug, Serialize)]
 pub struct Memory {
     pub old_peak_bytes: u64,
     pub new_peak_bytes: u64,
@@ -69,113 +109,235 @@ pub struct Memory {
     pub regression: bool,
 }
 
-/// One name in both runs.
-struct Pair {
-    name: String,
-    sides: [Side; 2],
-    shift: Shift,
+/// What the gate decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Passed,
+    Failed,
+    Refused,
 }
 
-pub fn compare(old: &Report, new: &Report, fail_above: Option<f64>, warnings: Vec<String>) -> Diff {
-    let limit = fail_above.unwrap_or(f64::INFINITY);
-    let mut devices = old.processes.iter().chain(&new.processes).flat_map(|p| &p.devices);
-    let noise = if devices.any(|device| device.kind == "cpu") { SHARED } else { DEDICATED };
-    let kernels = pairs(&old.kernels, &new.kernels, noise);
-    let transfers = pairs(&old.transfers, &new.transfers, noise);
-    let all = together(kernels.iter().chain(&transfers));
-    let least_ns = all.sides[0].total_ns as f64 * LEAST_SHARE;
-    let judge = |pair: Pair| pair.judge(noise, least_ns, limit);
+impl Diff {
+    /// A new run that failed fails the gate even if it also cannot be compared.
+    pub fn outcome(&self) -> Outcome {
+        match self.fail_above {
+            None => Outcome::Passed,
+            Some(_) if !self.failures.is_empty() => Outcome::Failed,
+            Some(_) if !self.refusals.is_empty() => Outcome::Refused,
+            Some(_) if !self.regressions.is_empty() => Outcome::Failed,
+            Some(_) => Outcome::Passed,
+        }
+    }
+}
 
-    let calls = pairs(&old.calls, &new.calls, SHARED);
-    let least_call_ns = together(calls.iter()).sides[0].total_ns as f64 * LEAST_SHARE;
-    let judge_call = |pair: Pair| {
-        let mut row = pair.judge(SHARED, least_call_ns, limit);
-        // A call's time is mostly that of the device, or of the driver's cache. Its count is not.
-        let more = change_percent(row.old.count, row.new.count).is_some_and(|more| more > limit);
-        row.regression &= more && row.name != POLLING;
-        row
+/// Reads the traces, one at a time, and compares them.
+pub fn compare(request: &Request) -> anyhow::Result<Diff> {
+    // A kernel's launches are alike only within one shape.
+    let selection = request.selection.clone();
+    let query = Query { group_by: vec![Group::Shape], selection, ..Query::default() };
+    let read = |paths: &[PathBuf]| -> anyhow::Result<Vec<Run>> {
+        anyhow::ensure!(!paths.is_empty(), "each side needs a trace");
+        paths
+            .chunks(1)
+            .map(|path| Ok(Run::of(&analyse(path, &query)?, query.selection.cuts_time())))
+            .collect()
+    };
+    Ok(compare_runs(Sides { old: &read(&request.old)?, new: &read(&request.new)? }, request))
+}
+
+fn compare_runs(runs: Sides, request: &Request) -> Diff {
+    let [old, new] =
+        [runs.old, runs.new].map(|runs| Vec::from_iter(runs.iter().map(|run| &run.condition)));
+    let findings = gate::check(&old, &new);
+    let limit =
+        request.fail_above.filter(|_| findings.refusals.is_empty()).map(|limit| limit / 100.0);
+    let judge = |noise: Noise, least_ns: f64, subjects: &[Subject]| Judge {
+        noise,
+        least_ns,
+        limit: limit.filter(|_| subjects.iter().any(|subject| request.fail_on.contains(subject))),
+        compare_totals: findings.compare_totals,
+        runs: [runs.old.len(), runs.new.len()],
     };
 
-    let [old_peak_bytes, new_peak_bytes] = [old, new].map(|run| run.objects.memory.peak_bytes);
-    let change_percent = change_percent(old_peak_bytes, new_peak_bytes);
-    let regression = change_percent.is_some_and(|change| change > limit);
+    let (kernels, transfers) = (runs.kernels(), runs.by_name(|run| &run.transfers));
+    let calls = runs.by_name(|run| &run.calls);
+    let noise =
+        runs.all().map(|run| run.noise).find(|noise| noise.is_shared()).unwrap_or(Noise::DEDICATED);
+    let least_ns = least_change_ns(kernels.iter().chain(&transfers));
+    let on_device = |subjects: &[Subject]| judge(noise, least_ns, subjects);
+    let all_commands: Vec<_> =
+        kernels.iter().chain(&transfers).flat_map(|entry| &entry.cells).collect();
+    let mut device =
+        on_device(&[Subject::Kernels, Subject::Transfers]).row("all device time", &all_commands);
+    // With only one of the two under the limit, the other must not fail the gate through their sum.
+    for (subject, other, entries) in [
+        (Subject::Kernels, Subject::Transfers, &kernels),
+        (Subject::Transfers, Subject::Kernels, &transfers),
+    ] {
+        if request.fail_on.contains(&subject) && !request.fail_on.contains(&other) {
+            let cells: Vec<_> = entries.iter().flat_map(|entry| &entry.cells).collect();
+            device.regression = on_device(&[subject]).row("", &cells).regression;
+        }
+    }
+
+    let least_run_ns = LEAST_SHARE * runs.old[0].duration_ns as f64;
+    let on_host = |subjects: &[Subject]| judge(Noise::SHARED, least_run_ns, subjects);
+    let whole =
+        |name: &str, time: &dyn Fn(&Run) -> u64| on_host(&[]).row(name, &[&runs.totals(time)]);
+    let idle = Cause::ALL.into_iter().map(|cause| {
+        let row = whole(cause.describe(), &|run| run.idle_ns(cause));
+        IdleRow { cause, row }
+    });
+    let mut idle: Vec<_> =
+        idle.filter(|idle| idle.row.old.total_ns > 0 || idle.row.new.total_ns > 0).collect();
+    idle.sort_by_key(|idle| std::cmp::Reverse(idle.row.moved_ns()));
+
+    let traces = |runs: &[Run]| Vec::from_iter(runs.iter().map(|run| run.condition.trace.clone()));
     let mut diff = Diff {
         schema: 1,
-        old: old.traces.concat(),
-        new: new.traces.concat(),
-        fail_above,
+        old: runs.old[0].condition.trace.clone(),
+        new: runs.new[0].condition.trace.clone(),
+        old_traces: traces(runs.old),
+        new_traces: traces(runs.new),
+        fail_above: request.fail_above,
+        fail_on: request.fail_on.clone(),
         regressions: Vec::new(),
-        warnings,
-        kernels: kernels.into_iter().map(judge).collect(),
-        transfers: transfers.into_iter().map(judge).collect(),
-        calls: calls.into_iter().map(judge_call).collect(),
-        device: judge(all),
-        memory: Memory { old_peak_bytes, new_peak_bytes, change_percent, regression },
+        uncertain: Vec::new(),
+        kernels: table::kernel_rows(&kernels, &on_device(&[Subject::Kernels])),
+        transfers: table::rows(&transfers, &on_device(&[Subject::Transfers])),
+        calls: call_rows(&calls, &judge(Noise::SHARED, least_change_ns(&calls), &[Subject::Calls])),
+        ranges: range_rows(runs, &on_host(&[Subject::Ranges]), &on_device(&[Subject::Ranges])),
+        device,
+        time: time_row(runs, &on_host(&[Subject::Time])),
+        compilation: whole("compilation", &|run| run.compilation_ns),
+        idle,
+        memory: memory(runs, &on_host(&[Subject::Memory])),
+        notes: runs.new[0].notes.clone(),
+        failures: findings.failures,
+        refusals: findings.refusals,
+        warnings: findings.warnings,
     };
-    let rows = diff.kernels.iter().chain(&diff.transfers).chain(&diff.calls).chain([&diff.device]);
-    diff.regressions = rows.filter(|row| row.regression).map(|row| row.name.clone()).collect();
-    diff.regressions.extend(regression.then(|| "peak memory".to_owned()));
+    diff.list_findings();
     diff
 }
 
-/// By name, with those that moved most first.
-fn pairs(old: &[tables::Row], new: &[tables::Row], noise: Noise) -> Vec<Pair> {
-    let mut names = BTreeMap::<&str, [Measure; 2]>::new();
-    for (side, rows) in [old, new].into_iter().enumerate() {
-        rows.iter()
-            .for_each(|row| names.entry(&row.name).or_default()[side].add(&row.stats, noise));
+fn least_change_ns<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> f64 {
+    let cells = entries.into_iter().flat_map(|entry| &entry.cells);
+    LEAST_SHARE * cells.map(|cell| cell.old[0].totals.all).sum::<f64>()
+}
+
+/// A call's time is mostly that of the device, or of the driver's cache. So a call is a regression
+/// only if it is also made more often.
+fn call_rows(calls: &[Entry], judge: &Judge) -> Vec<Row> {
+    let mut rows = table::rows(calls, judge);
+    for row in &mut rows {
+        let more = row::change(row.old.count as f64, row.new.count as f64).unwrap_or(0.0);
+        row.regression &= judge.compare_totals && judge.exceeds_limit(more) && row.name != POLLING;
     }
-    let pair = |(name, measures): (&str, [Measure; 2])| Pair {
-        name: name.to_owned(),
-        sides: measures.map(|m| Side {
-            count: m.count,
-            total_ns: m.total_ns,
-            estimated: m.estimated,
-        }),
-        shift: Shift::between(&measures[0], &measures[1], noise),
-    };
-    let mut pairs: Vec<_> = names.into_iter().map(pair).collect();
-    pairs.sort_by_key(|pair| Reverse(pair.sides[0].total_ns.abs_diff(pair.sides[1].total_ns)));
-    pairs
+    rows
 }
 
-/// It catches work that moved to a new name, or grew a little under each of many.
-fn together<'a>(pairs: impl Iterator<Item = &'a Pair> + Clone) -> Pair {
-    let mut shift = Shift::default();
-    pairs.clone().for_each(|pair| shift.add(&pair.shift));
-    let sides = [0, 1].map(|side| {
-        let mut sides = pairs.clone().map(|pair| pair.sides[side]);
-        Side {
-            count: sum(sides.clone().map(|side| side.count)),
-            total_ns: sum(sides.clone().map(|side| side.total_ns)),
-            estimated: sides.any(|side| side.estimated),
-        }
-    });
-    Pair { name: "all device time".into(), sides, shift }
-}
-
-impl Pair {
-    fn judge(self, noise: Noise, least_ns: f64, limit: f64) -> Row {
-        let ([old, new], certain) = (self.sides, 100.0 * self.shift.certain(noise, least_ns));
-        let verdict = match (old.count, new.count) {
-            (0, 1..) => Verdict::Added,
-            (1.., 0) => Verdict::Removed,
-            _ if certain > 0.0 => Verdict::Slower,
-            _ if certain < 0.0 => Verdict::Faster,
-            _ => Verdict::Same,
-        };
+fn range_rows(runs: Sides, on_host: &Judge, on_device: &Judge) -> Vec<Row> {
+    let least = |runs: &[Run]| runs.iter().map(|run| run.compilation_ns).min().unwrap_or(0);
+    let compiled_longer_ns = least(runs.new).abs_diff(least(runs.old));
+    let row = |(mut host, device): (Entry, Entry)| {
+        // A range with few instances has none that is known to be free of compilation.
+        let rare =
+            host.cells.iter_mut().flat_map(|cell| &mut cell.new).filter(|run| run.count <= 2);
+        rare.for_each(|run| run.margin_ns += compiled_longer_ns as f64);
+        let device = on_device.row(&format!("{} on the device", host.name), &device.cell_list());
+        let has_commands = device.old.total_ns > 0 || device.new.total_ns > 0;
         Row {
-            name: self.name,
-            old,
-            new,
-            change_percent: change_percent(old.total_ns, new.total_ns),
-            certain_percent: (old.total_ns > 0).then_some(certain),
-            verdict,
-            regression: old.total_ns > 0 && certain > limit,
+            device: has_commands.then(|| Box::new(device)),
+            ..on_host.row(&host.name, &host.cell_list())
         }
+    };
+    let (hosts, devices) =
+        (runs.by_name(|run| &run.ranges), runs.by_name(|run| &run.ranges_on_device));
+    table::sorted(hosts.into_iter().zip(devices).map(row).collect())
+}
+
+/// The run's time is shown whole, but judged without the time of compilation: that depends on the
+/// state of the driver's cache.
+fn time_row(runs: Sides, judge: &Judge) -> Row {
+    let measure = |run: &Run| {
+        let working_ns = run.duration_ns.saturating_sub(run.compilation_ns).max(1);
+        Measure { total_ns: run.duration_ns, ..Measure::of_total(1, working_ns, Noise::SHARED) }
+    };
+    let mut row = judge.row("run time", &[&runs.cell(measure)]);
+    let is_large =
+        row.change_percent.is_some_and(|change| change.abs() >= row::percent(row::LARGE_CHANGE));
+    if row.verdict == Verdict::Same
+        && is_large
+        && row.moved_ns() as f64 > judge.noise.least_total_ns
+    {
+        row.verdict = Verdict::Compiling;
+    }
+    row.regression &= judge.compare_totals;
+    row
+}
+
+fn memory(runs: Sides, judge: &Judge) -> Memory {
+    let least = |runs: &[Run]| runs.iter().map(|run| run.peak_bytes).min().unwrap_or(0);
+    let (old_peak_bytes, new_peak_bytes) = (least(runs.old), least(runs.new));
+    let change = row::change(old_peak_bytes as f64, new_peak_bytes as f64);
+    Memory {
+        old_peak_bytes,
+        new_peak_bytes,
+        change_percent: change.map(row::percent),
+        regression: change.is_some_and(|change| judge.exceeds_limit(change)),
     }
 }
 
-fn change_percent(old: u64, new: u64) -> Option<f64> {
-    (old > 0).then(|| 100.0 * (new as f64 - old as f64) / old as f64)
+impl Diff {
+    /// Fills in the names of the regressions, and of the uncertain rows that are under the limit.
+    fn list_findings(&mut self) {
+        let variants = self.kernels.iter().flat_map(|kernel| {
+            // A kernel is named only if none of its variants is.
+            let alone =
+                kernel.regression && !kernel.variants.iter().any(|variant| variant.regression);
+            kernel.variants.iter().chain(alone.then_some(kernel))
+        });
+        let ranges =
+            self.ranges.iter().flat_map(|range| [range].into_iter().chain(range.device.as_deref()));
+        let tables: [(Subject, Vec<&Row>); 6] = [
+            (Subject::Kernels, variants.collect()),
+            (Subject::Transfers, self.transfers.iter().collect()),
+            (Subject::Calls, self.calls.iter().filter(|call| call.regression).collect()),
+            (Subject::Ranges, ranges.collect()),
+            (Subject::Kernels, vec![&self.device]),
+            (Subject::Time, vec![&self.time]),
+        ];
+        for (subject, rows) in tables {
+            for row in rows {
+                let grew_past = |limit| row.change_percent.is_some_and(|change| change > limit);
+                let may_fail =
+                    self.fail_on.contains(&subject) && self.fail_above.is_some_and(grew_past);
+                if row.regression {
+                    self.regressions.push(row.name.clone());
+                } else if may_fail && !matches!(row.verdict, Verdict::Same | Verdict::Compiling) {
+                    self.uncertain.push(row.name.clone());
+                }
+            }
+        }
+        self.regressions.extend(self.memory.regression.then(|| "peak memory".to_owned()));
+    }
+}
+
+impl Sides<'_> {
+    /// A cell with one measure from each run.
+    fn cell(self, measure: impl Fn(&Run) -> Measure) -> Cell {
+        let side = |runs: &[Run]| runs.iter().map(&measure).collect();
+        Cell {
+            shape: Default::default(),
+            old: side(self.old),
+            new: side(self.new),
+            medians_ns: [None; 2],
+        }
+    }
+
+    /// A cell for a time that each run has once.
+    fn totals(self, time: &dyn Fn(&Run) -> u64) -> Cell {
+        self.cell(|run| Measure::of_total(time(run).min(1), time(run), Noise::SHARED))
+    }
 }

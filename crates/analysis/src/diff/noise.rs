@@ -1,163 +1,165 @@
-//! Tells a change from noise, with one run on each side.
-//!
-//! Noise only ever adds time, and seldom to every launch. A real change moves the fastest launches
-//! too. So each total is taken three ways, from the fastest few launches to all of them, and only
-//! what all three show counts.
+//! Tells a change from noise. `docs/diff.md` gives the method for users.
 
-use crate::statistics::Statistics;
-use std::array;
+use super::measure::{Measure, Totals};
 
-const WAYS: usize = 3;
+/// No total repeats more closely than this share of itself, however steady the runs look.
+const LEAST_CHANGE: f64 = 0.02;
 
-/// How much durations vary between runs of one program.
-#[derive(Clone, Copy)]
+/// With this many runs on each side, the order of the runs is evidence by itself: two equal programs
+/// put all runs of one side above those of the other only once in 70 tries.
+const MANY_RUNS: usize = 4;
+
+/// How much durations vary between two runs of one program.
+#[derive(Clone, Copy, Debug)]
 pub struct Noise {
-    /// The shares of the fastest launches that stand for all.
-    fastest: [f64; WAYS],
-    /// A mean that moves by less has not moved.
-    each_ns: f64,
-    /// How far a single duration may be off, as a share of it. The mean of n is √n times better.
-    single: f64,
-    /// How far the mean of any number may be off.
-    steady: f64,
-    /// A total that moves by less has not moved.
-    total_ns: f64,
+    /// Whether other programs compete for the cores, and so can slow any number of launches.
+    shared: bool,
+    /// A launch that changes by less than this may not have changed.
+    pub resolution_ns: f64,
+    /// How far one duration may be off, as a share of it. The mean of n is √n times better.
+    single_launch: f64,
+    /// How far the mean of any number of durations may be off, as a share of it.
+    any_mean: f64,
+    /// A total that changes by less than this may not have changed.
+    pub least_total_ns: f64,
 }
 
-/// For calls and CPU devices, which share their cores with all else that runs.
-pub const SHARED: Noise =
-    Noise { fastest: [0.05, 0.5, 1.0], each_ns: 20e3, single: 1.0, steady: 0.1, total_ns: 1e6 };
+impl Noise {
+    /// The noise of calls, ranges and CPU devices.
+    pub const SHARED: Self = Self {
+        shared: true,
+        resolution_ns: 20e3,
+        single_launch: 1.0,
+        any_mean: 0.1,
+        least_total_ns: 1e6,
+    };
 
-/// For any other device.
-pub const DEDICATED: Noise =
-    Noise { fastest: [0.9, 0.99, 1.0], each_ns: 1e3, single: 0.1, steady: 0.02, total_ns: 20e3 };
+    /// The noise of any other device.
+    pub const DEDICATED: Self = Self {
+        shared: false,
+        resolution_ns: 1e3,
+        single_launch: 0.1,
+        any_mean: LEAST_CHANGE,
+        least_total_ns: 20e3,
+    };
 
-/// The launches of one name in one run.
-#[derive(Clone, Copy, Default)]
-pub struct Measure {
-    pub count: u64,
-    pub total_ns: u64,
-    pub estimated: bool,
-    /// The sum of the estimates' margins.
-    margin_ns: f64,
-    timed: f64,
-    totals: [f64; WAYS],
-}
+    pub fn is_shared(self) -> bool {
+        self.shared
+    }
 
-impl Measure {
-    /// Adds the launches of one shape.
-    pub fn add(&mut self, stats: &Statistics, noise: Noise) {
-        self.count = self.count.saturating_add(stats.count);
-        self.total_ns = self.total_ns.saturating_add(stats.total_ns);
-        self.estimated |= stats.estimated;
-        self.margin_ns += stats.margin_ns.unwrap_or(0) as f64;
-        self.timed += stats.timed as f64;
-        for (total, share) in self.totals.iter_mut().zip(noise.fastest) {
-            *total += match share < 1.0 {
-                true => stats.count as f64 * mean_of_fastest(stats, share),
-                false => stats.total_ns as f64,
-            };
+    /// How many of the fastest launches make [`Totals::fastest`].
+    pub fn fastest_launches(self, launches: f64) -> f64 {
+        if self.shared { launches * 0.05 } else { self.typical_launches(launches) }
+    }
+
+    /// How many of the fastest launches make [`Totals::typical`]. On a device of its own, only a
+    /// stray launch or two are slow by chance, such as the first. More of them are a slow tail.
+    pub fn typical_launches(self, launches: f64) -> f64 {
+        if self.shared { launches * 0.5 } else { launches - (launches / 10.0).ceil().min(2.0) }
+    }
+
+    /// How far the mean of this many launches may be off, as a share of it.
+    pub fn scatter(self, launches: u64) -> f64 {
+        (self.single_launch / (launches.max(1) as f64).sqrt()).max(self.any_mean)
+    }
+
+    /// The change from the old runs to the new that noise cannot explain, as a share of the old
+    /// total. It is 0 if there is none, or if it amounts to less than `least_ns`.
+    pub fn certain_change(self, old: &[Measure], new: &[Measure], least_ns: f64) -> f64 {
+        let least_ns = least_ns.max(self.least_total_ns);
+        let growth = self.certain_growth(old, new, least_ns);
+        if growth > 0.0 {
+            return growth;
         }
-    }
-}
-
-fn mean_of_fastest(stats: &Statistics, share: f64) -> f64 {
-    let all: f64 = stats.tally.histogram().map(|(_, count)| count as f64).sum();
-    let wanted = (all * share).max(1.0);
-    let (mut left, mut sum) = (wanted, 0.0);
-    for (ns, count) in stats.tally.histogram() {
-        let taken = left.min(count as f64);
-        (left, sum) = (left - taken, sum + taken * ns as f64);
-    }
-    sum / wanted
-}
-
-/// How one or more totals moved.
-#[derive(Clone, Copy, Default)]
-pub struct Shift {
-    old: [f64; WAYS],
-    new: [f64; WAYS],
-    /// What noise may add to or take from the smaller side.
-    noise_ns: [f64; WAYS],
-}
-
-impl Shift {
-    pub fn between(old: &Measure, new: &Measure, noise: Noise) -> Self {
-        let (old_count, new_count) = (old.count as f64, new.count as f64);
-        let moved = array::from_fn(|way| {
-            let each = old.totals[way] / old_count;
-            let still = (new.totals[way] / new_count - each).abs() < noise.each_ns;
-            if still { each * new_count } else { new.totals[way] }
-        });
-        let fewest = old.timed.min(new.timed).max(1.0);
-        let share = (noise.single / fewest.sqrt()).max(noise.steady);
-        let noise_ns = array::from_fn(|way| {
-            share * old.totals[way].min(moved[way]) + old.margin_ns + new.margin_ns
-        });
-        Self { old: old.totals, new: moved, noise_ns }
+        // A fall by half is a growth by 100% the other way round.
+        let reverse = self.certain_growth(new, old, least_ns);
+        if reverse > 0.0 { 1.0 / (1.0 + reverse) - 1.0 } else { 0.0 }
     }
 
-    pub fn add(&mut self, other: &Self) {
-        for way in 0..WAYS {
-            self.old[way] += other.old[way];
-            self.new[way] += other.new[way];
-            self.noise_ns[way] += other.noise_ns[way];
+    /// By what share of `lower` the runs `higher` are certain to take longer.
+    fn certain_growth(self, lower: &[Measure], higher: &[Measure], least_ns: f64) -> f64 {
+        let by_bounds = self.growth_beyond_bounds(lower, higher, least_ns);
+        by_bounds.max(self.growth_beyond_spread(lower, higher, least_ns))
+    }
+
+    /// Judges by fixed bounds, which is all that one run a side allows. Each of the three estimates
+    /// must have grown beyond them, from the slowest `lower` run to the fastest `higher` one.
+    fn growth_beyond_bounds(self, lower: &[Measure], higher: &[Measure], least_ns: f64) -> f64 {
+        let most =
+            |field: fn(&Measure) -> f64| lower.iter().chain(higher).map(field).fold(0.0, f64::max);
+        let scatter = most(|run| run.scatter_ns / run.totals.all.max(1.0));
+        let least_ns = least_ns.max(most(|run| run.unresolved_ns));
+        let margin_ns = margin_ns(lower) + margin_ns(higher);
+        let growth = |estimate: Estimate| {
+            let (from, to) = (Runs::of(lower, estimate).worst(), Runs::of(higher, estimate).best());
+            let is_real = to - from > least_ns.max(scatter * from + margin_ns);
+            if is_real { (to - from) / from } else { 0.0 }
+        };
+        growth(FASTEST).min(growth(TYPICAL)).min(growth(ALL))
+    }
+
+    /// Judges by how closely each side repeats itself. Noise only adds time, so each side's best run
+    /// is nearest to the truth, and its second best shows how well that was found.
+    fn growth_beyond_spread(self, lower: &[Measure], higher: &[Measure], least_ns: f64) -> f64 {
+        let runs = lower.len().min(higher.len());
+        if runs < 2 {
+            return 0.0;
         }
-    }
-
-    /// The least change that all ways show, as a share of the old total; 0 if noise can explain it,
-    /// or if it is under `least_ns`. It is infinite if there was nothing before.
-    pub fn certain(&self, noise: Noise, least_ns: f64) -> f64 {
-        let changes = (0..WAYS).map(|way| {
-            let moved = self.new[way] - self.old[way];
-            let real = moved.abs() > self.noise_ns[way].max(noise.total_ns).max(least_ns);
-            if real { moved / self.old[way] } else { 0.0 }
-        });
-        let nearer_zero = |a: f64, b: f64| a.min(b).max(0.0) + a.max(b).min(0.0);
-        changes.reduce(nearer_zero).unwrap_or(0.0)
+        let (lower_all, higher_all) = (Runs::of(lower, ALL), Runs::of(higher, ALL));
+        let least_ns =
+            least_ns.max(LEAST_CHANGE * lower_all.best()) + margin_ns(lower) + margin_ns(higher);
+        let caution = if runs < MANY_RUNS { 2.0 } else { 1.0 };
+        let growth_of_best = |estimate: Estimate| {
+            let (from, to) = (Runs::of(lower, estimate), Runs::of(higher, estimate));
+            let growth_ns = to.best() - from.best();
+            // The share is of the whole total, since the slower launches may not have changed.
+            let is_real = growth_ns > least_ns.max(caution * to.lead_of_best());
+            if is_real { growth_ns / lower_all.best() } else { 0.0 }
+        };
+        // A slow tail shows only in the plain total, which noise moves most.
+        let distance = higher_all.best() - lower_all.worst();
+        let needed = if runs < MANY_RUNS { lower_all.range().max(higher_all.range()) } else { 0.0 };
+        let of_all = if distance > needed { growth_of_best(ALL) } else { 0.0 };
+        let fell = higher_all.worst() < lower_all.best();
+        if self.shared && !fell { of_all.max(growth_of_best(FASTEST)) } else { of_all }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::statistics::{Durations, ExactBudget};
+/// Picks one of the three estimates of a total.
+type Estimate = fn(&Totals) -> f64;
 
-    /// Each side is a list of how many launches took how many microseconds.
-    fn certain(old: &[(u64, u64)], new: &[(u64, u64)], noise: Noise) -> f64 {
-        let [old, new] = [old, new].map(|launches| {
-            let (mut durations, mut measure) = (Durations::default(), Measure::default());
-            for &(count, micros) in launches {
-                (0..count)
-                    .for_each(|_| durations.add(micros * 1000, 1, &mut ExactBudget::default()));
-            }
-            measure.add(&Statistics::of(&[&durations]), noise);
-            measure
-        });
-        (Shift::between(&old, &new, noise).certain(noise, 0.0) * 10.0).round() / 10.0
+const FASTEST: Estimate = |totals| totals.fastest;
+const TYPICAL: Estimate = |totals| totals.typical;
+const ALL: Estimate = |totals| totals.all;
+
+fn margin_ns(runs: &[Measure]) -> f64 {
+    runs.iter().map(|run| run.margin_ns).fold(0.0, f64::max)
+}
+
+/// One estimate from each run of a side, lowest first. A side has at least one run.
+struct Runs(Vec<f64>);
+
+impl Runs {
+    fn of(runs: &[Measure], estimate: Estimate) -> Self {
+        let mut totals: Vec<_> = runs.iter().map(|run| estimate(&run.totals)).collect();
+        totals.sort_by(f64::total_cmp);
+        Self(totals)
     }
 
-    #[test]
-    fn slow_launches_among_fast_ones_are_noise_only_on_shared_cores() {
-        let (old, new) = ([(100, 1000)], [(20, 1000), (80, 3000)]);
-        assert_eq!((certain(&old, &new, SHARED), certain(&old, &new, DEDICATED)), (0.0, 1.6));
+    fn best(&self) -> f64 {
+        self.0[0]
     }
 
-    #[test]
-    fn a_change_of_every_launch_counts_in_both_directions() {
-        let (fast, slow) = ([(20, 1000)], [(20, 2000)]);
-        assert_eq!((certain(&fast, &slow, SHARED), certain(&slow, &fast, SHARED)), (1.0, -0.5));
+    fn worst(&self) -> f64 {
+        self.0[self.0.len() - 1]
     }
 
-    #[test]
-    fn one_launch_proves_less_than_many() {
-        assert_eq!(certain(&[(1, 10_000)], &[(1, 18_000)], SHARED), 0.0);
-        assert_eq!(certain(&[(1, 10_000)], &[(1, 30_000)], SHARED), 2.0);
+    fn range(&self) -> f64 {
+        self.worst() - self.best()
     }
 
-    #[test]
-    fn tiny_launches_count_by_their_number_alone() {
-        assert_eq!(certain(&[(1000, 3)], &[(1000, 9)], SHARED), 0.0);
-        assert_eq!(certain(&[(1000, 3)], &[(3000, 2)], SHARED), 2.0);
+    /// How far the best run is ahead of the second best.
+    fn lead_of_best(&self) -> f64 {
+        self.0.get(1).map_or(0.0, |second| second - self.best())
     }
 }

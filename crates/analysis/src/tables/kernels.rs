@@ -120,11 +120,14 @@ impl Analysis for KernelAnalysis {
         }
     }
 
-    fn snapshot(&self, context: &Context, _: &Report) -> io::Result<Vec<Row>> {
+    fn snapshot(&self, context: &Context, earlier: &Report) -> io::Result<Vec<Row>> {
         let launched = self.cells.keys().filter_map(|key| key.variant).collect();
         let labels = context.variants.labels(&launched, context);
         let describe = |row: &mut Row, members: &Members, as_variant: bool| {
             let key = members[0].0;
+            if let Some(&overrun_ns) = earlier.timeline.overruns_ns.get(&row.name) {
+                row.stats.allow_for(overrun_ns);
+            }
             let variant = key.variant.filter(|_| as_variant);
             let variants =
                 if as_variant { variant..=variant } else { None..=Some(VariantId(u32::MAX)) };

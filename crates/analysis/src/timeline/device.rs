@@ -2,26 +2,52 @@
 
 use super::host::Host;
 use super::split::{Cause, DeviceTime, Gap, Idle, Latency, Named};
+use super::stretches::Stretches;
 use crate::names::Names;
+use crate::selection::Spans;
 use clprof_format::read::Class;
 use clprof_format::stats::Tally;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::io;
+use std::ops::Range;
 
 const LONGEST_GAPS: usize = 5;
 
-/// When a command was queued, and when each kind of thing that it waited for was ready.
+/// What ends a gap: a command that starts, or else a wait that returns or the end of the run.
 #[derive(Clone, Copy)]
-pub struct ReadyTimes {
-    pub queued: u64,
-    pub user_event: u64,
-    pub other_queue: u64,
+pub struct GapEnd {
+    pub at_ns: u64,
+    /// When the command was queued, and when each kind of thing that it waited for was ready.
+    pub queued_ns: u64,
+    pub user_event_ns: u64,
+    pub other_queue_ns: u64,
+    /// The cause of the time after that, in which the command was free to start.
+    pub when_free: Cause,
+    /// The id of the command's name.
+    pub name: Option<u32>,
+    /// The time in which an unselected command waited is not the selected commands' concern.
+    pub is_selected: bool,
 }
 
-impl ReadyTimes {
-    /// For time that no command ends.
-    pub const NEVER_QUEUED: Self = Self { queued: u64::MAX, user_event: 0, other_queue: 0 };
+impl GapEnd {
+    /// The end of a gap in which nothing was queued.
+    pub fn without_command(at_ns: u64) -> Self {
+        Self {
+            at_ns,
+            queued_ns: u64::MAX,
+            user_event_ns: 0,
+            other_queue_ns: 0,
+            when_free: Cause::Latency,
+            name: None,
+            is_selected: true,
+        }
+    }
+
+    /// Since when the command could have started on an idle device.
+    pub fn free_since(&self) -> u64 {
+        self.queued_ns.max(self.user_event_ns).max(self.other_queue_ns)
+    }
 }
 
 /// What the time between two commands was made of.
@@ -49,7 +75,7 @@ impl GapTime {
     }
 }
 
-/// The time that at least one of some spans covers. They come in the order of their starts.
+/// The selected time that at least one of some spans covers. They come in the order of their starts.
 #[derive(Default)]
 struct SpanUnion {
     until: u64,
@@ -57,39 +83,60 @@ struct SpanUnion {
 }
 
 impl SpanUnion {
-    fn add(&mut self, start: u64, end: u64) {
-        self.total_ns += end.saturating_sub(start.max(self.until));
-        self.until = self.until.max(end);
+    fn add(&mut self, span: &Range<u64>, wall: &Spans) {
+        self.total_ns += wall.overlap(span.start.max(self.until)..span.end);
+        self.until = self.until.max(span.end);
     }
+}
+
+/// One of the longest gaps, with the id of the name of the command that ended it.
+struct LongGap {
+    gap: Gap,
+    before: Option<u32>,
 }
 
 pub struct Device<'a> {
     host: Host<'a>,
+    /// The selected time. Nothing outside it is in any account.
+    wall: &'a Spans,
     start_ns: u64,
-    /// All time before this is in some account.
+    /// From this time on, the trace may lack commands.
+    missing_from: u64,
+    /// The sweep has accounted for all time before this.
     pub now: u64,
     /// Since when a command without times may be running, and on how many queues.
     pub untimed_since: Option<u64>,
     pub untimed_queues: u32,
-    /// Since when commands that are not in the trace may be running.
+    /// Since when commands of a pause, or of a part that was trimmed away, may be running.
     pub unrecorded_since: Option<u64>,
     /// Since when a command is behind a user event that is never set.
     pub stuck_since: Option<u64>,
     pub latency: Tally,
+    /// The time of all commands, of the selected ones, and of each class of those.
     busy: SpanUnion,
+    selected: SpanUnion,
     kernels: SpanUnion,
     transfers: SpanUnion,
     all_gaps: GapTime,
+    /// The idle time of [`Cause::InCall`], by the id of the function's name.
     in_calls: FxHashMap<u32, u64>,
-    /// Each with the name of the command that ended it.
-    gaps: Vec<(Gap, Option<u32>)>,
+    longest_gaps: Vec<LongGap>,
+    stretches: Stretches,
 }
 
 impl<'a> Device<'a> {
-    pub fn new(host: Host<'a>, start_ns: u64) -> Self {
+    pub fn new(
+        host: Host<'a>,
+        wall: &'a Spans,
+        start_ns: u64,
+        missing_from: u64,
+        stretches: Stretches,
+    ) -> Self {
         Self {
             host,
+            wall,
             start_ns,
+            missing_from,
             now: start_ns,
             untimed_since: None,
             untimed_queues: 0,
@@ -97,106 +144,123 @@ impl<'a> Device<'a> {
             stuck_since: None,
             latency: Tally::default(),
             busy: SpanUnion::default(),
+            selected: SpanUnion::default(),
             kernels: SpanUnion::default(),
             transfers: SpanUnion::default(),
             all_gaps: GapTime::default(),
             in_calls: FxHashMap::default(),
-            gaps: Vec::new(),
+            longest_gaps: Vec::new(),
+            stretches,
         }
     }
 
-    /// Accounts for the time up to `until`, when the command `before` starts. From `missing_from` on,
-    /// the trace may lack commands.
-    pub fn rest(
-        &mut self,
-        until: u64,
-        ready: ReadyTimes,
-        before: Option<u32>,
-        missing_from: u64,
-    ) -> io::Result<GapTime> {
-        let (from, mut gap) = (self.now, GapTime::default());
+    /// Accounts for the time from the end of the last command to `end`, and says what it was made of.
+    ///
+    /// A gap is idle at first, then untimed once a command without times may run, and then unrecorded
+    /// once commands may be missing. Any of the three parts may be empty.
+    pub fn add_gap(&mut self, end: GapEnd) -> io::Result<GapTime> {
+        let (from, until, wall) = (self.now, end.at_ns, self.wall);
+        let mut gap = GapTime::default();
         if until <= from {
             return Ok(gap);
         }
         self.now = until;
+        let unselected = if end.is_selected { until } else { end.queued_ns };
         let unrecorded =
-            self.unrecorded_since.unwrap_or(until).min(missing_from).clamp(from, until);
+            self.unrecorded_since.unwrap_or(until).min(self.missing_from).min(unselected);
+        let unrecorded = unrecorded.clamp(from, until);
         let untimed = self.untimed_since.unwrap_or(until).clamp(from, unrecorded);
-        (gap.untimed_ns, gap.unrecorded_ns) = (unrecorded - untimed, until - unrecorded);
+        gap.untimed_ns = wall.overlap(untimed..unrecorded);
+        gap.unrecorded_ns = wall.overlap(unrecorded..until);
 
-        let mut at = ready.queued.clamp(from, untimed);
-        self.host.explain(from..at, |ns, cause, function| {
+        let mut account = |piece: Range<u64>, cause: Cause, function: u32| {
+            let ns = wall.overlap(piece.clone());
             gap.by_cause[cause as usize] += ns;
-            if cause == Cause::InCall {
+            if cause == Cause::InCall && ns > 0 {
                 *self.in_calls.entry(function).or_default() += ns;
             }
-        })?;
-        for (cause, until) in [
-            (Cause::UserEvent, ready.user_event),
-            (Cause::OtherQueue, ready.other_queue),
-            (Cause::Latency, untimed),
+            self.stretches.add(piece, cause);
+        };
+        let mut at = end.queued_ns.clamp(from, untimed);
+        self.host.explain(from..at, &mut account)?;
+        for (cause, ready) in [
+            (Cause::UserEvent, end.user_event_ns),
+            (Cause::OtherQueue, end.other_queue_ns),
+            (end.when_free, untimed),
         ] {
-            let until = until.clamp(at, untimed);
-            gap.by_cause[cause as usize] += until - std::mem::replace(&mut at, until);
+            if ready.min(untimed) > at {
+                account(at..ready.min(untimed), cause, 0);
+                at = ready.min(untimed);
+            }
         }
         self.all_gaps.add(&gap);
-        self.note_gap(from, untimed - from, &gap, before.filter(|_| untimed == until));
+        self.note_if_long(from, &gap, end.name.filter(|_| untimed == until));
         Ok(gap)
     }
 
-    fn note_gap(&mut self, from: u64, duration_ns: u64, gap: &GapTime, before: Option<u32>) {
-        let to_beat = self.gaps.get(LONGEST_GAPS - 1).map_or(0, |gap| gap.0.duration_ns);
+    fn note_if_long(&mut self, from: u64, gap: &GapTime, before: Option<u32>) {
+        let duration_ns = gap.by_cause.iter().sum();
+        let to_beat =
+            self.longest_gaps.get(LONGEST_GAPS - 1).map_or(0, |long| long.gap.duration_ns);
         if duration_ns > to_beat
             && let Some(cause) = Cause::ALL.into_iter().max_by_key(|&cause| gap.of(&[cause]))
         {
-            let after_ns = from - self.start_ns;
-            self.gaps.push((Gap { after_ns, duration_ns, cause, before: None }, before));
-            self.gaps.sort_by_key(|gap| Reverse(gap.0.duration_ns));
-            self.gaps.truncate(LONGEST_GAPS);
+            let after_ns = self.wall.first_from(from).unwrap_or(from) - self.start_ns;
+            self.longest_gaps
+                .push(LongGap { gap: Gap { after_ns, duration_ns, cause, before: None }, before });
+            self.longest_gaps.sort_by_key(|long| Reverse(long.gap.duration_ns));
+            self.longest_gaps.truncate(LONGEST_GAPS);
         }
     }
 
-    /// Accounts for a command, after [`Self::rest`] up to its start.
-    pub fn run(&mut self, class: Class, start: u64, end: u64) {
-        match class {
-            Class::Kernel => self.kernels.add(start, end),
-            Class::Transfer => self.transfers.add(start, end),
+    /// Accounts for a command. The gap before it must have been added.
+    pub fn add_command(&mut self, class: Class, span: Range<u64>, is_selected: bool) {
+        let of_class = match class {
+            Class::Kernel => &mut self.kernels,
+            Class::Transfer => &mut self.transfers,
             Class::Sync => return,
+        };
+        if is_selected {
+            of_class.add(&span, self.wall);
+            self.selected.add(&span, self.wall);
         }
-        self.busy.add(start, end);
-        self.now = self.now.max(end);
+        self.busy.add(&span, self.wall);
+        self.now = self.now.max(span.end);
     }
 
-    /// The accounts, without what only the process knows.
-    pub fn close(self, names: &Names) -> DeviceTime {
+    /// The accounts, without the fields that only the process knows.
+    pub fn finish(mut self, names: &Names) -> DeviceTime {
         let idle = Cause::ALL.map(|cause| Idle { cause, total_ns: self.all_gaps.of(&[cause]) });
         let mut idle: Vec<_> = idle.into_iter().filter(|idle| idle.total_ns > 0).collect();
         idle.sort_by_key(|idle| Reverse(idle.total_ns));
         let named = |(function, total_ns)| Named { name: super::shown(names, function), total_ns };
         let mut idle_in_calls: Vec<_> = self.in_calls.into_iter().map(named).collect();
         idle_in_calls.sort_by(|a, b| (b.total_ns, &a.name).cmp(&(a.total_ns, &b.name)));
-        let gap = |(gap, before): (Gap, Option<u32>)| Gap {
-            before: before.map(|name| super::shown(names, name)),
-            ..gap
+        let gap = |long: LongGap| Gap {
+            before: long.before.map(|name| super::shown(names, name)),
+            ..long.gap
         };
-        let transfers_ns = self.busy.total_ns - self.kernels.total_ns;
+        let transfers_ns = self.selected.total_ns - self.kernels.total_ns;
         DeviceTime {
-            wall_ns: self.now - self.start_ns,
+            wall_ns: self.wall.overlap(self.start_ns..self.now),
             kernels_ns: self.kernels.total_ns,
             transfers_ns,
             idle_ns: self.all_gaps.of(&Cause::ALL),
             untimed_ns: self.all_gaps.untimed_ns,
-            unrecorded_ns: self.all_gaps.unrecorded_ns,
+            unrecorded_ns: self.all_gaps.unrecorded_ns
+                + (self.busy.total_ns - self.selected.total_ns),
             overlap_ns: self.transfers.total_ns - transfers_ns,
             idle,
             idle_in_calls,
-            longest_gaps: self.gaps.into_iter().map(gap).collect(),
+            longest_gaps: self.longest_gaps.into_iter().map(gap).collect(),
             launch_latency: (self.latency.timed > 0).then(|| Latency {
                 count: self.latency.timed,
                 p50_ns: self.latency.quantile_ns(0.5),
                 p99_ns: self.latency.quantile_ns(0.99),
                 max_ns: self.latency.max_ns,
             }),
+            stretches: self.stretches.finish(),
+            has_more_stretches: self.stretches.is_partial,
             ..DeviceTime::default()
         }
     }

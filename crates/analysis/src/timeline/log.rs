@@ -1,6 +1,8 @@
 //! What is kept of one process until all of it has been read.
 
-use super::split::Bandwidth;
+use super::compilation::CompilationLog;
+use super::sampling::Groups;
+use super::split::{Bandwidth, Cause};
 use super::store::Series;
 use crate::grow;
 use clprof_format::read::{Class, Command};
@@ -12,12 +14,14 @@ use std::collections::BTreeMap;
 /// A call, stored at its start.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct HostCall {
+    /// The id of the function's name.
     pub function: u32,
     pub duration_ns: u64,
-    pub builds: bool,
+    /// The cause of idle time while a thread is in it.
+    pub cause: Cause,
 }
 
-/// Something that bears on the devices.
+/// Something that affects what the devices do. A queue is given by its index in [`ProcessLog::queues`].
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Step {
     /// A command with times, stored at its start.
@@ -26,9 +30,11 @@ pub enum Step {
     Untimed {
         id: u64,
         queue: u32,
+        /// The index of a sampled launch's group in [`ProcessLog::groups`].
+        group: Option<u32>,
     },
     /// A barrier or wait without times, whose wait list holds for the commands after it.
-    Gate {
+    Barrier {
         id: u64,
         queue: u32,
         waits: Option<Box<Waits>>,
@@ -40,6 +46,7 @@ pub enum Step {
     /// `clFinish` returned.
     Finished {
         duration_ns: u64,
+        queue: Option<u32>,
     },
     UserEventSet {
         id: u64,
@@ -49,6 +56,7 @@ pub enum Step {
     },
 }
 
+/// A command with times.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Ran {
     pub id: u64,
@@ -56,8 +64,9 @@ pub struct Ran {
     pub name: u32,
     pub work: Work,
     pub duration_ns: u64,
-    /// From queued to started.
+    /// The time from being queued to starting.
     pub wait_ns: u64,
+    pub is_selected: bool,
     pub waits: Option<Box<Waits>>,
 }
 
@@ -73,13 +82,20 @@ pub enum Work {
         call_ns: u64,
     },
     Transfer,
-    /// With how long before it started its call began, and how long that took.
+    /// A small transfer that its call waited for. That call may be missing from the trace.
     SmallBlockingTransfer {
-        call: Option<(u64, u64)>,
+        call: Option<BlockingCall>,
         to_host: bool,
     },
     Marker,
     Barrier,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct BlockingCall {
+    /// How long before the start of its command the call began.
+    pub lead_ns: u64,
+    pub duration_ns: u64,
 }
 
 impl Work {
@@ -112,6 +128,8 @@ impl Waits {
 #[derive(Clone, Default)]
 pub struct DeviceLog {
     pub name: String,
+    /// Whether its driver compiles at a launch, and not only in a build.
+    pub compiles_late: bool,
     pub bandwidth: BTreeMap<Direction, Bandwidth>,
 }
 
@@ -130,9 +148,17 @@ impl DeviceLog {
 #[derive(Clone, Copy, Default)]
 pub struct QueueLog {
     pub device: u64,
+    pub device_track: u64,
     pub out_of_order: bool,
     /// Whether it got any command.
     pub used: bool,
+}
+
+/// From when on commands may be missing from the trace, and why.
+#[derive(Clone, Copy)]
+pub struct Missing {
+    pub from_ns: u64,
+    pub because: &'static str,
 }
 
 #[derive(Clone, Default)]
@@ -141,9 +167,11 @@ pub struct ProcessLog {
     pub start_ns: u64,
     pub end_ns: u64,
     /// Whether every call was to be recorded.
-    pub has_calls: bool,
-    /// From when on commands may be missing, and why.
-    pub missing: Option<(u64, &'static str)>,
+    pub has_all_calls: bool,
+    pub missing: Option<Missing>,
+    pub was_paused: bool,
+    /// Whether only some launches were to be timed.
+    pub is_sampled: bool,
     /// Up to when `--max-size` removed events.
     pub trimmed_until: Option<u64>,
     /// Whether some launches or transfers are missing or were not timed, all through the run.
@@ -154,23 +182,25 @@ pub struct ProcessLog {
     pub highest_user_event: u64,
     pub devices: BTreeMap<u64, DeviceLog>,
     pub queues: Vec<QueueLog>,
-    queue_places: FxHashMap<u64, u32>,
+    queue_indices: FxHashMap<u64, u32>,
     pub calls: Series<HostCall>,
     pub steps: Series<Step>,
+    pub groups: Groups,
+    pub compilation: CompilationLog,
 }
 
 impl ProcessLog {
-    /// The place in `queues` of the queue with this id.
+    /// The index in `queues` of the queue with this id.
     pub fn queue(&mut self, id: u64) -> u32 {
-        *self.queue_places.entry(id).or_insert_with(|| {
+        *self.queue_indices.entry(id).or_insert_with(|| {
             self.queues.push(QueueLog::default());
             self.queues.len() as u32 - 1
         })
     }
 
     pub fn missing_from(&mut self, time: u64, because: &'static str) {
-        if self.missing.is_none_or(|(known, _)| time < known) {
-            self.missing = Some((time, because));
+        if self.missing.is_none_or(|known| time < known.from_ns) {
+            self.missing = Some(Missing { from_ns: time, because });
         }
     }
 }

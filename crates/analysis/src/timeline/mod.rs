@@ -1,28 +1,35 @@
 //! Where each device's time went.
 //!
-//! Events come in any order, so [`TimelineAnalysis`] only logs them. When all are in, a sweep goes through
-//! each process in time order and gives every moment of every device to one account.
+//! Events come in any order, so [`TimelineAnalysis`] only logs them. For a snapshot, [`sweep`] goes
+//! through each process in time order, and gives every moment of every device to one account.
 
+mod calls;
+mod compilation;
 mod device;
 mod host;
 mod log;
 mod pace;
 mod path;
 mod recent;
+mod sampling;
 mod split;
 mod store;
+mod stretches;
 mod sweep;
 #[cfg(test)]
 mod tests;
 
+pub use compilation::{Compilation, CompiledProgram, HeldUpLaunches};
 pub use split::*;
 
 use crate::names::Names;
 use crate::processes::Process;
+use crate::selection::Spans;
 use crate::{Analysis, Context, Report};
+use calls::{LastActivity, Role};
 use clprof_format::read::{AnyFact, Call, Class, Command, Event, Kind, State};
-use clprof_format::schema::{CommandType, Direction, TAG_SHIFT};
-use log::{HostCall, ProcessLog, Ran, Step, Waits, Work};
+use clprof_format::schema::{CommandType, Direction, ProgramId, TAG_SHIFT};
+use log::{BlockingCall, HostCall, ProcessLog, Ran, Step, Waits, Work};
 use recent::Recent;
 use rustc_hash::FxHashMap;
 use std::io;
@@ -46,51 +53,29 @@ const MOST_EARLY: usize = 64;
 pub struct TimelineAnalysis {
     processes: Vec<ProcessLog>,
     names: Names,
-    /// By the id of a name.
+    /// The role of each function, by the id of its name.
     roles: Vec<Role>,
-    /// By process and thread.
+    /// What each thread last did, by process and thread.
     activities: FxHashMap<(usize, u64), LastActivity>,
     /// Calls whose command has not come yet, by process and command.
     enqueues: Recent<Enqueue>,
     /// Commands that came before their call, as a blocking one does.
     early: Vec<Unjoined>,
     store: Store,
+    /// How many records have been logged since the last ones were packed.
     unpacked: usize,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Role {
-    Build,
-    Launch,
-    Finish,
-    Wait,
-    /// It enqueues a command that may bring data to the host.
-    Read,
-    /// It asks how long a command took, which the host can only do after a wait.
-    Profile,
-    Other,
-}
-
-/// What a thread last did to its queues.
-#[derive(Clone, Copy, Default, PartialEq)]
-enum LastActivity {
-    #[default]
-    Other,
-    OneLaunch,
-    MoreLaunches,
-    WaitedForOne,
-    /// It asked for data, so it has a reason for its next wait.
-    Reading,
-}
-
+/// The call that enqueued a command.
 #[derive(Clone, Copy)]
 struct Enqueue {
     start_ns: u64,
     duration_ns: u64,
+    /// Whether its thread had just waited for one launch alone.
     after_wait: bool,
 }
 
-/// A command, before what its call tells has been added.
+/// A command that has not been joined with its call yet.
 #[derive(Clone)]
 struct Unjoined {
     key: u64,
@@ -116,14 +101,17 @@ impl Default for TimelineAnalysis {
 impl Analysis for TimelineAnalysis {
     type Output = Timeline;
 
+    /// Without the calls and commands that are not selected, their time would look idle.
+    const TAKES_UNSELECTED: bool = true;
+
     fn add(&mut self, event: &Event, context: &Context) {
         match &event.kind {
             Kind::Fact(AnyFact::Process(_)) => {
                 return self.begin(event, &context.processes[event.process]);
             }
-            Kind::Call(call) => self.call(event, call),
-            Kind::Command(command) => self.command(event, command),
-            Kind::Fact(fact) => self.fact(event, fact),
+            Kind::Call(call) => self.call(event, call, context.is_selected),
+            Kind::Command(command) => self.command(event, command, context),
+            Kind::Fact(fact) => self.fact(event, fact, context),
             _ => return,
         }
         self.unpacked += 1;
@@ -133,8 +121,8 @@ impl Analysis for TimelineAnalysis {
     }
 
     /// The copy is cheap, because it shares the records that have been packed.
-    fn snapshot(&self, _: &Context, _: &Report) -> io::Result<Timeline> {
-        self.clone().finish()
+    fn snapshot(&self, context: &Context, _: &Report) -> io::Result<Timeline> {
+        self.clone().finish(context)
     }
 }
 
@@ -142,54 +130,49 @@ impl TimelineAnalysis {
     fn begin(&mut self, event: &Event, process: &Process) {
         let mut log = ProcessLog::default();
         (log.pid, log.start_ns, log.end_ns) = (process.pid, event.start_ns, event.start_ns);
-        (log.has_calls, log.incomplete) =
-            (process.records_all_calls(), !process.records_all_commands());
+        log.has_all_calls = process.records_all_calls();
+        log.incomplete = !process.records_all_commands();
+        log.is_sampled = process.has_option("sample");
         if log.incomplete {
             log.missing_from(0, "commands were filtered out");
         }
         self.processes.push(log);
     }
 
-    fn call(&mut self, event: &Event, call: &Call) {
+    fn call(&mut self, event: &Event, call: &Call, is_selected: bool) {
         let function = self.name(event.name);
         let role = self.roles[function as usize];
         let Event { start_ns, duration_ns, .. } = *event;
         let log = &mut self.processes[event.process];
         (log.start_ns, log.end_ns) = (log.start_ns.min(start_ns), log.end_ns.max(event.end_ns()));
-        log.calls.push(start_ns, HostCall { function, duration_ns, builds: role == Role::Build });
-        let waits = matches!(role, Role::Finish | Role::Wait);
-        let matters = waits || role == Role::Profile || call.command.is_some();
+        let cause = match log.compilation.add_call(event, call, role, is_selected) {
+            true if role == Role::Build => Cause::Building,
+            true => Cause::Compiling,
+            false => Cause::InCall,
+        };
+        log.calls.push(start_ns, HostCall { function, duration_ns, cause });
+        let matters = role.waits() || role == Role::Profile || call.command.is_some();
         if call.error.is_some() || call.unfinished || !matters {
             return;
         }
         if role == Role::Finish {
-            log.steps.push(event.end_ns(), Step::Finished { duration_ns });
+            let queue = call.queue.map(|id| log.queue(id));
+            log.steps.push(event.end_ns(), Step::Finished { duration_ns, queue });
         }
         let activity = self.activities.entry((event.process, call.thread)).or_default();
         let after_wait = *activity == LastActivity::WaitedForOne;
-        *activity = match (*activity, role) {
-            (LastActivity::Reading, _) | (_, Role::Read) if !waits => LastActivity::Reading,
-            (LastActivity::OneLaunch | LastActivity::MoreLaunches, Role::Launch) => {
-                LastActivity::MoreLaunches
-            }
-            (_, Role::Launch) => LastActivity::OneLaunch,
-            (LastActivity::OneLaunch | LastActivity::WaitedForOne, _) if waits => {
-                LastActivity::WaitedForOne
-            }
-            _ => LastActivity::Other,
-        };
+        *activity = activity.after(role);
         let Some(key) = call.command.map(|id| key(event, id)) else { return };
         let call = Enqueue { start_ns, duration_ns, after_wait };
         match self.early.iter().rposition(|command| command.key == key) {
-            Some(place) => self.early.remove(place).log(Some(call), &mut self.processes),
+            Some(index) => self.early.remove(index).log(Some(call), &mut self.processes),
             None => self.enqueues.insert(key, call),
         }
     }
 
-    fn command(&mut self, event: &Event, command: &Command) {
-        let (key, (time, step)) = (key(event, command.id), self.step(event, command));
-        let command = Unjoined { key, time, step };
-        if let Some(call) = self.enqueues.remove(key) {
+    fn command(&mut self, event: &Event, command: &Command, context: &Context) {
+        let command = self.unjoined(event, command, context);
+        if let Some(call) = self.enqueues.remove(command.key) {
             return command.log(Some(call), &mut self.processes);
         }
         if self.early.len() == MOST_EARLY {
@@ -202,43 +185,60 @@ impl TimelineAnalysis {
         self.early.drain(..).for_each(|command| command.log(None, &mut self.processes));
     }
 
-    fn step(&mut self, event: &Event, command: &Command) -> (u64, Step) {
+    fn unjoined(&mut self, event: &Event, command: &Command, context: &Context) -> Unjoined {
         let Command { id, class, state, .. } = *command;
-        let name = self.name(event.name);
+        let (key, name) = (key(event, id), self.name(event.name));
         let log = &mut self.processes[event.process];
         let queue = log.queue(command.queue);
         let known = &mut log.queues[queue as usize];
-        (known.device, known.used) = (command.device, true);
+        (known.device, known.device_track, known.used) = (command.device, event.device_track, true);
         log.highest_id = log.highest_id.max(id);
         log.last_command_ns = log.last_command_ns.max(event.end_ns());
         log.end_ns = log.end_ns.max(event.end_ns());
         log.start_ns = log.start_ns.min(event.start_ns);
         let waits = Waits::of(command);
+        let is_sampled = log.is_sampled && class == Class::Kernel;
+        let duration_ns = (state == State::Timed).then_some(event.duration_ns);
+        let group = is_sampled.then(|| log.groups.add(name, command, duration_ns)).flatten();
         if state != State::Timed {
             log.incomplete |= state == State::Untimed && class != Class::Sync;
             let step = match (state, class) {
                 (State::Unfinished, _) if !command.user_events.is_empty() => Step::Stuck { queue },
-                (_, Class::Sync) => Step::Gate { id, queue, waits },
-                _ => Step::Untimed { id, queue },
+                (_, Class::Sync) => Step::Barrier { id, queue, waits },
+                _ => Step::Untimed { id, queue, group },
             };
-            return (event.start_ns, step);
+            return Unjoined { key, time: event.start_ns, step };
         }
         if let Some((direction, bytes)) = command.direction.zip(command.bytes)
-            // Mapping often moves nothing, and would make any rate absurd.
-            && !event.name.contains("map")
+            && context.is_selected
+            && moves_all_its_bytes(command.r#type)
         {
             let device = log.devices.entry(command.device).or_default();
             device.transferred(direction, bytes, event.duration_ns);
+        }
+        if class == Class::Kernel
+            && log.devices.get(&command.device).is_some_and(|device| device.compiles_late)
+        {
+            log.compilation.add_launch(event, command, context);
         }
         // A marker is no work: it stands at its end, having waited until then.
         let start_ns = if class == Class::Sync { event.end_ns() } else { event.start_ns };
         let wait_ns = command.wait_ns.unwrap_or(0).saturating_add(start_ns - event.start_ns);
         let (work, duration_ns) = (work(command), event.end_ns() - start_ns);
-        let ran = Ran { id, queue, name, work, duration_ns, wait_ns, waits };
-        (start_ns, Step::Ran(ran))
+        let ran = Ran {
+            id,
+            queue,
+            name,
+            work,
+            duration_ns,
+            wait_ns,
+            is_selected: context.is_selected,
+            waits,
+        };
+        Unjoined { key, time: start_ns, step: Step::Ran(ran) }
     }
 
-    fn fact(&mut self, event: &Event, fact: &AnyFact) {
+    fn fact(&mut self, event: &Event, fact: &AnyFact, context: &Context) {
         let (log, now) = (&mut self.processes[event.process], event.start_ns);
         match fact {
             AnyFact::End(_) => (log.ended, log.end_ns) = (true, log.end_ns.max(now)),
@@ -249,14 +249,32 @@ impl TimelineAnalysis {
             }
             AnyFact::Trimmed(_) => log.trimmed_until = Some(now),
             AnyFact::Recording(recording) => {
+                log.was_paused |= !recording.on;
                 log.steps.push(now, Step::Recording { on: recording.on });
             }
             AnyFact::Device(device) => {
-                log.devices.entry(device.device).or_default().name.clone_from(&device.name);
+                let known = log.devices.entry(device.device).or_default();
+                known.name.clone_from(&device.name);
+                known.compiles_late = compilation::compiles_late(device);
+            }
+            AnyFact::Summary(calls) if Role::of(&calls.name) == Role::Build => {
+                log.compilation.add_summary(calls)
+            }
+            AnyFact::Variant(variant) => {
+                if let Some((program, id)) = variant.program.zip(context.variants.current()) {
+                    log.compilation.add_kernel(ProgramId(program), id);
+                }
+            }
+            AnyFact::KernelResources(kernel) => {
+                if let Some((program, id)) =
+                    ProgramId::from_name(&kernel.program).zip(context.variants.current())
+                {
+                    log.compilation.add_kernel(program, id);
+                }
             }
             AnyFact::Queue(queue) => {
-                let place = log.queue(queue.queue);
-                log.queues[place as usize].out_of_order = queue.out_of_order;
+                let index = log.queue(queue.queue);
+                log.queues[index as usize].out_of_order = queue.out_of_order;
             }
             AnyFact::UserEvent(set) => {
                 log.highest_user_event = log.highest_user_event.max(set.event);
@@ -269,18 +287,7 @@ impl TimelineAnalysis {
     fn name(&mut self, name: &str) -> u32 {
         let id = self.names.id(name);
         if id == self.roles.len() {
-            self.roles.push(match name {
-                "clBuildProgram" | "clCompileProgram" | "clLinkProgram" => Role::Build,
-                "clEnqueueNDRangeKernel" | "clEnqueueTask" => Role::Launch,
-                "clFinish" => Role::Finish,
-                "clWaitForEvents" => Role::Wait,
-                "clGetEventProfilingInfo" => Role::Profile,
-                "clEnqueueSVMMap" | "clEnqueueSVMMemcpy" | "clEnqueueMemcpyINTEL" => Role::Read,
-                _ if name.starts_with("clEnqueueRead") || name.starts_with("clEnqueueMap") => {
-                    Role::Read
-                }
-                _ => Role::Other,
-            });
+            self.roles.push(Role::of(name));
         }
         id as u32
     }
@@ -294,7 +301,7 @@ impl TimelineAnalysis {
     }
 
     /// Fails only if a temporary file cannot be read back.
-    fn finish(mut self) -> io::Result<Timeline> {
+    fn finish(mut self, context: &Context) -> io::Result<Timeline> {
         const CUT: &str = "the trace is cut";
         self.log_early();
         self.pack();
@@ -305,13 +312,21 @@ impl TimelineAnalysis {
                 log.missing_from(call.start_ns, CUT);
             }
         }
-        let mut timeline = Timeline::default();
+        let (mut timeline, mut gathered) = (Timeline::default(), compilation::Gathered::default());
+        let everything = Spans::everything();
         for (process, mut log) in self.processes.into_iter().enumerate() {
             if !log.ended {
                 log.missing_from(log.last_command_ns, CUT);
             }
-            sweep::sweep(process, &log, &self.store, &self.names, &mut timeline)?;
+            let (marks, wall) =
+                (log.compilation.marks(), context.selector.wall(process).unwrap_or(&everything));
+            let (store, names, query) = (&self.store, &self.names, context.query);
+            let input =
+                sweep::Input { process, log: &log, store, names, marks: &marks, wall, query };
+            let launch_waits = sweep::sweep(input, &mut timeline)?;
+            gathered.add(process, log.compilation, &marks, launch_waits);
         }
+        timeline.compilation = gathered.finish(context);
         Ok(timeline)
     }
 }
@@ -325,7 +340,8 @@ impl Unjoined {
                     ran.work = Work::KernelAfterWait { weight, call_ns: call.duration_ns };
                 }
                 Work::SmallBlockingTransfer { to_host, .. } => {
-                    let call = Some((self.time.saturating_sub(call.start_ns), call.duration_ns));
+                    let lead_ns = self.time.saturating_sub(call.start_ns);
+                    let call = Some(BlockingCall { lead_ns, duration_ns: call.duration_ns });
                     ran.work = Work::SmallBlockingTransfer { call, to_host };
                 }
                 _ => {}
@@ -336,6 +352,7 @@ impl Unjoined {
     }
 }
 
+/// Makes one number of a process and the id of one of its commands.
 fn key(event: &Event, command: u64) -> u64 {
     (event.process as u64) << TAG_SHIFT | command
 }
@@ -352,6 +369,16 @@ fn work(command: &Command) -> Work {
         Class::Sync if command.r#type == CommandType::Barrier => Work::Barrier,
         Class::Sync => Work::Marker,
     }
+}
+
+/// Whether a transfer's bytes and duration make a bandwidth. A map or a migration often finds its data
+/// in place, and a fill reads none.
+fn moves_all_its_bytes(r#type: CommandType) -> bool {
+    use CommandType::*;
+    let maps = matches!(r#type, MapBuffer | MapImage | UnmapMemObject | SvmMap | SvmUnmap);
+    let migrates = matches!(r#type, MigrateMemObjects | SvmMigrateMem | MigratememIntel);
+    let fills = matches!(r#type, FillBuffer | FillImage | SvmMemfill | MemfillIntel);
+    !(maps || migrates || fills)
 }
 
 /// A command's name as the report shows it.

@@ -2,7 +2,7 @@
 
 use super::SHORT_KERNEL_NS;
 use super::device::GapTime;
-use super::log::{Ran, Work};
+use super::log::{BlockingCall, Ran, Work};
 use super::split::{Cause, Pace};
 use crate::grow;
 use clprof_format::read::Class;
@@ -13,20 +13,28 @@ const MOST_PER_LAUNCH_NS: u64 = 100_000;
 /// The most idle time after a read-back that is put down to it.
 const MOST_TURNAROUND_NS: u64 = 500_000;
 
-/// A launch that takes longer to start is being compiled, as PoCL does at a kernel's first.
+/// A launch that takes longer than this to start is held up by something that happens only once, such
+/// as an upload. How the program paces its launches has no part in that.
 const MOST_LATENCY_NS: u64 = 25_000_000;
 
-fn compiling_ns(gap: &GapTime) -> u64 {
+fn one_off_latency_ns(gap: &GapTime) -> u64 {
     Some(gap.of(&[Cause::Latency])).filter(|&ns| ns > MOST_LATENCY_NS).unwrap_or(0)
 }
 
-/// Follows one device's commands.
+/// The latest command of a device.
+#[derive(Clone, Copy)]
+struct Previous {
+    /// When the device became free.
+    end_ns: u64,
+    duration_ns: u64,
+}
+
+/// Follows one device's commands, and adds what their pace costs to a [`Pace`].
 #[derive(Default)]
 pub struct Pacer {
-    /// When the latest command ended, and how long it took.
-    previous: Option<(u64, u64)>,
-    /// Time since then in which recording was paused or a program was being built.
-    aside_ns: u64,
+    previous: Option<Previous>,
+    /// The time since that command which is not working time: pauses and compilation.
+    excluded_ns: u64,
     /// Whether a kernel ran since the host last read a value.
     kernel_since_read: bool,
     /// Whether the latest command read a value back, which left the device without work.
@@ -38,20 +46,31 @@ pub struct Pacer {
 impl Pacer {
     /// Takes time in which the device did no known work. `paused` says whether the unrecorded part
     /// of it is a pause, rather than work that a filter hid.
-    pub fn rested(&mut self, gap: &GapTime, paused: bool) {
-        self.aside_ns += gap.of(&[Cause::Building]) + compiling_ns(gap);
-        self.aside_ns += if paused { gap.unrecorded_ns } else { 0 };
+    pub fn add_gap(&mut self, gap: &GapTime, paused: bool) {
+        self.excluded_ns += gap.of(&[Cause::Building, Cause::Compiling]) + one_off_latency_ns(gap);
+        self.excluded_ns += if paused { gap.unrecorded_ns } else { 0 };
     }
 
-    /// Takes a command that started after `gap`.
-    pub fn ran(&mut self, start: u64, ran: &Ran, gap: &GapTime, pace: &mut Pace) {
+    /// Takes a command that started after `gap`. One that a compilation held up is no working time.
+    pub fn add_command(
+        &mut self,
+        start: u64,
+        ran: &Ran,
+        gap: &GapTime,
+        is_held_up: bool,
+        pace: &mut Pace,
+    ) {
         let end = start + ran.duration_ns;
-        let (previous_end, previous_ns) =
-            self.previous.unwrap_or((start.saturating_sub(ran.wait_ns), 0));
-        let aside_ns = if self.previous.is_some() { self.aside_ns } else { 0 };
-        self.working_ns += end.saturating_sub(previous_end).saturating_sub(aside_ns);
+        let first = Previous { end_ns: start.saturating_sub(ran.wait_ns), duration_ns: 0 };
+        let Previous { end_ns: previous_end, duration_ns: previous_ns } =
+            self.previous.unwrap_or(first);
+        // Working time starts when the first command is queued, so only its own wait can be excluded.
+        let of_first_ns = (gap.of(&[Cause::Compiling]) + one_off_latency_ns(gap)).min(ran.wait_ns);
+        let excluded_ns = if self.previous.is_some() { self.excluded_ns } else { of_first_ns };
+        let excluded_ns = excluded_ns.saturating_add(if is_held_up { ran.duration_ns } else { 0 });
+        self.working_ns += end.saturating_sub(previous_end).saturating_sub(excluded_ns);
         let host_ns = gap.of(&[Cause::Elsewhere, Cause::HostUnknown]);
-        let driver_ns = gap.of(&[Cause::InCall, Cause::Latency]) - compiling_ns(gap);
+        let driver_ns = gap.of(&[Cause::InCall, Cause::Latency]) - one_off_latency_ns(gap);
         if std::mem::take(&mut self.after_read_back) && ran.work.class() == Class::Kernel {
             // A host that does much more than turn round would keep the device waiting anyway.
             let stalled_ns = (host_ns + driver_ns).min(MOST_TURNAROUND_NS);
@@ -59,11 +78,11 @@ impl Pacer {
         }
         match ran.work {
             Work::SmallBlockingTransfer { call, to_host } => {
-                let (lead_ns, call_ns) = call.unwrap_or_default();
+                let BlockingCall { lead_ns, duration_ns: call_ns } = call.unwrap_or_default();
                 // What the call spent waiting for earlier work is not the transfer's fault.
                 let called = start.saturating_sub(lead_ns);
                 let held_ns = gap.of(&[Cause::UserEvent, Cause::OtherQueue]);
-                let busy_until = self.previous.map_or(0, |(end, _)| end.min(start));
+                let busy_until = self.previous.map_or(0, |previous| previous.end_ns.min(start));
                 let waited_ns = busy_until.saturating_sub(called) + held_ns;
                 let cost_ns = call_ns.saturating_sub(waited_ns);
                 self.after_read_back = to_host && std::mem::take(&mut self.kernel_since_read);
@@ -96,7 +115,8 @@ impl Pacer {
             grow(&mut self.kernel_sum_ns, ran.duration_ns);
             self.kernel_since_read = true;
         }
-        self.previous = Some((previous_end.max(end), ran.duration_ns));
-        self.aside_ns = 0;
+        self.previous =
+            Some(Previous { end_ns: previous_end.max(end), duration_ns: ran.duration_ns });
+        self.excluded_ns = 0;
     }
 }

@@ -20,7 +20,7 @@ pub struct Chain {
 
 #[derive(Serialize, Deserialize)]
 struct Link {
-    /// How many links earlier the one before it in its chain is.
+    /// The distance back to the link before it in its chain.
     back: u64,
     name: u32,
     duration_ns: u64,
@@ -61,8 +61,7 @@ impl Links {
     /// The longest chain's commands by name, in the order in which they first appear.
     pub fn steps(self, names: &Names) -> io::Result<Vec<PathStep>> {
         let (mut block, mut links) = (self.blocks.len(), self.fresh);
-        // By name: the earliest link, the count and the time.
-        let mut sums = FxHashMap::<u32, (u64, u64, u64)>::default();
+        let mut sums = FxHashMap::<u32, NameSum>::default();
         let mut at = self.longest.last;
         while let Some(index) = (at as usize).checked_sub(1) {
             if index / BLOCK_RECORDS != block {
@@ -71,16 +70,26 @@ impl Links {
             }
             let link = &links[index % BLOCK_RECORDS];
             let sum = sums.entry(link.name).or_default();
-            *sum = (at, sum.1 + 1, sum.2.saturating_add(link.duration_ns));
+            sum.earliest_link = at;
+            sum.count += 1;
+            grow(&mut sum.total_ns, link.duration_ns);
             at -= link.back;
         }
         let mut sums: Vec<_> = sums.into_iter().collect();
-        sums.sort_by_key(|(_, sum)| sum.0);
-        let step = |(name, (_, count, total_ns))| PathStep {
+        sums.sort_by_key(|(_, sum)| sum.earliest_link);
+        let step = |(name, NameSum { count, total_ns, .. })| PathStep {
             name: super::shown(names, name),
             count,
             total_ns,
         };
         Ok(sums.into_iter().map(step).collect())
     }
+}
+
+/// The commands of one name in a chain.
+#[derive(Default)]
+struct NameSum {
+    earliest_link: u64,
+    count: u64,
+    total_ns: u64,
 }

@@ -1,6 +1,6 @@
 //! A map that keeps only the newest of ids that count upwards.
 
-/// An id takes the place of the one that is the capacity below it.
+/// The ids share a ring of slots, so a new id replaces the one that is a whole ring older.
 #[derive(Clone)]
 pub struct Recent<V> {
     slots: Vec<Option<(u64, V)>>,
@@ -17,7 +17,8 @@ impl<V> Recent<V> {
     }
 
     fn slot(&self, id: u64) -> usize {
-        // The upper half tells processes apart, which count from the same number.
+        // An id may hold its process in its upper half. All processes count from 1, so each gets an
+        // offset in the ring, or they would keep replacing each other's ids.
         (id.wrapping_add((id >> 32).wrapping_mul(40503))) as usize & (self.slots.len() - 1)
     }
 

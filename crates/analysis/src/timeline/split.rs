@@ -1,17 +1,23 @@
 //! What the timeline analysis finds. The fields are the report's JSON keys.
 
+use super::compilation::Compilation;
 use crate::grow;
 use clprof_format::schema::Direction;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// Where the time went.
 #[derive(Debug, Default, Serialize)]
 pub struct Timeline {
     /// Each device of each process that gave it a command.
     pub devices: Vec<DeviceTime>,
-    /// Each process's, unless some of its launches were not timed.
+    /// The critical path of each process whose commands were all timed and selected.
     pub critical_paths: Vec<CriticalPath>,
-    /// By process, for the advice.
+    pub compilation: Compilation,
+    /// For each sampled kernel whose estimate the timeline contradicts, the time that it may lack.
+    #[serde(skip)]
+    pub overruns_ns: BTreeMap<String, u64>,
+    /// How each process fed its devices. The advice is drawn from this.
     #[serde(skip)]
     pub paces: Vec<Pace>,
 }
@@ -20,7 +26,7 @@ pub struct Timeline {
 /// wall time.
 #[derive(Debug, Default, Serialize)]
 pub struct DeviceTime {
-    /// The process's place in the report's `processes`.
+    /// The process's index in the report's `processes`.
     pub process: usize,
     /// The process's id.
     pub pid: u32,
@@ -28,17 +34,17 @@ pub struct DeviceTime {
     pub device: u64,
     /// The device's name.
     pub name: String,
-    /// From the process's first call to its end.
+    /// The time from the process's first call to its end, or the selected part of that.
     pub wall_ns: u64,
-    /// At least one kernel ran.
+    /// The time in which at least one kernel ran.
     pub kernels_ns: u64,
-    /// At least one transfer ran, and no kernel.
+    /// The time in which at least one transfer ran, and no kernel.
     pub transfers_ns: u64,
-    /// Nothing ran.
+    /// The time in which nothing ran.
     pub idle_ns: u64,
-    /// A command without a time may have run.
+    /// The time in which a command without times may have run.
     pub untimed_ns: u64,
-    /// Commands that are not in the trace may have run.
+    /// The time in which commands may have run that are not in the trace, or not selected.
     pub unrecorded_ns: u64,
     /// Why some time is unrecorded.
     pub unrecorded_because: Option<&'static str>,
@@ -50,18 +56,38 @@ pub struct DeviceTime {
     pub idle_in_calls: Vec<Named>,
     /// The longest stretches of idle time, longest first.
     pub longest_gaps: Vec<Gap>,
-    /// From enqueued to started, of kernels that had nothing to wait for.
+    /// How long launches took to start when they had nothing to wait for, not even the compiler.
     pub launch_latency: Option<Latency>,
     /// The timed transfers of each direction.
     pub bandwidth: Vec<Bandwidth>,
+    /// The uuid of the device's track in the trace.
+    #[serde(skip)]
+    pub track: u64,
+    /// As many stretches of idle time as the query asks for, the longest first.
+    #[serde(skip)]
+    pub stretches: Vec<IdleStretch>,
+    /// Whether there were more than those.
+    #[serde(skip)]
+    pub has_more_stretches: bool,
+}
+
+/// Idle time with one cause. Stretches are ordered by their duration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct IdleStretch {
+    pub duration_ns: u64,
+    /// When it began, in the trace's time.
+    pub start_ns: u64,
+    pub cause: Cause,
 }
 
 /// Why a device was idle.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     /// Nothing was queued, and a thread was building a program.
     Building,
+    /// The driver was compiling outside a build: for the next launch, or to give a program's binaries.
+    Compiling,
     /// Nothing was queued, and a thread was in another call.
     InCall,
     /// Nothing was queued, and no thread was in a call.
@@ -78,8 +104,9 @@ pub enum Cause {
 
 impl Cause {
     /// Every cause, in order.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Building,
+        Self::Compiling,
         Self::InCall,
         Self::Elsewhere,
         Self::HostUnknown,
@@ -92,6 +119,7 @@ impl Cause {
     pub fn describe(self) -> &'static str {
         match self {
             Self::Building => "host building programs",
+            Self::Compiling => "driver compiling kernels",
             Self::InCall => "host in OpenCL calls",
             Self::Elsewhere => "host busy elsewhere",
             Self::HostUnknown => "host, in no recorded call",
@@ -105,22 +133,18 @@ impl Cause {
 /// The idle time of one cause.
 #[derive(Debug, Serialize)]
 pub struct Idle {
-    /// The cause.
     pub cause: Cause,
-    /// The time.
     pub total_ns: u64,
 }
 
-/// Time that belongs to a name.
+/// The idle time in which a thread was in one function.
 #[derive(Debug, Serialize)]
 pub struct Named {
-    /// The function.
     pub name: String,
-    /// The time.
     pub total_ns: u64,
 }
 
-/// One stretch of idle time.
+/// The idle time between two commands.
 #[derive(Debug, Serialize)]
 pub struct Gap {
     /// How long after the start of the wall time it began.
@@ -149,7 +173,6 @@ pub struct Latency {
 /// The transfers of one direction.
 #[derive(Clone, Debug, Serialize)]
 pub struct Bandwidth {
-    /// The direction.
     pub direction: Direction,
     /// How many there were.
     pub count: u64,
@@ -165,7 +188,7 @@ pub struct Bandwidth {
 /// number of queues or devices makes the run shorter than this.
 #[derive(Debug, Serialize)]
 pub struct CriticalPath {
-    /// The process's place in the report's `processes`.
+    /// The process's index in the report's `processes`.
     pub process: usize,
     /// The process's id.
     pub pid: u32,
@@ -191,9 +214,9 @@ pub struct PathStep {
 /// How one process fed its devices.
 #[derive(Debug, Default)]
 pub struct Pace {
-    /// From the first call to the end.
+    /// The time from the process's first call to its end.
     pub wall_ns: u64,
-    /// From the first command to the last on its busiest device, without builds and pauses.
+    /// The time from the first command to the last on its busiest device, without compilation and pauses.
     pub working_ns: u64,
     /// Whether kernels mostly shared their device with other kernels.
     pub concurrent: bool,
@@ -206,23 +229,23 @@ pub struct Pace {
     pub lone_waits: Pattern,
     /// Short launches in a row, and the time between them.
     pub short_launches: Pattern,
-    /// The device time of those.
+    /// The device time of those short launches.
     pub short_launches_ns: u64,
 }
 
 /// Something that a program does again and again, at a cost each time.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Pattern {
-    /// How often.
+    /// How often the program did it.
     pub count: u64,
-    /// The time lost.
+    /// The time that this lost.
     pub cost_ns: u64,
     /// Whether part of that is a guess, because the trace does not show what else ran.
     pub guessed: bool,
 }
 
 impl Pattern {
-    /// A round trip between host and device, where it cannot be measured.
+    /// What a round trip between host and device is taken to cost, where it cannot be measured.
     const GUESS_NS: u64 = 10_000;
 
     pub(super) fn add(&mut self, count: u64, cost_ns: Option<u64>) {

@@ -3,32 +3,59 @@
 //! Each idle gap is explained by the command that ends it: until that was enqueued the host is the
 //! cause, then whatever it waited for, and then the driver.
 
-use super::device::{Device, GapTime, ReadyTimes};
+use super::compilation::{LEAST_COMPILE_NS, LaunchWait, Marks};
+use super::device::{Device, GapEnd, GapTime};
 use super::host::Host;
 use super::log::{ProcessLog, Ran, Step, Waits, Work};
 use super::pace::Pacer;
 use super::path::{Chain, Links};
 use super::recent::Recent;
-use super::split::{CriticalPath, DeviceTime, Pace, Timeline};
+use super::sampling::{Forecast, Overruns, Sighting};
+use super::split::{Cause, CriticalPath, DeviceTime, Pace, Timeline};
 use super::store::Store;
+use super::stretches::Stretches;
 use crate::names::Names;
+use crate::selection::Spans;
+use crate::{Query, grow};
 use clprof_format::read::Class;
 use std::collections::VecDeque;
 use std::io;
 
+/// What a sweep reads.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub process: usize,
+    pub log: &'a ProcessLog,
+    pub store: &'a Store,
+    pub names: &'a Names,
+    pub marks: &'a Marks,
+    /// The selected time.
+    pub wall: &'a Spans,
+    pub query: &'a Query,
+}
+
 #[derive(Default)]
 struct Queue {
-    /// Its device's place in the sweep's list.
+    /// Its device's index in the sweep's list.
     device: usize,
     in_order: bool,
     /// The highest id that has started.
     started: u64,
-    /// The highest id without times that may not have ended.
+    /// The highest id without times that may not have ended, and when that was enqueued.
     untimed: Option<u64>,
-    gates: VecDeque<(u64, Option<Box<Waits>>)>,
-    /// The chain that its next command follows, and the longest that ends on it.
+    last_untimed_ns: u64,
+    forecast: Forecast,
+    barriers: VecDeque<Barrier>,
+    /// The chain that its next command follows, and the longest chain that ends on it.
     last: Chain,
     longest: Chain,
+}
+
+/// A barrier or wait without times. It holds for the commands whose ids are higher.
+struct Barrier {
+    id: u64,
+    /// Without a wait list, it waits for all earlier commands of its queue.
+    waits: Option<Box<Waits>>,
 }
 
 /// A command that a later one may wait for.
@@ -38,35 +65,48 @@ struct Done {
     chain: Chain,
 }
 
+struct SweptDevice<'a> {
+    id: u64,
+    accounts: Device<'a>,
+    pacer: Pacer,
+}
+
 struct Sweep<'a> {
-    log: &'a ProcessLog,
-    devices: Vec<(Device<'a>, Pacer)>,
+    input: Input<'a>,
+    devices: Vec<SweptDevice<'a>>,
     queues: Vec<Queue>,
-    last_untimed_ns: u64,
+    /// The index of the only queue that got commands, if there is just one.
+    only_used_queue: Option<u32>,
     /// Since when every command is recorded, unless recording is paused.
     recording_since: Option<u64>,
     done: Recent<Done>,
+    /// When each user event was set.
     user_events: Recent<u64>,
     links: Links,
     pace: Pace,
+    overruns: Overruns,
+    launch_waits: Vec<LaunchWait>,
 }
 
-/// Adds one process to the timeline.
-pub fn sweep(
-    process: usize,
-    log: &ProcessLog,
-    store: &Store,
-    names: &Names,
-    timeline: &mut Timeline,
-) -> io::Result<()> {
-    let mut ids: Vec<_> = log.queues.iter().filter(|q| q.used).map(|q| q.device).collect();
+/// Adds one process to the timeline, and gives the times at which its launches waited to be compiled.
+pub fn sweep(input: Input, timeline: &mut Timeline) -> io::Result<Vec<LaunchWait>> {
+    let Input { log, store, wall, query, .. } = input;
+    let used: Vec<_> = (0..).zip(&log.queues).filter(|(_, queue)| queue.used).collect();
+    let mut ids: Vec<_> = used.iter().map(|(_, queue)| queue.device).collect();
     ids.sort_unstable();
     ids.dedup();
-    let device = |_| {
-        let mut device =
-            Device::new(Host::new(log.calls.cursor(store), log.has_calls), log.start_ns);
-        device.unrecorded_since = log.trimmed_until.map(|_| 0);
-        (device, Pacer::default())
+    let device = |&id: &u64| {
+        let host = Host::new(log.calls.cursor(store), log.has_all_calls);
+        let missing_from = log.missing.map_or(u64::MAX, |missing| missing.from_ns);
+        let mut accounts = Device::new(
+            host,
+            wall,
+            log.start_ns,
+            missing_from,
+            Stretches::new(query.idle_stretches),
+        );
+        accounts.unrecorded_since = log.trimmed_until.map(|_| 0);
+        SweptDevice { id, accounts, pacer: Pacer::default() }
     };
     let queues = log.queues.iter().map(|queue| Queue {
         device: ids.binary_search(&queue.device).unwrap_or(0),
@@ -74,85 +114,100 @@ pub fn sweep(
         ..Queue::default()
     });
     let mut sweep = Sweep {
-        log,
+        input,
         devices: ids.iter().map(device).collect(),
         queues: queues.collect(),
-        last_untimed_ns: 0,
+        only_used_queue: if let [(index, _)] = used[..] { Some(index) } else { None },
         recording_since: Some(log.trimmed_until.unwrap_or(0)),
         done: Recent::new(log.highest_id),
         user_events: Recent::new(log.highest_user_event),
         links: Links::new(),
-        pace: Pace { wall_ns: log.end_ns - log.start_ns, ..Pace::default() },
+        pace: Pace { wall_ns: wall.overlap(log.start_ns..log.end_ns), ..Pace::default() },
+        overruns: Overruns::default(),
+        launch_waits: Vec::new(),
     };
     let mut steps = log.steps.cursor(store);
     while let Some((time, step)) = steps.pop()? {
         sweep.step(time, step)?;
     }
-    sweep.close(process, &ids, names, timeline)
+    sweep.finish(timeline)
 }
 
 impl Sweep<'_> {
     fn step(&mut self, now: u64, step: Step) -> io::Result<()> {
         match step {
             Step::Ran(ran) => self.ran(now, &ran)?,
-            Step::Untimed { id, queue } => self.untimed(now, id, queue),
-            Step::Gate { id, queue, waits } => {
-                let gates = &mut self.queues[queue as usize].gates;
-                // Barriers in a row come to the same as one.
-                if waits.is_some() || gates.back().is_none_or(|gate| gate.1.is_some()) {
-                    gates.push_back((id, waits));
+            Step::Untimed { id, queue, group } => self.untimed(now, id, queue, group),
+            Step::Barrier { id, queue, waits } => {
+                let barriers = &mut self.queues[queue as usize].barriers;
+                // Plain barriers in a row come to the same as one.
+                if waits.is_some() || barriers.back().is_none_or(|last| last.waits.is_some()) {
+                    barriers.push_back(Barrier { id, waits });
                 }
             }
             Step::Stuck { queue } => {
-                self.devices[self.queues[queue as usize].device].0.stuck_since.get_or_insert(now);
+                self.devices[self.queues[queue as usize].device]
+                    .accounts
+                    .stuck_since
+                    .get_or_insert(now);
             }
-            Step::Finished { duration_ns } => {
-                self.finished(now, now.saturating_sub(duration_ns))?
+            Step::Finished { duration_ns, queue } => {
+                // Format 1 does not say which queue it was.
+                let queue = queue
+                    .or(self.only_used_queue)
+                    .filter(|&queue| self.input.log.queues[queue as usize].used);
+                if let Some(queue) = queue {
+                    self.finished(queue as usize, now.saturating_sub(duration_ns), now)?;
+                }
             }
             Step::UserEventSet { id } => self.user_events.insert(id, now),
             Step::Recording { on: true } => {
-                self.recording_since.get_or_insert(now.max(self.log.trimmed_until.unwrap_or(0)));
+                self.recording_since
+                    .get_or_insert(now.max(self.input.log.trimmed_until.unwrap_or(0)));
             }
             Step::Recording { on: false } => {
                 self.recording_since = None;
-                for (device, _) in &mut self.devices {
-                    device.unrecorded_since.get_or_insert(now);
+                for device in &mut self.devices {
+                    device.accounts.unrecorded_since.get_or_insert(now);
                 }
             }
         }
         Ok(())
     }
 
-    fn rest(
-        &mut self,
-        place: usize,
-        until: u64,
-        ready: ReadyTimes,
-        before: Option<u32>,
-    ) -> io::Result<GapTime> {
-        let (device, pacer) = &mut self.devices[place];
-        let missing_from = self.log.missing.map_or(u64::MAX, |missing| missing.0);
-        let gap = device.rest(until, ready, before, missing_from)?;
-        pacer.rested(&gap, device.unrecorded_since.is_some());
+    fn add_gap(&mut self, device: usize, end: GapEnd) -> io::Result<GapTime> {
+        let SweptDevice { accounts, pacer, .. } = &mut self.devices[device];
+        let gap = accounts.add_gap(end)?;
+        pacer.add_gap(&gap, accounts.unrecorded_since.is_some());
         Ok(gap)
     }
 
     fn ran(&mut self, start: u64, ran: &Ran) -> io::Result<()> {
         let (end_ns, class) = (start + ran.duration_ns, ran.work.class());
-        let (ready, before) = self.dependencies(start, ran);
-        let place = self.queues[ran.queue as usize].device;
-        let free_since = self.devices[place].0.now.max(ready.user_event).max(ready.other_queue);
-        let gap = self.rest(place, start, ready, Some(ran.name))?;
+        let (mut gap_end, before) = self.dependencies(start, ran);
+        let device = self.queues[ran.queue as usize].device;
+        let free_since = self.devices[device].accounts.now.max(gap_end.free_since());
+        if class == Class::Kernel && start.saturating_sub(free_since) >= LEAST_COMPILE_NS {
+            gap_end.when_free = self.cause_of_long_latency(device, ran, free_since, start);
+        }
+        let gap = self.add_gap(device, gap_end)?;
 
-        let (device, pacer) = &mut self.devices[place];
-        device.run(class, start, end_ns);
-        pacer.ran(start, ran, &gap, &mut self.pace);
-        if class == Class::Kernel && ready.queued >= free_since && gap.is_known() {
-            device.latency.add(ran.wait_ns, 1);
+        let SweptDevice { accounts, pacer, .. } = &mut self.devices[device];
+        accounts.add_command(class, start..end_ns, ran.is_selected);
+        let is_held_up =
+            ran.duration_ns >= LEAST_COMPILE_NS && self.input.marks.held_up.contains(&ran.id);
+        pacer.add_command(start, ran, &gap, is_held_up, &mut self.pace);
+        let met_idle_device = gap_end.queued_ns >= free_since && gap.is_known();
+        if class == Class::Kernel
+            && ran.is_selected
+            && met_idle_device
+            && gap_end.when_free == Cause::Latency
+        {
+            accounts.latency.add(ran.wait_ns, 1);
         }
         // Whatever was enqueued during a pause is taken to have ended by now.
-        if self.recording_since.is_some_and(|since| ready.queued >= since) {
-            device.unrecorded_since = None;
+        if self.recording_since.is_some_and(|since| gap_end.queued_ns >= since) {
+            accounts.unrecorded_since = None;
         }
 
         let chain = match class {
@@ -161,9 +216,18 @@ impl Sweep<'_> {
         };
         self.done.insert(ran.id, Done { end_ns, queue: ran.queue, chain });
         let queue = &mut self.queues[ran.queue as usize];
-        (queue.started, queue.longest) = (queue.started.max(ran.id), queue.longest.max(chain));
+        queue.started = queue.started.max(ran.id);
+        queue.longest = queue.longest.max(chain);
         if queue.in_order || matches!(ran.work, Work::Barrier) {
             queue.last = chain;
+        }
+        if self.input.log.is_sampled {
+            // A launch that waited to be compiled says nothing of the launches before it.
+            let may_compile = self.input.marks.first_launches.contains_key(&ran.id);
+            let waiting_since_ns = if may_compile { start } else { gap_end.free_since() };
+            let seen =
+                Sighting { before_id: ran.id, at_ns: start, waiting_since_ns, free_ns: end_ns };
+            queue.forecast.check(seen, &mut self.overruns);
         }
         if queue.in_order && queue.untimed.is_some_and(|untimed| untimed < ran.id) {
             self.untimed_ended(ran.queue as usize);
@@ -171,27 +235,56 @@ impl Sweep<'_> {
         Ok(())
     }
 
+    /// Why a launch took long to start on a device that had no timed command to run.
+    fn cause_of_long_latency(
+        &mut self,
+        device: usize,
+        launch: &Ran,
+        free_since: u64,
+        start: u64,
+    ) -> Cause {
+        let (Input { log, marks, .. }, device) = (self.input, &self.devices[device]);
+        // Other commands that may have run meanwhile would explain the wait as well.
+        let accounts = &device.accounts;
+        let may_be_busy = accounts.untimed_since.is_some()
+            || accounts.unrecorded_since.is_some()
+            || log.missing.is_some_and(|missing| missing.from_ns < start);
+        if may_be_busy || !log.devices.get(&device.id).is_some_and(|known| known.compiles_late) {
+            return Cause::Latency;
+        }
+        let first = marks.first_launches.get(&launch.id);
+        if let Some(&program) = first.filter(|_| launch.is_selected) {
+            self.launch_waits.push(LaunchWait { program, span: free_since..start });
+        }
+        let waited_for_lock = marks.queries.overlap(free_since..start) >= LEAST_COMPILE_NS;
+        if first.is_some() || waited_for_lock { Cause::Compiling } else { Cause::Latency }
+    }
+
     /// What held a command back, and the longest chain that it follows.
-    fn dependencies(&mut self, start: u64, ran: &Ran) -> (ReadyTimes, Chain) {
-        let queued = start.saturating_sub(ran.wait_ns);
-        let mut ready = ReadyTimes { queued, user_event: 0, other_queue: 0 };
+    fn dependencies(&mut self, start: u64, ran: &Ran) -> (GapEnd, Chain) {
+        let mut end = GapEnd {
+            queued_ns: start.saturating_sub(ran.wait_ns),
+            name: Some(ran.name),
+            is_selected: ran.is_selected,
+            ..GapEnd::without_command(start)
+        };
         let mut follow = |waits: &Waits, mut chain: Chain| {
             for done in waits.commands.iter().filter_map(|&id| self.done.get(id)) {
                 chain = chain.max(done.chain);
                 if done.queue != ran.queue {
-                    ready.other_queue = ready.other_queue.max(done.end_ns);
+                    end.other_queue_ns = end.other_queue_ns.max(done.end_ns);
                 }
             }
             for &id in waits.user_events.iter().filter(|&&id| !self.user_events.forgot(id)) {
-                // The command may start before the call that lets it has returned.
+                // The command may start before the call that sets the event has returned.
                 let set = self.user_events.get(id).copied().unwrap_or(start);
-                ready.user_event = ready.user_event.max(set);
+                end.user_event_ns = end.user_event_ns.max(set);
             }
             chain
         };
         let queue = &mut self.queues[ran.queue as usize];
-        while queue.gates.front().is_some_and(|gate| gate.0 < ran.id) {
-            queue.last = match queue.gates.pop_front().and_then(|gate| gate.1) {
+        while queue.barriers.front().is_some_and(|barrier| barrier.id < ran.id) {
+            queue.last = match queue.barriers.pop_front().and_then(|barrier| barrier.waits) {
                 Some(waits) => follow(&waits, queue.last),
                 None => queue.longest,
             };
@@ -201,90 +294,123 @@ impl Sweep<'_> {
             None if ran.work.class() == Class::Sync => queue.longest,
             None => queue.last,
         };
-        (ready, before)
+        (end, before)
     }
 
-    /// Such a command may run at any time until a later one of its queue starts.
-    fn untimed(&mut self, now: u64, id: u64, place: u32) {
-        let queue = &mut self.queues[place as usize];
-        self.done.insert(id, Done { end_ns: u64::MAX, queue: place, chain: queue.last });
+    /// A command without times may run at any time until a later one of its queue starts.
+    fn untimed(&mut self, now: u64, id: u64, index: u32, group: Option<u32>) {
+        let queue = &mut self.queues[index as usize];
+        self.done.insert(id, Done { end_ns: u64::MAX, queue: index, chain: queue.last });
         if queue.in_order && id < queue.started {
             return;
         }
-        let device = &mut self.devices[queue.device].0;
+        if let Some(group) = group.filter(|_| queue.in_order) {
+            queue.forecast.add(id, now, self.input.log.groups.get(group));
+        }
+        let device = &mut self.devices[queue.device].accounts;
         device.untimed_queues += u32::from(queue.untimed.is_none());
         device.untimed_since.get_or_insert(now);
         queue.untimed = queue.untimed.max(Some(id));
-        self.last_untimed_ns = now;
+        queue.last_untimed_ns = now;
     }
 
     fn untimed_ended(&mut self, queue: usize) {
         let queue = &mut self.queues[queue];
-        let device = &mut self.devices[queue.device].0;
+        let device = &mut self.devices[queue.device].accounts;
         device.untimed_queues -= u32::from(queue.untimed.take().is_some());
         if device.untimed_queues == 0 {
             device.untimed_since = None;
         }
     }
 
-    /// A `clFinish` that began at `began` has returned, so what came before it has ended.
-    fn finished(&mut self, now: u64, began: u64) -> io::Result<()> {
-        // The trace does not say which queue it waited for, so this holds only if there is one.
-        let ([queue], [(device, _)]) = (&self.queues[..], &self.devices[..]) else { return Ok(()) };
-        let untimed = queue.untimed.is_some() && self.last_untimed_ns <= began;
-        let unrecorded = device.unrecorded_since.is_some()
+    /// A `clFinish` has returned, so all that its queue got before it began has ended.
+    fn finished(&mut self, index: usize, began: u64, now: u64) -> io::Result<()> {
+        let (queue, device) = (&self.queues[index], self.queues[index].device);
+        let ends_untimed = queue.untimed.is_some() && queue.last_untimed_ns <= began;
+        // The commands of a pause may have gone to any queue, even one that the trace shows none of.
+        let ends_unrecorded = self.queues.len() == 1
+            && self.devices[device].accounts.unrecorded_since.is_some()
             && self.recording_since.is_some_and(|since| since <= began);
-        if untimed || unrecorded {
-            self.rest(0, now, ReadyTimes::NEVER_QUEUED, None)?;
+        if ends_untimed || ends_unrecorded {
+            self.add_gap(device, GapEnd::without_command(now))?;
         }
-        if untimed {
-            self.untimed_ended(0);
+        if ends_untimed {
+            let queue = &mut self.queues[index];
+            queue.forecast.check(
+                Sighting { before_id: u64::MAX, at_ns: now, waiting_since_ns: began, free_ns: now },
+                &mut self.overruns,
+            );
+            self.untimed_ended(index);
         }
-        if unrecorded {
-            self.devices[0].0.unrecorded_since = None;
+        if ends_unrecorded {
+            self.devices[device].accounts.unrecorded_since = None;
         }
         Ok(())
     }
 
-    fn close(
-        mut self,
-        process: usize,
-        ids: &[u64],
-        names: &Names,
-        timeline: &mut Timeline,
-    ) -> io::Result<()> {
-        let log = self.log;
-        for place in 0..ids.len() {
-            let queued = self.devices[place].0.stuck_since.unwrap_or(u64::MAX);
-            let ready = ReadyTimes { queued, user_event: u64::MAX, other_queue: 0 };
-            self.rest(place, log.end_ns, ready, None)?;
+    fn finish(mut self, timeline: &mut Timeline) -> io::Result<Vec<LaunchWait>> {
+        let Input { process, log, names, query, .. } = self.input;
+        for device in 0..self.devices.len() {
+            let queued_ns = self.devices[device].accounts.stuck_since.unwrap_or(u64::MAX);
+            self.add_gap(
+                device,
+                GapEnd {
+                    queued_ns,
+                    user_event_ns: u64::MAX,
+                    ..GapEnd::without_command(log.end_ns)
+                },
+            )?;
         }
-        for (&id, (device, pacer)) in ids.iter().zip(self.devices) {
-            let (time, known) = (device.close(names), log.devices.get(&id));
+        let selection = &query.selection;
+        let because = match log.missing {
+            Some(missing) => missing.because,
+            None if log.trimmed_until.is_some() => "--max-size removed it",
+            None if selection.is_all() => "recording was paused",
+            None if log.was_paused => "commands were not selected, or recording was paused",
+            None => "commands were not selected",
+        };
+        for SweptDevice { id, accounts, pacer } in self.devices {
+            let (time, known) = (accounts.finish(names), log.devices.get(&id));
+            if selection.device.is_some_and(|wanted| wanted != id)
+                || (selection.cuts_time() && time.wall_ns == 0)
+            {
+                continue;
+            }
             self.pace.working_ns = self.pace.working_ns.max(pacer.working_ns);
             self.pace.concurrent |= pacer.kernel_sum_ns / 3 > time.kernels_ns / 2;
-            let because = match (log.missing, log.trimmed_until) {
-                (Some((_, because)), _) => because,
-                (None, Some(_)) => "--max-size removed it",
-                (None, None) => "recording was paused",
-            };
             timeline.devices.push(DeviceTime {
                 process,
                 pid: log.pid,
                 device: id,
+                track: log
+                    .queues
+                    .iter()
+                    .find(|queue| queue.used && queue.device == id)
+                    .map_or(0, |queue| queue.device_track),
                 name: known.map(|known| known.name.clone()).unwrap_or_default(),
                 unrecorded_because: (time.unrecorded_ns > 0).then_some(because),
-                bandwidth: known.iter().flat_map(|d| d.bandwidth.values().cloned()).collect(),
+                bandwidth: known
+                    .iter()
+                    .flat_map(|known| known.bandwidth.values().cloned())
+                    .collect(),
                 ..time
             });
         }
         timeline.paces.push(self.pace);
-        let (total_ns, all_commands_ns) = (self.links.longest.total_ns, self.links.all_ns);
-        if total_ns > 0 && !log.incomplete {
-            let steps = self.links.steps(names)?;
-            let path = CriticalPath { process, pid: log.pid, total_ns, all_commands_ns, steps };
-            timeline.critical_paths.push(path);
+        for (name, ns) in self.overruns.doubts() {
+            grow(timeline.overruns_ns.entry(super::shown(names, name)).or_default(), ns);
         }
-        Ok(())
+        let (total_ns, all_commands_ns) = (self.links.longest.total_ns, self.links.all_ns);
+        if total_ns > 0 && !log.incomplete && selection.is_all() {
+            let steps = self.links.steps(names)?;
+            timeline.critical_paths.push(CriticalPath {
+                process,
+                pid: log.pid,
+                total_ns,
+                all_commands_ns,
+                steps,
+            });
+        }
+        Ok(self.launch_waits)
     }
 }

@@ -3,7 +3,7 @@
 use super::*;
 use crate::Query;
 use clprof_format::read::Ids;
-use clprof_format::schema::{End, Lost, Process, Queue, Recording, Trimmed, UserEvent};
+use clprof_format::schema::{Device, End, Lost, Process, Queue, Recording, Trimmed, UserEvent};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use std::ops::Range;
@@ -31,7 +31,8 @@ impl Script {
     fn event(mut self, name: &str, span: Range<u64>, kind: Kind) -> Self {
         let (start_ns, duration_ns, arguments) =
             (span.start, span.end - span.start, <_>::default());
-        let event = Event { process: 0, start_ns, duration_ns, name, arguments, kind };
+        let event =
+            Event { process: 0, start_ns, duration_ns, name, arguments, device_track: 0, kind };
         self.context.add(&event);
         self.analysis.add(&event, &self.context);
         self
@@ -56,7 +57,11 @@ impl Script {
     }
 
     fn end(self, at: u64) -> Timeline {
-        self.fact(at, AnyFact::End(End::default())).analysis.finish().unwrap()
+        self.fact(at, AnyFact::End(End::default())).cut()
+    }
+
+    fn cut(self) -> Timeline {
+        self.analysis.finish(&self.context).unwrap()
     }
 }
 
@@ -135,6 +140,116 @@ fn a_finish_proves_nothing_about_another_queue() {
 }
 
 #[test]
+fn an_unused_queue_changes_nothing() {
+    let script = Script::new(&[]).fact(0, AnyFact::Queue(Queue { queue: 1, ..<_>::default() }));
+    let timeline = script.untimed(20, kernel(1, 0)).call("clFinish", 30..40, None).end(100);
+    assert_eq!(split(&timeline.devices[0]), [0, 0, 80, 20, 0]);
+}
+
+#[test]
+fn a_finish_ends_the_untimed_commands_of_the_queue_that_it_names() {
+    let run = |queue| {
+        let finish = Kind::Call(Call { queue: Some(queue), ..Call::default() });
+        let script = Script::new(&[]).ran("k", 0, 0..10, kernel(1, 0)).untimed(20, kernel(2, 1));
+        split(&script.event("clFinish", 30..40, finish).end(100).devices[0])
+    };
+    assert_eq!([run(1), run(0)], [[10, 0, 70, 20, 0], [10, 0, 10, 80, 0]]);
+}
+
+const MS: u64 = 1_000_000;
+
+fn on_platform(platform: &str) -> Script {
+    Script::new(&[])
+        .fact(0, AnyFact::Device(Device { platform: platform.into(), ..<_>::default() }))
+}
+
+fn shaped(id: u64, local: u64) -> Command<'static> {
+    Command { program: Some(ProgramId(0)), local: Some([local, 1, 1]), ..kernel(id, 0) }
+}
+
+#[test]
+fn only_the_first_launch_of_a_shape_on_pocl_waits_to_be_compiled() {
+    let run = |platform| {
+        on_platform(platform)
+            .ran("k", 0, 100 * MS..101 * MS, shaped(1, 16))
+            .ran("k", 101 * MS, 131 * MS..132 * MS, shaped(2, 16))
+            .ran("k", 132 * MS, 182 * MS..183 * MS, shaped(3, 32))
+            .end(183 * MS)
+    };
+    let timeline = run("Portable Computing Language");
+    assert_eq!(
+        causes(&timeline.devices[0]),
+        [(Cause::Compiling, 150 * MS), (Cause::Latency, 30 * MS)]
+    );
+    let program = &timeline.compilation.programs[0];
+    assert_eq!((program.first_launches, program.total_ns), (2, 150 * MS));
+    assert_eq!(program.kernels, ["k"]);
+    assert_eq!(causes(&run("NVIDIA CUDA").devices[0]), [(Cause::Latency, 180 * MS)]);
+}
+
+#[test]
+fn a_launch_that_ends_with_a_query_for_binaries_was_held_up() {
+    let timeline = on_platform("Portable Computing Language")
+        .ran("held", 0, 0..300 * MS, shaped(1, 1))
+        .call("clGetProgramInfo", 2 * MS..301 * MS, None)
+        .call("clGetProgramInfo", 310 * MS..400 * MS, None)
+        .ran("long", 350 * MS, 350 * MS..900 * MS, shaped(2, 1))
+        .end(900 * MS);
+    let held_up =
+        timeline.compilation.held_up.iter().map(|held| (held.kernel.as_str(), held.total_ns));
+    assert_eq!(held_up.collect::<Vec<_>>(), [("held", 300 * MS)]);
+    assert_eq!(timeline.compilation.programs[0].binaries_ns, 389 * MS);
+    assert_eq!(
+        causes(&timeline.devices[0]),
+        [(Cause::Compiling, 41 * MS), (Cause::Elsewhere, 9 * MS)]
+    );
+}
+
+#[test]
+fn builds_side_by_side_count_once_in_the_total() {
+    let script = Script::new(&[]).call("clBuildProgram", 0..30 * MS, None).call(
+        "clBuildProgram",
+        MS..40 * MS,
+        None,
+    );
+    let compilation = script.end(40 * MS).compilation;
+    assert_eq!((compilation.total_ns, compilation.programs[0].build_ns), (40 * MS, 69 * MS));
+}
+
+#[test]
+fn a_wait_that_the_sample_cannot_explain_casts_doubt_on_its_estimate() {
+    let run = |slow_ns: u64| {
+        let script = (0..5).fold(Script::new(&["sample=auto"]), |script, turn| {
+            let at = turn * 10 * MS;
+            script
+                .ran("k", at, at..at + 5000, kernel(2 * turn + 1, 0))
+                .untimed(at + 10, kernel(2 * turn + 2, 0))
+                .call("clFinish", at + 20..at + 5000 + slow_ns, None)
+        });
+        script.end(50 * MS).overruns_ns.get("k").copied()
+    };
+    assert_eq!([run(5000), run(5000 + MS)], [None, Some(5 * MS)]);
+}
+
+#[test]
+fn short_pieces_of_a_gap_are_drawn_as_one_stretch() {
+    let mut stretches = stretches::Stretches::new(2);
+    let pieces = [
+        (0..5 * MS, Cause::Building),
+        (5 * MS..5 * MS + 10, Cause::InCall),
+        (5 * MS + 10..5 * MS + 90, Cause::Elsewhere),
+        (9 * MS..9 * MS + 7, Cause::Latency),
+    ];
+    pieces.into_iter().for_each(|(piece, cause)| stretches.add(piece, cause));
+    let kept: Vec<_> =
+        stretches.finish().iter().map(|kept| (kept.duration_ns, kept.cause)).collect();
+    assert_eq!(
+        (kept, stretches.is_partial),
+        (vec![(5 * MS, Cause::Building), (90, Cause::Elsewhere)], true)
+    );
+}
+
+#[test]
 fn what_was_not_recorded_is_not_idle_time() {
     let run =
         |script: Script| split(&script.ran("k", 60, 60..70, kernel(1, 0)).end(100).devices[0]);
@@ -154,7 +269,7 @@ fn what_was_not_recorded_is_not_idle_time() {
 #[test]
 fn a_cut_trace_is_unknown_from_its_first_missing_command() {
     let script = Script::new(&[]).call("clEnqueueTask", 20..21, Some(1));
-    let timeline = script.ran("k", 50, 50..60, kernel(2, 1)).analysis.finish().unwrap();
+    let timeline = script.ran("k", 50, 50..60, kernel(2, 1)).cut();
     assert_eq!(split(&timeline.devices[0]), [10, 0, 20, 0, 30]);
 }
 

@@ -1,30 +1,46 @@
-//! `clprof diff`: what changed between two runs.
+//! `clprof diff`: what changed between runs.
 
 use crate::output::Output;
+use crate::selection::SelectionArgs;
 use clap::ValueEnum;
-use clprof_analysis::tables::Group;
-use clprof_analysis::{Query, Report, analyse};
-use clprof_terminal::{self as terminal};
-use clprof_text::counted;
+use clprof_analysis::diff::{Outcome, Request, Subject, compare};
+use clprof_render::diff::{Format, gate_messages, write};
+use clprof_terminal as terminal;
 use clprof_text::printable;
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-/// Compare two runs: kernels, transfers, calls and peak memory
+/// Compare runs: kernels, transfers, calls, ranges, run time, idle time and peak memory
 #[derive(clap::Args)]
+#[command(override_usage = "clprof diff [OPTIONS] <OLD> <NEW>
+       clprof diff [OPTIONS] --old <TRACE>... --new <TRACE>...")]
 #[command(after_help = "\
 Examples:
-  clprof diff old.pftrace new.pftrace                  What changed, beyond noise
-  clprof diff --fail-above 30 old.pftrace new.pftrace  The same as a check for CI")]
+  clprof diff old.pftrace new.pftrace                                What changed, beyond noise
+  clprof diff --fail-above 10 --old old*.pftrace --new new*.pftrace  A check for CI, with five runs a side
+
+With --fail-above, the exit status is 1 for a regression or a new run that failed, and 2 for runs that
+cannot be compared.")]
 pub struct Args {
     /// The trace to compare with
-    old: PathBuf,
+    #[arg(value_name = "OLD", required_unless_present_any = ["old", "new"], conflicts_with_all = ["old", "new"])]
+    one_old: Option<PathBuf>,
     /// The trace to judge
-    new: PathBuf,
+    #[arg(value_name = "NEW", required_unless_present_any = ["old", "new"])]
+    one_new: Option<PathBuf>,
+    /// Several runs to compare with, one trace each
+    #[arg(long, value_name = "TRACE", num_args = 1.., requires = "new")]
+    old: Vec<PathBuf>,
+    /// Several runs to judge, one trace each
+    #[arg(long, value_name = "TRACE", num_args = 1.., requires = "old")]
+    new: Vec<PathBuf>,
     /// Exit 1 if something grew by more than this, and noise cannot explain it
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
+    /// What that limit applies to
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = subject, requires = "fail_above")]
+    #[arg(default_value = "kernels,transfers,calls,memory", long_help = FAIL_ON_HELP)]
+    fail_on: Vec<Subject>,
     /// The format; by default that of the output's extension, or else text
     #[arg(short, long, ignore_case = true)]
     format: Option<Format>,
@@ -34,13 +50,12 @@ pub struct Args {
     /// Show every row, not only the changed and the largest
     #[arg(short, long)]
     all: bool,
+    #[command(flatten)]
+    selection: SelectionArgs,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
+const FAIL_ON_HELP: &str =
+    "What that limit applies to: any of kernels, transfers, calls, memory, ranges and time";
 
 fn percent(text: &str) -> Result<f64, &'static str> {
     let number = text.trim().trim_end_matches('%').trim_end().parse().ok();
@@ -48,60 +63,37 @@ fn percent(text: &str) -> Result<f64, &'static str> {
     valid.ok_or("give a percentage that is not negative, such as 30")
 }
 
+fn subject(text: &str) -> Result<Subject, &'static str> {
+    Subject::from_str(text.trim(), true)
+        .or(Err("give any of kernels, transfers, calls, memory, ranges and time"))
+}
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let by_extension = || Format::from_str(args.output.as_ref()?.extension()?.to_str()?, true).ok();
     let format = args.format.or_else(by_extension).unwrap_or(Format::Text);
-    let traces = [args.old, args.new];
-    let mut out = Output::create(args.output.as_deref(), &traces)?;
-    // A kernel's launches are alike only within one shape.
-    let query = Query { group_by: vec![Group::Shape], ..Query::default() };
-    let (old, new) = (analyse(&traces[..1], &query)?, analyse(&traces[1..], &query)?);
+    let request = Request {
+        old: args.one_old.into_iter().chain(args.old).collect(),
+        new: args.one_new.into_iter().chain(args.new).collect(),
+        selection: args.selection.into(),
+        fail_above: args.fail_above,
+        fail_on: args.fail_on,
+    };
+    let mut out =
+        Output::create(args.output.as_deref(), &[&request.old[..], &request.new].concat())?;
+    let diff = compare(&request)?;
 
-    let diff = clprof_analysis::diff::compare(&old, &new, args.fail_above, warnings(&old, &new));
     diff.warnings.iter().for_each(|warning| terminal::warn(printable(warning)));
     let style = out.style();
-    let written = match format {
-        Format::Text => {
-            clprof_render::diff::write(&diff, args.all, &mut out, style).map_err(Into::into)
-        }
-        Format::Json => serde_json::to_writer_pretty(&mut out, &diff)
-            .map_err(anyhow::Error::from)
-            .and_then(|()| Ok(writeln!(out)?)),
+    let written = write(&diff, format, args.all, &mut out, style).and_then(|()| out.finish());
+    gate_messages(&diff).iter().for_each(|message| terminal::say(printable(message)));
+    let status = match diff.outcome() {
+        Outcome::Passed => 0,
+        Outcome::Failed => 1,
+        Outcome::Refused => 2,
     };
-    let written = written.and_then(|()| out.finish());
-    if let (Some(limit), count @ 1..) = (args.fail_above, diff.regressions.len() as u64) {
-        let (what, names) = (counted(count, "regression"), diff.regressions.join(", "));
-        terminal::say(format_args!("--fail-above {limit}: {what}: {}", printable(&names)));
+    match written {
         // The check counts even if nobody reads the output to its end.
-        return match written {
-            Err(error) if !crate::is_closed_pipe(&error) => Err(error),
-            _ => Ok(ExitCode::FAILURE),
-        };
+        Err(error) if status == 0 || !crate::is_closed_pipe(&error) => Err(error),
+        _ => Ok(ExitCode::from(status)),
     }
-    written.map(|()| ExitCode::SUCCESS)
-}
-
-/// Whatever makes the comparison unfair.
-fn warnings(old: &Report, new: &Report) -> Vec<String> {
-    let own = |(side, report): (&str, &Report)| {
-        let warnings = report.caveats.warnings.iter();
-        warnings.map(|warning| format!("{side}: {warning}")).collect::<Vec<_>>()
-    };
-    let mut warnings: Vec<_> = [("old", old), ("new", new)].into_iter().flat_map(own).collect();
-    let devices = |report: &Report| {
-        let devices = report.processes.iter().flat_map(|process| &process.devices);
-        devices.map(|device| device.name.clone()).collect::<std::collections::BTreeSet<_>>()
-    };
-    if devices(old) != devices(new) {
-        warnings.push("the runs used different devices".into());
-    }
-    let options = |report: &Report| {
-        let mut options = report.processes[0].options.clone();
-        options.retain(|name, _| !["output", "quiet", "compress"].contains(&name.as_str()));
-        options
-    };
-    if options(old) != options(new) {
-        warnings.push("the runs were recorded with different options".into());
-    }
-    warnings
 }

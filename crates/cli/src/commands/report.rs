@@ -1,6 +1,7 @@
 //! `clprof report`: the summary of traces, as text, JSON, CSV or HTML.
 
 use crate::output::Output;
+use crate::selection::SelectionArgs;
 use clprof_analysis::leak_check::LeakCheck;
 use clprof_analysis::suppressions::Suppressions;
 use clprof_analysis::tables::{Group, Sort};
@@ -49,6 +50,8 @@ pub struct Args {
     /// Exit 1 if anything leaked, and 2 if that cannot be judged
     #[arg(long)]
     fail_on_leak: bool,
+    #[command(flatten)]
+    selection: SelectionArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -56,7 +59,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let format = args.format.or_else(by_extension).unwrap_or(Format::Text);
     let suppressions = Suppressions::load(args.suppressions.as_deref())?;
     let pictures = format == Format::Html;
-    let query = Query { group_by: args.by, sort: args.sort, suppressions, pictures };
+    let query = Query {
+        group_by: args.by,
+        sort: args.sort,
+        suppressions,
+        pictures,
+        selection: args.selection.into(),
+        ..Query::default()
+    };
     let inputs: Vec<_> = args.traces.iter().chain(&args.suppressions).cloned().collect();
     let mut out = Output::create(args.output.as_deref(), &inputs)?;
 

@@ -7,6 +7,10 @@ use crate::schema;
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
+/// `--call-args` stores a call's parameter as `arg_NAME`, and a kernel's argument as `argINDEX`.
+const PARAMETER_PREFIX: &str = "arg_";
+const KERNEL_ARGUMENT_PREFIX: &str = "arg";
+
 /// A list of arguments, decoded as it is iterated over.
 #[derive(Clone, Copy, Debug)]
 pub struct Arguments<'a> {
@@ -76,6 +80,21 @@ impl<'a> Arguments<'a> {
         self.message = fields.rest();
         let Wire::Bytes(message) = first.value else { return None };
         Argument::decode(message, self.interned).ok().map(|argument| argument.value)
+    }
+
+    /// The parameters of a call that was recorded with `--call-args`, each with its name in the API.
+    pub fn parameters(self) -> impl Iterator<Item = (&'a str, Value<'a>)> {
+        self.with_prefix(PARAMETER_PREFIX)
+    }
+
+    /// The arguments of a launch that was recorded with `--call-args`, each with its index.
+    pub fn kernel_arguments(self) -> impl Iterator<Item = (&'a str, Value<'a>)> {
+        self.with_prefix(KERNEL_ARGUMENT_PREFIX)
+    }
+
+    fn with_prefix(self, prefix: &str) -> impl Iterator<Item = (&'a str, Value<'a>)> {
+        self.iter()
+            .filter_map(move |argument| Some((argument.name.strip_prefix(prefix)?, argument.value)))
     }
 
     pub(super) fn checked(self) -> impl Iterator<Item = Result<Argument<'a>, Malformed>> {

@@ -18,6 +18,8 @@ pub struct Event<'a> {
     pub name: &'a str,
     /// All its arguments, with those that `kind` has no field for.
     pub arguments: Arguments<'a>,
+    /// For a command, the uuid of its device's track in the file. It is 0 for any other event.
+    pub device_track: u64,
     /// What it is.
     pub kind: Kind<'a>,
 }

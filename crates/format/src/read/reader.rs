@@ -217,7 +217,10 @@ impl Scope {
         };
         if let Some(&KnownProcess { index: process, .. }) = self.processes.get(&tag) {
             let duration_ns = duration_ns.unwrap_or(0);
-            visit(&Event { process, start_ns, duration_ns, name, arguments, kind });
+            let is_command = matches!(kind, Kind::Command(_));
+            let device_track =
+                if is_command { self.tracks.get(&uuid).map_or(0, |track| track.parent) } else { 0 };
+            visit(&Event { process, start_ns, duration_ns, name, arguments, device_track, kind });
         }
         Ok(())
     }
@@ -240,7 +243,15 @@ impl Scope {
         {
             let kind = Kind::Fact(&AnyFact::Lost(Lost { records: 1 }));
             let arguments = Arguments::of_event(&[], &sequence.interned);
-            visit(&Event { process, start_ns, duration_ns: 0, name: Lost::NAME, arguments, kind });
+            visit(&Event {
+                process,
+                start_ns,
+                duration_ns: 0,
+                name: Lost::NAME,
+                arguments,
+                device_track: 0,
+                kind,
+            });
         }
         Ok(())
     }

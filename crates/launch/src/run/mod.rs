@@ -1,5 +1,6 @@
 //! One run, from the start of the program to the exit status of `clprof`.
 
+mod idle;
 mod settings;
 mod summary;
 mod trace_file;

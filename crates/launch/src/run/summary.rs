@@ -1,19 +1,28 @@
 //! The summary at the end of a run.
 
+use super::idle::FinishedTrace;
 use clprof_analysis::leak_check::LeakCheck;
 use clprof_analysis::suppressions::Suppressions;
 use clprof_analysis::{Query, analyse};
-use clprof_options::Options;
+use clprof_options::{Names, Options};
+use clprof_render::idle_tracks::MOST_SLICES;
 use clprof_terminal::{self as terminal, Style};
 use clprof_text::printable;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-/// Prints the summary of a trace on standard error, and returns the verdict of `--fail-on-leak`.
+/// Adds the idle gaps to a trace, prints its summary on standard error, and returns the verdict of
+/// `--fail-on-leak`.
 pub fn summarise(trace: &Path, options: &Options) -> anyhow::Result<ExitCode> {
     let suppressions = Suppressions::load(options.suppressions.as_deref())?;
-    let report = analyse(&[trace.to_owned()], &Query { suppressions, ..Query::default() })?;
+    let query = Query { suppressions, idle_stretches: MOST_SLICES, ..Query::default() };
+    // Queries that were written for opencl-kernel-profiler expect only its category.
+    let finished = (options.names == Names::Plain).then(|| FinishedTrace::open(trace)).flatten();
+    let report = analyse(&[trace.to_owned()], &query)?;
+    if let Some(finished) = finished {
+        finished.add_idle_gaps(&report, options);
+    }
     if options.quiet {
         report.caveats.warnings.iter().for_each(|warning| terminal::warn(printable(warning)));
     } else {

@@ -69,7 +69,7 @@ fn parts(device: &DeviceTime) -> impl Iterator<Item = Part> {
 
 fn class(cause: Cause) -> &'static str {
     match cause {
-        Cause::Building => "building",
+        Cause::Building | Cause::Compiling => "building",
         Cause::InCall => "call",
         Cause::Elsewhere => "elsewhere",
         Cause::HostUnknown => "host",

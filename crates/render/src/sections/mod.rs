@@ -1,6 +1,7 @@
 //! The report's sections, which the text and the HTML both show.
 
 mod advice;
+mod compilation;
 mod counters;
 mod faults;
 mod leaks;
@@ -54,6 +55,7 @@ pub const SECTIONS: &[Section] = &[
     section("Hardware counters", Place::Body, counters::section),
     section("Resources", Place::Body, counters::resources),
     section("Time split", Place::Conclusion, time_split::section),
+    section("Compilation", Place::Body, compilation::section),
     section("Failures", Place::Body, faults::failures),
     section("Memory", Place::Body, memory::section),
     section("Leaks and objects", Place::Body, leaks::section),

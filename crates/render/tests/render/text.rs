@@ -96,7 +96,7 @@ fn an_estimate_is_marked_in_every_format() {
         ["step", "true", "false"]
     );
     assert!(rows[0]["margin_ns"].parse::<u64>().unwrap() > 0);
-    assert!(html(&trace).contains("~23.0 ms ±2%"));
+    assert!(html(&trace).contains("~23.0 ms ±3%"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use super::sink::Sink;
 use super::{Exporter, Origin};
+use clprof_analysis::selection::Selection;
 use clprof_format::read::{AnyFact, Event, Kind};
 use clprof_format::schema::{Alloc, ObjectType, Placement};
 use std::collections::BTreeMap;
@@ -23,26 +24,43 @@ pub const COLUMNS: [&str; 14] = [
     "placement",
 ];
 
-/// What is known of an allocation. When two threads share it, its end may come first in the file.
+/// What is known of an allocation. If one thread makes it and another frees it, its end may come first
+/// in the file.
 #[derive(Default)]
 struct Life {
-    made: Option<(Origin, u64, Alloc)>,
+    start: Option<Start>,
+    /// Whether its start has come, but was not selected.
+    is_skipped: bool,
     free_ns: Option<u64>,
     name: Option<String>,
 }
 
-pub struct Rows {
-    sink: Sink,
-    open: BTreeMap<(usize, ObjectType, u64), Life>,
+struct Start {
+    origin: Origin,
+    /// When the trace told of it, which is later than its creation if recording was paused then.
+    noted_ns: u64,
+    alloc: Alloc,
 }
 
-impl Rows {
-    pub fn new(sink: Sink) -> Self {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    process: usize,
+    r#type: ObjectType,
+    id: u64,
+}
+
+pub struct Rows<'a> {
+    sink: Sink<'a>,
+    open: BTreeMap<Key, Life>,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(sink: Sink<'a>) -> Self {
         Self { sink, open: BTreeMap::new() }
     }
 
     fn write(&mut self, life: Life) -> anyhow::Result<()> {
-        let Some((origin, noted_ns, alloc)) = life.made else { return Ok(()) };
+        let Some(Start { origin, noted_ns, alloc }) = life.start else { return Ok(()) };
         let alloc_ns = (!alloc.earlier).then_some(noted_ns);
         self.sink.row([
             alloc.r#type.name().into(),
@@ -63,31 +81,50 @@ impl Rows {
     }
 }
 
-impl Exporter for Rows {
-    const IF_EMPTY: &str = "there are no allocations; --summary-only and --domains leave them out";
+impl Exporter for Rows<'_> {
+    const IF_EMPTY: &'static str =
+        "there are no allocations; --summary-only and --domains leave them out";
 
     fn add(&mut self, event: &Event, origin: &Origin) -> anyhow::Result<bool> {
         let Kind::Fact(fact) = event.kind else { return Ok(false) };
+        let key = |r#type, id| Key { process: event.process, r#type, id };
         let key = match fact {
-            AnyFact::Alloc(alloc) => (event.process, alloc.r#type, alloc.id),
-            AnyFact::Free(free) => (event.process, free.r#type, free.id),
-            AnyFact::ObjectName(named) => (event.process, named.r#type, named.id),
+            AnyFact::Alloc(alloc) => key(alloc.r#type, alloc.id),
+            AnyFact::Free(free) => key(free.r#type, free.id),
+            AnyFact::ObjectName(named) => key(named.r#type, named.id),
             _ => return Ok(false),
         };
         let mut life = self.open.remove(&key).unwrap_or_default();
         match fact {
             AnyFact::Alloc(alloc) => {
-                life.made.get_or_insert_with(|| (*origin, event.start_ns, alloc.clone()));
+                life.start.get_or_insert_with(|| Start {
+                    origin: *origin,
+                    noted_ns: event.start_ns,
+                    alloc: alloc.clone(),
+                });
             }
             AnyFact::ObjectName(named) => life.name = Some(named.name.clone()),
             _ => life.free_ns = Some(event.start_ns),
         }
-        if life.made.is_some() && life.free_ns.is_some() {
+        if (life.start.is_some() || life.is_skipped) && life.free_ns.is_some() {
             self.write(life)?;
         } else {
             self.open.insert(key, life);
         }
         Ok(matches!(fact, AnyFact::Alloc(_)))
+    }
+
+    fn skip(&mut self, event: &Event) {
+        if let Kind::Fact(AnyFact::Alloc(alloc)) = event.kind {
+            let key = Key { process: event.process, r#type: alloc.r#type, id: alloc.id };
+            self.open.entry(key).or_default().is_skipped = true;
+        }
+    }
+
+    fn not_cut(selection: &Selection) -> Option<&'static str> {
+        selection
+            .picks_commands()
+            .then_some("allocations are chosen only by time and range, not by kernel or device")
     }
 
     fn finish(mut self) -> anyhow::Result<()> {

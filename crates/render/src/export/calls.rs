@@ -2,13 +2,16 @@
 
 use super::sink::Sink;
 use super::{Exporter, Origin, named_values};
-use crate::output::Output;
+use clprof_analysis::selection::Selection;
 use clprof_format::read::{Event, Kind};
 use clprof_format::schema::Argument;
 use clprof_text::printable;
 use std::io::Write;
 
 const NO_CALLS: &str = "there are no calls; --summary-only, --domains and --calls leave them out";
+
+/// The parameter by which `clSetKernelArg` and its relatives take an argument's value.
+const VALUE_PARAMETER: &str = "arg_value";
 
 pub const COLUMNS: [&str; 11] = [
     "command_id",
@@ -24,10 +27,10 @@ pub const COLUMNS: [&str; 11] = [
     "process",
 ];
 
-pub struct Rows(pub Sink);
+pub struct Rows<'a>(pub Sink<'a>);
 
-impl Exporter for Rows {
-    const IF_EMPTY: &str = NO_CALLS;
+impl Exporter for Rows<'_> {
+    const IF_EMPTY: &'static str = NO_CALLS;
 
     fn add(&mut self, event: &Event, origin: &Origin) -> anyhow::Result<bool> {
         let Kind::Call(call) = event.kind else { return Ok(false) };
@@ -50,13 +53,17 @@ impl Exporter for Rows {
     fn finish(self) -> anyhow::Result<()> {
         self.0.finish()
     }
+
+    fn not_cut(selection: &Selection) -> Option<&'static str> {
+        not_cut(selection)
+    }
 }
 
-/// `[PID/TID] SECONDS name(arguments) = result <duration>`
-pub struct Log(pub Output);
+/// Writes each call as a line: `[PID/TID] SECONDS name(arguments) = result <duration>`.
+pub struct Log<'a>(pub &'a mut dyn Write);
 
-impl Exporter for Log {
-    const IF_EMPTY: &str = NO_CALLS;
+impl Exporter for Log<'_> {
+    const IF_EMPTY: &'static str = NO_CALLS;
 
     fn add(&mut self, event: &Event, origin: &Origin) -> anyhow::Result<bool> {
         let Kind::Call(call) = event.kind else { return Ok(false) };
@@ -66,7 +73,7 @@ impl Exporter for Log {
             (Some(result), Some(error)) if result != error => format!("{result} {error}"),
             (result, error) => result.or(error).unwrap_or("ok").to_owned(),
         };
-        // Without --call-args, the arguments are not known to be none.
+        // A call that was recorded without --call-args gets dots, as its arguments are not known.
         let arguments = arguments(event).or(result.is_none().then(|| "...".to_owned()));
         let text = format!("{}({}) = {outcome}", event.name, arguments.unwrap_or_default());
         writeln!(
@@ -82,16 +89,27 @@ impl Exporter for Log {
     }
 
     fn finish(self) -> anyhow::Result<()> {
-        self.0.finish()
+        Ok(())
+    }
+
+    fn not_cut(selection: &Selection) -> Option<&'static str> {
+        not_cut(selection)
     }
 }
 
+fn not_cut(selection: &Selection) -> Option<&'static str> {
+    selection
+        .picks_commands()
+        .then_some("calls are chosen only by time and range, not by kernel or device")
+}
+
 fn arguments(call: &Event) -> Option<String> {
-    let all = named_values(call, "arg_")?;
-    // A kernel's argument says more than the address that it was read from, which comes last.
-    let value = call.arguments.iter().find(|argument| argument.name == "value");
-    Some(match value.zip(all.rsplit_once("arg_value=")) {
-        Some((value, (others, _))) => format!("{others}arg_value=[{}]", value.value.text()),
-        None => all,
-    })
+    // A kernel's argument says more than the address that it was read from.
+    let pointed_at = call.arguments.get(Argument::KernelArgument);
+    named_values(call.arguments.parameters().map(|(name, value)| match pointed_at {
+        Some(argument) if name == VALUE_PARAMETER => {
+            (name, format!("[{}]", argument.text()).into())
+        }
+        _ => (name, value.text()),
+    }))
 }

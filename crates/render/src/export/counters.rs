@@ -5,7 +5,7 @@ use super::{Exporter, Origin};
 use clprof_format::read::{AnyFact, Event, Kind};
 use rustc_hash::FxHashMap;
 
-/// The first seven are those of rocprofiler-compute's files, which its users' scripts expect.
+/// The first seven columns are those of rocprofiler-compute's files, which its users' scripts expect.
 pub const COLUMNS: [&str; 12] = [
     "dispatch_id",
     "gpu_id",
@@ -21,8 +21,8 @@ pub const COLUMNS: [&str; 12] = [
     "inexact",
 ];
 
-pub struct Rows {
-    sink: Sink,
+pub struct Rows<'a> {
+    sink: Sink<'a>,
     kernels: Ids,
     counters: Ids,
 }
@@ -38,14 +38,14 @@ impl Ids {
     }
 }
 
-impl Rows {
-    pub fn new(sink: Sink) -> Self {
+impl<'a> Rows<'a> {
+    pub fn new(sink: Sink<'a>) -> Self {
         Self { sink, kernels: Ids::default(), counters: Ids::default() }
     }
 }
 
-impl Exporter for Rows {
-    const IF_EMPTY: &str = "there are no counters; record them with clprof run --counters";
+impl Exporter for Rows<'_> {
+    const IF_EMPTY: &'static str = "there are no counters; record them with clprof run --counters";
 
     fn add(&mut self, event: &Event, origin: &Origin) -> anyhow::Result<bool> {
         let Kind::Fact(AnyFact::DispatchCounters(dispatch)) = event.kind else { return Ok(false) };

@@ -2,7 +2,7 @@
 
 use super::sink::{Sink, Value};
 use super::{Exporter, Origin, named_values};
-use clprof_format::read::{Class, Command, Event, Kind, State};
+use clprof_format::read::{Command, Event, Kind, State};
 use clprof_format::schema::codec::{Cell, spaced};
 
 /// The columns that come from an event and its process, in the order in which a row is filled.
@@ -63,14 +63,14 @@ pub fn columns() -> Vec<&'static str> {
     FIXED_ORDER.iter().chain(others).copied().collect()
 }
 
-pub struct Rows {
-    sink: Sink,
+pub struct Rows<'a> {
+    sink: Sink<'a>,
     /// The position in a row of each of [`OF_EVENT`], and then of each of the schema's columns.
     positions: Vec<usize>,
 }
 
-impl Rows {
-    pub fn new(sink: Sink) -> Self {
+impl<'a> Rows<'a> {
+    pub fn new(sink: Sink<'a>) -> Self {
         let columns = columns();
         let position = |name| columns.iter().position(|column| column == name);
         Self {
@@ -80,8 +80,9 @@ impl Rows {
     }
 }
 
-impl Exporter for Rows {
-    const IF_EMPTY: &str = "there are no commands; --summary-only and filters leave them out";
+impl Exporter for Rows<'_> {
+    const IF_EMPTY: &'static str =
+        "there are no commands; --summary-only and filters leave them out";
 
     fn add(&mut self, event: &Event, origin: &Origin) -> anyhow::Result<bool> {
         let Kind::Command(command) = event.kind else { return Ok(false) };
@@ -95,7 +96,10 @@ impl Exporter for Rows {
             timed(event.duration_ns),
             command.device.into(),
             command.queue.into(),
-            (command.class == Class::Kernel).then(|| named_values(event, "arg")).flatten().into(),
+            named_values(
+                event.arguments.kernel_arguments().map(|(index, value)| (index, value.text())),
+            )
+            .into(),
             origin.pid.into(),
             origin.index.into(),
         ];

@@ -1,0 +1,38 @@
+//! Appends each device's idle gaps to a finished trace, so that Perfetto shows their causes.
+
+use clprof_analysis::Report;
+use clprof_format::wire::compressed;
+use clprof_options::Options;
+use clprof_os::signal::without_write_signals;
+use clprof_render::idle_tracks;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+/// A trace that no process is writing to.
+pub struct FinishedTrace {
+    /// Its lock keeps another run from taking the file between the analysis and the addition.
+    file: File,
+}
+
+impl FinishedTrace {
+    /// There is none if the file cannot be written, or if another run has taken it already.
+    pub fn open(path: &Path) -> Option<Self> {
+        let file = File::options().append(true).open(path).ok()?;
+        let is_taken = matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock));
+        (!is_taken).then_some(Self { file })
+    }
+
+    /// Adds the gaps that `report` found, within `--max-size`. They only repeat what the trace already
+    /// implies, so a full disk is no error: the file is then left as it was.
+    pub fn add_idle_gaps(mut self, report: &Report, options: &Options) {
+        let Ok(length) = self.file.metadata().map(|metadata| metadata.len()) else { return };
+        let room = options.max_size.map_or(u64::MAX, |limit| limit.saturating_sub(length));
+        let plain = idle_tracks::packets(&report.timeline.devices, room);
+        let packed = options.compress.then(|| compressed(&plain)).flatten();
+        let packets = packed.filter(|packed| packed.len() < plain.len()).unwrap_or(plain);
+        if without_write_signals(|| self.file.write_all(&packets)).is_err() {
+            let _ = self.file.set_len(length);
+        }
+    }
+}
