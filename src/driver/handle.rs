@@ -319,6 +319,12 @@ impl<'a> Handle<'a, kind::Program> {
         logs.dedup();
         logs.join("\n")
     }
+
+    /// Whether the last build failed on any device.
+    pub fn has_failed_build(self) -> bool {
+        let status = |device| self.build_info(device).get(CL_PROGRAM_BUILD_STATUS);
+        self.devices().into_iter().any(|device| status(device) == Ok(CL_BUILD_ERROR))
+    }
 }
 
 impl<'a> Handle<'a, kind::Kernel> {

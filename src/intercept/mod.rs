@@ -6,6 +6,7 @@
 mod hooks;
 mod plan;
 pub mod table;
+mod untraced;
 mod wrapper;
 
 use crate::driver::next;

@@ -44,6 +44,8 @@ pub struct Kernel {
     variant: AtomicU64,
     /// The device of the last recorded launch, for which the kernel has been described.
     described_for: AtomicU64,
+    /// The name that the program has given this kernel object.
+    label: Mutex<Option<String>>,
     pub arguments: Arguments,
     /// The values that `clSetKernelExecInfo` has set, by the parameter's name.
     pub exec_info: Mutex<BTreeMap<u32, ExecInfo>>,
@@ -106,7 +108,7 @@ impl Kernel {
         queue: Handle<kind::Queue>,
     ) {
         let Some(identity @ Identity { name, program, variant }) = self.identity() else { return };
-        if !call.session.kernels.note_first_launch(call.thread, identity, device) {
+        if !call.session.kernels.note_first_launch(call.thread, self, identity, device) {
             return;
         }
         let Some(device_handle) = queue.device() else { return };
@@ -132,10 +134,17 @@ pub struct Kernels {
     next_variant: AtomicU64,
 }
 
-/// The variants of the live programs: by the program's id, and then by the index of the kernel's name.
-/// Programs of equal content have variants of their own, which readers merge. So nothing is kept for
-/// a program that is gone.
-type Variants = FxHashMap<Option<u64>, FxHashMap<u64, KnownVariant>>;
+/// The variants of the live programs, by the program's id. Programs of equal content have variants of
+/// their own, which readers merge. So nothing is kept for a program that is gone.
+type Variants = FxHashMap<Option<u64>, FxHashMap<VariantKey, KnownVariant>>;
+
+/// What tells the variants of one program apart.
+#[derive(PartialEq, Eq, Hash)]
+struct VariantKey {
+    /// The index of the kernel's name.
+    name: u64,
+    label: Option<String>,
+}
 
 struct KnownVariant {
     id: u64,
@@ -152,7 +161,7 @@ impl Kernels {
         kernel.id.store(object.key().id(), Relaxed);
         kernel.name.set(Some(name));
         kernel.program.store(program.unwrap_or(NO_ID), Relaxed);
-        kernel.variant.store(self.variant_id(program, name), Relaxed);
+        kernel.variant.store(self.variant_id(program, VariantKey { name: name.index, label: None }), Relaxed);
         kernel.described_for.store(NO_ID, Relaxed);
         object.kernel.set(Some(kernel));
         kernel
@@ -161,6 +170,7 @@ impl Kernels {
     pub(super) fn remove(&self, kernel: &'static Kernel) {
         kernel.arguments.clear();
         lock(&kernel.exec_info).clear();
+        *lock(&kernel.label) = None;
         self.pool.give_back(kernel);
     }
 
@@ -180,10 +190,20 @@ impl Kernels {
     }
 
     /// Variants are numbered in the order in which their first kernels are made.
-    fn variant_id(&self, program: Option<u64>, name: &KernelName) -> u64 {
+    fn variant_id(&self, program: Option<u64>, key: VariantKey) -> u64 {
         let new =
             || KnownVariant { id: self.next_variant.fetch_add(1, Relaxed), devices: Vec::new() };
-        lock(&self.variants).entry(program).or_default().entry(name.index).or_insert_with(new).id
+        lock(&self.variants).entry(program).or_default().entry(key).or_insert_with(new).id
+    }
+
+    /// Gives a kernel the name that the program has chosen. Its later launches are of another variant,
+    /// which the program's kernels of that name and label share.
+    pub fn set_label(&self, kernel: &Kernel, label: &str) {
+        let Some(Identity { name, program, .. }) = kernel.identity() else { return };
+        let key = VariantKey { name: name.index, label: Some(label.to_owned()) };
+        lock(&kernel.label).clone_from(&key.label);
+        kernel.variant.store(self.variant_id(program, key), Relaxed);
+        kernel.described_for.store(NO_ID, Relaxed);
     }
 
     /// Ends the variants of a program that is freed or built anew.
@@ -193,11 +213,12 @@ impl Kernels {
 
     /// Says whether a variant has had no recorded launch on this device before. Its first on any device
     /// puts it in the trace. That waits so long because libraries make many kernels that never run.
-    fn note_first_launch(&self, thread: &Thread, identity: Identity, device: u64) -> bool {
+    fn note_first_launch(&self, thread: &Thread, kernel: &Kernel, identity: Identity, device: u64) -> bool {
         let Identity { name, program, variant } = identity;
+        let key = VariantKey { name: name.index, label: lock(&kernel.label).clone() };
         let mut variants = lock(&self.variants);
         let known =
-            variants.get_mut(&program).and_then(|of_program| of_program.get_mut(&name.index));
+            variants.get_mut(&program).and_then(|of_program| of_program.get_mut(&key));
         if let Some(KnownVariant { devices, .. }) = known.filter(|known| known.id == variant) {
             if devices.contains(&device) {
                 return false;
@@ -213,6 +234,7 @@ impl Kernels {
         thread.define(&Note::Variant(Variant {
             variant,
             kernel_name: name.name.clone(),
+            label: key.label,
             program,
             content: state.as_ref().and_then(|program| program.content_hash()),
             options: state.map(|program| program.options()).unwrap_or_default(),

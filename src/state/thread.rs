@@ -150,7 +150,12 @@ impl Thread {
     /// As [`record_reliably`](Self::record_reliably), for a note. The note must not depend on which
     /// thread sends it.
     pub fn define(&self, note: &Note) {
-        self.send_reliably(Note::KIND, self.now(), &note.to_words());
+        self.define_at(self.now(), note);
+    }
+
+    /// As [`define`](Self::define), for something that happened at an earlier time.
+    pub fn define_at(&self, time: u64, note: &Note) {
+        self.send_reliably(Note::KIND, time, &note.to_words());
     }
 
     #[inline]

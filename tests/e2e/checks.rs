@@ -119,3 +119,10 @@ pub fn spirv_module() -> std::path::PathBuf {
     let assemble = assemble.arg(repository("tests/programs/from_il.spvasm"));
     assemble.args(["-o", "module.spv"]).bare().folder.join("module.spv")
 }
+
+/// The report's warnings that hold these words.
+#[track_caller]
+pub fn warnings_with<'a>(report: &'a Value, words: &str) -> Vec<&'a str> {
+    let warnings = items(&report["warnings"]).iter().filter_map(Value::as_str);
+    warnings.filter(|warning| warning.contains(words)).collect()
+}

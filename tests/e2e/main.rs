@@ -18,6 +18,7 @@ mod dumps;
 mod endings;
 mod export;
 mod extensions;
+mod foreign;
 mod install;
 mod loaders;
 mod memory;
@@ -29,6 +30,7 @@ mod options;
 mod output;
 mod processes;
 mod recipes;
+mod relations;
 mod report;
 mod run_losses;
 mod rusticl_oclgrind;
@@ -60,6 +62,7 @@ fn main() -> std::process::ExitCode {
         endings::tests,
         export::tests,
         extensions::tests,
+        foreign::tests,
         install::tests,
         loaders::tests,
         memory::tests,
@@ -71,6 +74,7 @@ fn main() -> std::process::ExitCode {
         output::tests,
         processes::tests,
         recipes::tests,
+        relations::tests,
         report::tests,
         run_losses::tests,
         rusticl_oclgrind::tests,

@@ -37,7 +37,7 @@ static void fill_table(void) {
     SET(clRetainKernel); SET(clRetainMemObject); SET(clRetainProgram); SET(clRetainSampler); SET(clSVMAlloc);
     SET(clSVMFree); SET(clSetCommandQueueProperty); SET(clSetContextDestructorCallback); SET(clSetEventCallback);
     SET(clSetKernelArg); SET(clSetKernelArgSVMPointer); SET(clSetMemObjectDestructorCallback);
-    SET(clSetUserEventStatus); SET(clWaitForEvents);
+    SET(clSetProgramSpecializationConstant); SET(clSetUserEventStatus); SET(clWaitForEvents);
     // An old driver's table simply ends, and the loader calls whatever lies there.
     if (script.version[0] == '1')
         for (void **slot = (void **)&table.named.clCreateCommandQueueWithProperties; slot < table.slots + COUNT(table.slots);)

@@ -2,6 +2,7 @@
 // them; from then on its status follows from the clock, so no thread has to run it.
 #include "mock.h"
 #include <signal.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 static pthread_cond_t unblocked = PTHREAD_COND_INITIALIZER, watch_changed = PTHREAD_COND_INITIALIZER;
@@ -49,6 +50,14 @@ static bool schedule(cl_event event) {
     }
     if (event->hangs) return false;
     event->end = event->start + (event->error ? 0 : event->duration);
+    if (script.batch && event->type == CL_COMMAND_NDRANGE_KERNEL) {
+        if (queue->launches++ % script.batch == 0) {
+            queue->batch_start = event->start;
+            queue->batch_end = event->start + script.batch * event->duration;
+        }
+        event->start = queue->batch_start;
+        event->end = queue->batch_end;
+    }
     queue->busy_until = later(queue->busy_until, event->end);
     if (event->orders) queue->ordered_until = later(queue->ordered_until, event->end);
     return true;
@@ -62,6 +71,7 @@ static void read_name(cl_event event, const char *name) {
     for (int stamps = REVERSED; stamps <= UNAVAILABLE; stamps++)
         if (!strcmp(name, STAMPS[stamps])) event->stamps = stamps;
     if (!strcmp(name, "fails")) event->error = CL_OUT_OF_RESOURCES;
+    event->spawns = !strncmp(name, "spawns", 6);
     event->hangs = !strcmp(name, "hangs");
     if (!strcmp(name, "interrupted")) raise(SIGINT);
 }
@@ -197,7 +207,20 @@ cl_int clSetUserEventStatus(cl_event event, cl_int status) {
     return CL_SUCCESS;
 }
 
+// Real drivers do more than answer such a query: some flush the queue, and rusticl blocks.
+static void ask_for_status(cl_event event) {
+    take_lock();
+    cl_int status = is(EVENT, event) && event->queue ? status_of(event) : CL_COMPLETE;
+    drop_lock();
+    if (status <= CL_COMPLETE) return;
+    char thread[17] = "";
+    prctl(PR_GET_NAME, thread);
+    if (strncmp(thread, "clprof-", 7)) TALLY(early_queries, 1);
+    if (script.blocking_status && status == CL_RUNNING) wait_for(event);
+}
+
 cl_int clGetEventInfo(cl_event event, QUERY) {
+    if (name == CL_EVENT_COMMAND_EXECUTION_STATUS && !script.idle) ask_for_status(event);
     LOCKED;
     if (!is(EVENT, event)) return CL_INVALID_EVENT;
     switch (name) {
@@ -222,10 +245,12 @@ cl_int clGetEventProfilingInfo(cl_event event, QUERY) {
     case CL_PROFILING_COMMAND_QUEUED: time = event->queued; break;
     case CL_PROFILING_COMMAND_SUBMIT: time = event->stamps == LATE_SUBMIT ? event->end + 1000 : event->queued; break;
     case CL_PROFILING_COMMAND_START: time = reversed ? event->end : event->start; break;
-    case CL_PROFILING_COMMAND_END:
+    case CL_PROFILING_COMMAND_END: time = reversed ? event->start : event->spawns ? event->start + 1000 : event->end; break;
     case CL_PROFILING_COMMAND_COMPLETE: time = reversed ? event->start : event->end; break;
     default: return CL_INVALID_VALUE;
     }
+    if (script.placeholder_stamps) return VALUE(cl_ulong, name - CL_PROFILING_COMMAND_QUEUED);
+    if (name >= CL_PROFILING_COMMAND_START) time += script.slept;
     // A step of the clock falls between commands, never inside one.
     cl_ulong queued = device_time(event->queue->device, event->queued);
     long long since = time - event->queued;

@@ -118,6 +118,40 @@ static cl_int run_command_buffer(cl_uint count, cl_command_queue *queues, comman
     return ENQUEUE(RUN_COMMAND_BUFFER, buffer->duration);
 }
 
+static command_buffer remap_command_buffer(command_buffer buffer, cl_bool automatic, cl_uint count, const cl_command_queue *queues,
+                                           cl_uint handle_count, void *handles, void *handles_ret, cl_int *errcode_ret) {
+    command_buffer copy = create_command_buffer(count, queues, NULL, errcode_ret);
+    if (copy) copy->duration = buffer->duration;
+    return copy;
+}
+
+// Every surface is 64 by 64 pixels of 4 bytes, and every OpenGL buffer has 4096 bytes.
+static cl_mem from_surface(cl_context context, cl_mem_flags flags, void *surface, cl_uint plane, cl_int *errcode_ret) {
+    return clCreateImage2D(context, flags, &(cl_image_format){CL_RGBA, CL_UNORM_INT8}, 64, 64, 0, NULL, errcode_ret);
+}
+
+static cl_mem from_gl_buffer(cl_context context, cl_mem_flags flags, cl_uint name, cl_int *errcode_ret) {
+    return clCreateBuffer(context, flags, 4096, NULL, errcode_ret);
+}
+
+static cl_int hand_over(cl_command_queue queue, cl_uint count, const cl_mem *memories, WAIT_LIST) {
+    return ENQUEUE(CL_COMMAND_ACQUIRE_GL_OBJECTS, 1000);
+}
+
+static void *svm_alloc(cl_context context, const cl_ulong *properties, cl_uint type, size_t size, cl_int *errcode_ret) {
+    void *pointer = allocate(SVM, context, size);
+    GIVE(pointer, pointer ? CL_SUCCESS : CL_INVALID_BUFFER_SIZE);
+}
+
+static cl_int svm_free(cl_context context, const cl_ulong *properties, cl_bitfield flags, void *pointer) {
+    return deallocate(SVM, pointer), CL_SUCCESS;
+}
+
+// A private function, whose arguments fill the registers and go on in the stack. It takes `seconds`.
+static cl_int spin(cl_command_queue queue, double seconds, long a, long b, long c, long d, long e, long f, long sum, WAIT_LIST) {
+    return a + b + c + d + e + f == sum ? ENQUEUE(CL_COMMAND_TASK, seconds * 1e9) : CL_INVALID_VALUE;
+}
+
 static void *extension_function(cl_platform_id platform, const char *name) {
     // The second function, if there is one, is the second platform's.
     static const struct { const char *name; void *functions[MAX_PLATFORMS]; } TABLE[] = {
@@ -151,6 +185,21 @@ static void *extension_function(cl_platform_id platform, const char *name) {
         {"clCommandCopyBufferKHR", {record_copy, record_copy_v0}},
         {"clCommandBarrierWithWaitListKHR", {record_barrier, record_barrier_v0}},
         {"clEnqueueCommandBufferKHR", {run_command_buffer}},
+        {"clRemapCommandBufferKHR", {remap_command_buffer}},
+        {"clCreateFromGLBuffer", {from_gl_buffer}},
+        {"clCreateFromVA_APIMediaSurfaceINTEL", {from_surface}},
+        {"clEnqueueAcquireVA_APIMediaSurfacesINTEL", {hand_over}},
+        {"clEnqueueReleaseVA_APIMediaSurfacesINTEL", {hand_over}},
+        {"clSVMAllocWithPropertiesKHR", {svm_alloc}},
+        {"clSVMFreeWithPropertiesKHR", {svm_free}},
+        {"clSVMAllocARM", {clSVMAlloc}},
+        {"clEnqueueSVMMemcpyARM", {clEnqueueSVMMemcpy}},
+        {"clEnqueueSVMFreeARM", {clEnqueueSVMFree}},
+        {"clCreateBufferMOCK", {clCreateBuffer}},
+        {"clRetainMemObjectMOCK", {clRetainMemObject}},
+        {"clReleaseMemObjectMOCK", {clReleaseMemObject}},
+        {"clSVMFreeMOCK", {svm_free}},
+        {"clEnqueueSpinMOCK", {spin}},
     };
     for (size_t i = 0; name && i < COUNT(TABLE); i++)
         if (!strcmp(name, TABLE[i].name)) return TABLE[i].functions[platform ? platform->index : 0] ?: TABLE[i].functions[0];

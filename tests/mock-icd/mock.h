@@ -26,16 +26,17 @@ enum kind {
 
 // What the MOCK_* variables ask for.
 extern struct script {
-    bool idle, reuse, refuse_profiling, dead_at_exit, timer;
-    int platforms, devices;
+    bool idle, reuse, refuse_profiling, dead_at_exit, timer, placeholder_stamps, blocking_status, async_build;
+    int platforms, devices, batch;
     const char *version, *fail;
-    long long epoch, timer_offset, drift_ppm, step, step_after, kernel_ns, memory;
+    long long epoch, timer_offset, drift_ppm, step, step_after, kernel_ns, memory, slept;
 } script;
 
 // What the driver saw. It is appended to $MOCK_RECORD at exit.
 extern struct record {
     struct { long created, alive; } objects[KINDS];
     long commands, flushes, waits, event_callbacks, invalid_handles, foreign_calls, calls_after_death;
+    long early_queries;  // Status queries, by threads not the layer's, of commands that have not ended.
 } record;
 
 struct callback {
@@ -69,6 +70,8 @@ struct _cl_command_queue {
     cl_queue_properties list[16];
     size_t list_size;
     long long ordered_until, busy_until;  // When the next command may start; when all so far end.
+    long long batch_start, batch_end;     // The times of the batch that launches now join.
+    long launches;
     long blocked;                         // Commands that have no time yet.
     cl_event gate;                        // The last of those that later commands must follow.
 };
@@ -86,7 +89,7 @@ struct _cl_event {
     struct object o;
     cl_command_queue queue;
     cl_command_type type;
-    bool profiled, blocked, hangs, orders;
+    bool profiled, blocked, hangs, orders, spawns;
     enum { TRUE_STAMPS, REVERSED, ZERO, LATE_SUBMIT, UNAVAILABLE } stamps;
     cl_int error;
     long long queued, start, end, duration;  // By the host's clock.

@@ -154,7 +154,7 @@ __attribute__((destructor)) static void write_record(void) {
                     alive ? record.objects[kind].alive : record.objects[kind].created, kind == KINDS - 1 ? "}" : "");
 #define FIELD(name) fprintf(file, ",\"" #name "\":%ld", record.name)
     FIELD(commands), FIELD(flushes), FIELD(waits), FIELD(event_callbacks);
-    FIELD(invalid_handles), FIELD(foreign_calls), FIELD(calls_after_death);
+    FIELD(invalid_handles), FIELD(foreign_calls), FIELD(calls_after_death), FIELD(early_queries);
     fputs("}\n", file);
     fclose(file);
 }

@@ -19,6 +19,11 @@ static void set_up(void) {
         .refuse_profiling = number("MOCK_REFUSE_PROFILING", 0),
         .dead_at_exit = number("MOCK_DEAD_AT_EXIT", 0),
         .timer = number("MOCK_TIMER", 0),
+        .placeholder_stamps = number("MOCK_PLACEHOLDER_STAMPS", 0),
+        .blocking_status = number("MOCK_BLOCKING_STATUS", 0),
+        .async_build = number("MOCK_ASYNC_BUILD", 0),
+        .batch = number("MOCK_BATCH", 0),
+        .slept = number("MOCK_SLEPT_NS", 0),
         .platforms = number("MOCK_PLATFORMS", 1),
         .devices = number("MOCK_DEVICES", 1),
         .version = getenv("MOCK_VERSION") ?: "3.0",
@@ -100,6 +105,7 @@ cl_int clGetDeviceInfo(cl_device_id device, QUERY) {
     case CL_DEVICE_COMPILER_AVAILABLE:
     case CL_DEVICE_PIPE_SUPPORT:
     case CL_DEVICE_IMAGE_SUPPORT: return VALUE(cl_bool, CL_TRUE);
+    case CL_DEVICE_HOST_UNIFIED_MEMORY: return VALUE(cl_bool, CL_FALSE);
     case CL_DEVICE_MAX_COMPUTE_UNITS:
     case CL_DEVICE_PARTITION_MAX_SUB_DEVICES: return VALUE(cl_uint, 16);
     case CL_DEVICE_MAX_CLOCK_FREQUENCY: return VALUE(cl_uint, 1000);

@@ -1,6 +1,7 @@
 // Programs and kernels. A program is its text, in whatever form it came: its kernels are the names
 // that follow "kernel void ", and it fails to build if it holds "#error".
 #include "mock.h"
+#include <unistd.h>
 
 static const char KERNEL_MARK[] = "kernel void ";
 
@@ -49,12 +50,34 @@ COUNTED(Program, cl_program, PROGRAM, CL_INVALID_PROGRAM)
 
 typedef void (*build_callback)(cl_program, void *);
 
+static cl_build_status outcome_of(cl_program program) {
+    return strstr(program->o.storage, "#error") ? CL_BUILD_ERROR : CL_BUILD_SUCCESS;
+}
+
+struct build { cl_program program; build_callback function; void *data; };
+
+static void *build_slowly(void *argument) {
+    struct build build = *(struct build *)argument;
+    free(argument);
+    usleep(100000);
+    build.program->status = outcome_of(build.program);
+    build.function(build.program, build.data);
+    return NULL;
+}
+
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
                       build_callback function, void *data) {
     if (!is(PROGRAM, program)) return CL_INVALID_PROGRAM;
     if (!count != !devices) return CL_INVALID_VALUE;
     snprintf(program->options, sizeof program->options, "%s", options ?: "");
-    program->status = strstr(program->o.storage, "#error") ? CL_BUILD_ERROR : CL_BUILD_SUCCESS;
+    if (function && script.async_build) {
+        struct build *build = malloc(sizeof *build);
+        *build = (struct build){program, function, data};
+        program->status = CL_BUILD_IN_PROGRESS;
+        pthread_t thread;
+        return pthread_create(&thread, NULL, build_slowly, build) ?: pthread_detach(thread);
+    }
+    program->status = outcome_of(program);
     if (function) function(program, data);
     return program->status == CL_BUILD_ERROR ? CL_BUILD_PROGRAM_FAILURE : CL_SUCCESS;
 }
@@ -79,6 +102,11 @@ cl_program clLinkProgram(cl_context context, cl_uint count, const cl_device_id *
     cl_program program = clCreateProgramWithSource(context, input_count, texts, NULL, errcode_ret);
     if (!program) return NULL;
     GIVE(program, clBuildProgram(program, count, devices, options, function, data) ? CL_LINK_PROGRAM_FAILURE : CL_SUCCESS);
+}
+
+cl_int clSetProgramSpecializationConstant(cl_program program, cl_uint id, size_t size, const void *value) {
+    if (!is(PROGRAM, program)) return CL_INVALID_PROGRAM;
+    return value ? CL_SUCCESS : CL_INVALID_VALUE;
 }
 
 cl_int clGetProgramInfo(cl_program program, QUERY) {

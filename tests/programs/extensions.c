@@ -1,18 +1,5 @@
 // extensions FEATURE [SPIR-V FILE]: uses functions that are looked up by name, on every platform in turn.
-// Their types are written out here, because those of the headers change between releases.
-#include "common.h"
-
-static struct cl cl;
-
-static void *look_up(const char *name) {
-    void *function = clGetExtensionFunctionAddressForPlatform(cl.platform, name);
-    require(function, name);
-    return function;
-}
-
-#define FIND(result, name, ...) result (*name)(__VA_ARGS__) = look_up(#name)
-#define WAIT_LIST cl_uint, const cl_event *, cl_event *
-#define SYNC_POINTS cl_uint, const cl_uint *, cl_uint *, void *
+#include "look_up.h"
 
 static void usm(void) {
     require(has_extension(&cl, "cl_intel_unified_shared_memory"), "USM");

@@ -2,7 +2,7 @@
 
 use crate::sources::SourceId;
 use crate::{Analysis, Context, Report};
-use clprof_format::read::{Event, Kind};
+use clprof_format::read::{AnyFact, Event, Kind};
 use clprof_format::schema::{Argument, ProgramId};
 use serde::Serialize;
 use std::io;
@@ -48,6 +48,11 @@ impl Analysis for FailedBuildAnalysis {
         {
             let log = event.arguments.get(Argument::Log).map(|log| log.text()).unwrap_or_default();
             self.failed(event, call.program, event.name, error, &log, context);
+        } else if let Kind::Fact(AnyFact::AsyncBuild(build)) = event.kind
+            && let Some(error) = &build.error
+        {
+            let log = build.log.as_deref().unwrap_or_default();
+            self.failed(event, Some(ProgramId(build.program)), &build.call, error, log, context);
         }
     }
 

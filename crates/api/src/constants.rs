@@ -14,7 +14,7 @@ macro_rules! names {
     ($($name:ident)*) => { &[$(($name as i64, stringify!($name))),*] };
 }
 
-/// Stands for the failure of a function that has no error code.
+/// The status of a call that has no error code and has returned null, as `clSVMAlloc` can.
 pub const NULL_RESULT: i32 = i32::MIN;
 
 /// The name of an error code, or its number if it has none.
@@ -65,7 +65,6 @@ pub const MEM_FLAGS: Names = names! {
     CL_MEM_READ_WRITE CL_MEM_WRITE_ONLY CL_MEM_READ_ONLY CL_MEM_USE_HOST_PTR CL_MEM_ALLOC_HOST_PTR
     CL_MEM_COPY_HOST_PTR CL_MEM_HOST_WRITE_ONLY CL_MEM_HOST_READ_ONLY CL_MEM_HOST_NO_ACCESS
     CL_MEM_SVM_FINE_GRAIN_BUFFER CL_MEM_SVM_ATOMICS CL_MEM_KERNEL_READ_AND_WRITE
-    CL_MIGRATE_MEM_OBJECT_HOST CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED
 };
 
 /// Bits of `cl_device_type`.
@@ -86,7 +85,9 @@ pub const MAP_FLAGS: Names = names! {
 };
 
 /// Bits of `cl_mem_migration_flags`.
-pub const MIGRATION_FLAGS: Names = names! {};
+pub const MIGRATION_FLAGS: Names = names! {
+    CL_MIGRATE_MEM_OBJECT_HOST CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED
+};
 
 const STATUSES: Names = names! {
     CL_COMPLETE CL_RUNNING CL_SUBMITTED CL_QUEUED

@@ -1,4 +1,5 @@
-//! The extension functions that are traced. Programs get them by name, past the dispatch table.
+//! The extension functions that are traced. A program looks them up by name, and calls them without
+//! the dispatch table.
 
 /// Hands `$expand!` one row for each extension function, in the form of
 /// [`dispatch_functions!`](crate::dispatch_functions).
@@ -109,7 +110,7 @@ macro_rules! extension_functions {
                 queues: *const cl_command_queue = Handles(Queue, "num_queues"),
                 properties: *const cl_command_buffer_properties_khr = Properties,
                 errcode_ret: *mut cl_int = ErrorOut) -> cl_command_buffer_khr = Handle(CommandBuffer);
-            clFinalizeCommandBufferKHR( command_buffer: cl_command_buffer_khr = Handle(CommandBuffer)) -> cl_int;
+            clFinalizeCommandBufferKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer)) -> cl_int;
             clRetainCommandBufferKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer)) -> cl_int;
             clReleaseCommandBufferKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer)) -> cl_int;
             clEnqueueCommandBufferKHR(num_queues: cl_uint,
@@ -214,6 +215,118 @@ macro_rules! extension_functions {
                 sync_point_wait_list: *const cl_sync_point_khr = Address,
                 sync_point: *mut cl_sync_point_khr = Address,
                 mutable_handle: *mut cl_mutable_command_khr = Address) -> cl_int;
+            clRemapCommandBufferKHR(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
+                automatic: cl_bool = Bool, num_queues: cl_uint,
+                queues: *const cl_command_queue = Handles(Queue, "num_queues"), num_handles: cl_uint,
+                handles: *const cl_mutable_command_khr = Address,
+                handles_ret: *mut cl_mutable_command_khr = Address,
+                errcode_ret: *mut cl_int = ErrorOut) -> cl_command_buffer_khr = Handle(CommandBuffer);
+            clSVMAllocWithPropertiesKHR(context: cl_context = Handle(Context),
+                properties: *const cl_properties = Properties, svm_type_index: cl_uint, size: usize,
+                errcode_ret: *mut cl_int = ErrorOut) -> *mut c_void;
+            clSVMFreeWithPropertiesKHR(context: cl_context = Handle(Context),
+                properties: *const cl_properties = Properties, flags: cl_bitfield,
+                ptr: *mut c_void = Address) -> cl_int;
+            clSetKernelArgDevicePointerEXT(kernel: cl_kernel = Handle(Kernel), arg_index: cl_uint,
+                arg_value: cl_ulong = Address) -> cl_int;
+            clEnqueueMigrateMemObjectEXT(command_queue: cl_command_queue = Handle(Queue),
+                num_mem_objects: cl_uint, mem_objects: *const cl_mem = Handles(Buffer, "num_mem_objects"),
+                flags: cl_mem_migration_flags = Flags(MIGRATION_FLAGS), num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clSVMAllocARM(context: cl_context = Handle(Context), flags: cl_mem_flags = Flags(MEM_FLAGS),
+                size: usize, alignment: cl_uint) -> *mut c_void;
+            clSVMFreeARM(context: cl_context = Handle(Context), svm_pointer: *mut c_void = Address) -> ();
+            clEnqueueSVMFreeARM(command_queue: cl_command_queue = Handle(Queue), num_svm_pointers: cl_uint,
+                svm_pointers: *mut *mut c_void = Address,
+                pfn_free_func: Option<unsafe extern "C" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void)> = Address,
+                user_data: *mut c_void = Address, num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clEnqueueSVMMemcpyARM(command_queue: cl_command_queue = Handle(Queue),
+                blocking_copy: cl_bool = Bool, dst_ptr: *mut c_void = Address,
+                src_ptr: *const c_void = Address, size: usize, num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clEnqueueSVMMemFillARM(command_queue: cl_command_queue = Handle(Queue),
+                svm_ptr: *mut c_void = Address, pattern: *const c_void = Address, pattern_size: usize,
+                size: usize, num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clEnqueueSVMMapARM(command_queue: cl_command_queue = Handle(Queue),
+                blocking_map: cl_bool = Bool, flags: cl_map_flags = Flags(MAP_FLAGS),
+                svm_ptr: *mut c_void = Address, size: usize, num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clEnqueueSVMUnmapARM(command_queue: cl_command_queue = Handle(Queue),
+                svm_ptr: *mut c_void = Address, num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clSetKernelArgSVMPointerARM(kernel: cl_kernel = Handle(Kernel), arg_index: cl_uint,
+                arg_value: *const c_void = Address) -> cl_int;
+            clSetKernelExecInfoARM(kernel: cl_kernel = Handle(Kernel),
+                param_name: cl_kernel_exec_info = Constant, param_value_size: usize,
+                param_value: *const c_void = Address) -> cl_int;
+            clCreateFromVA_APIMediaSurfaceINTEL(context: cl_context = Handle(Context),
+                flags: cl_mem_flags = Flags(MEM_FLAGS), surface: *mut c_void = Address, plane: cl_uint,
+                errcode_ret: *mut cl_int = ErrorOut) -> cl_mem = Handle(Buffer);
+            clEnqueueAcquireVA_APIMediaSurfacesINTEL(command_queue: cl_command_queue = Handle(Queue),
+                num_objects: cl_uint, mem_objects: *const cl_mem = Handles(Buffer, "num_objects"),
+                num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clEnqueueReleaseVA_APIMediaSurfacesINTEL(command_queue: cl_command_queue = Handle(Queue),
+                num_objects: cl_uint, mem_objects: *const cl_mem = Handles(Buffer, "num_objects"),
+                num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clCreateFromDX9MediaSurfaceINTEL(context: cl_context = Handle(Context),
+                flags: cl_mem_flags = Flags(MEM_FLAGS), resource: *mut c_void = Address,
+                shared_handle: *mut c_void = Address, plane: cl_uint,
+                errcode_ret: *mut cl_int = ErrorOut) -> cl_mem = Handle(Buffer);
+            clEnqueueAcquireDX9ObjectsINTEL(command_queue: cl_command_queue = Handle(Queue),
+                num_objects: cl_uint, mem_objects: *const cl_mem = Handles(Buffer, "num_objects"),
+                num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clEnqueueReleaseDX9ObjectsINTEL(command_queue: cl_command_queue = Handle(Queue),
+                num_objects: cl_uint, mem_objects: *const cl_mem = Handles(Buffer, "num_objects"),
+                num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clCreateAcceleratorINTEL(context: cl_context = Handle(Context), accelerator_type: cl_uint,
+                descriptor_size: usize, descriptor: *const c_void = Address,
+                errcode_ret: *mut cl_int = ErrorOut) -> *mut c_void = Handle(Accelerator);
+            clRetainAcceleratorINTEL(accelerator: *mut c_void = Handle(Accelerator)) -> cl_int;
+            clReleaseAcceleratorINTEL(accelerator: *mut c_void = Handle(Accelerator)) -> cl_int;
+            clEnqueueReadHostPipeINTEL(command_queue: cl_command_queue = Handle(Queue),
+                program: cl_program = Handle(Program), pipe_symbol: *const c_char = Text,
+                blocking_read: cl_bool = Bool, ptr: *mut c_void = Address, size: usize,
+                num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clEnqueueWriteHostPipeINTEL(command_queue: cl_command_queue = Handle(Queue),
+                program: cl_program = Handle(Program), pipe_symbol: *const c_char = Text,
+                blocking_write: cl_bool = Bool, ptr: *const c_void = Address, size: usize,
+                num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clEnqueueAcquireGrallocObjectsIMG(command_queue: cl_command_queue = Handle(Queue),
+                num_objects: cl_uint, mem_objects: *const cl_mem = Handles(Buffer, "num_objects"),
+                num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clEnqueueReleaseGrallocObjectsIMG(command_queue: cl_command_queue = Handle(Queue),
+                num_objects: cl_uint, mem_objects: *const cl_mem = Handles(Buffer, "num_objects"),
+                num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
+            clEnqueueGenerateMipmapIMG(command_queue: cl_command_queue = Handle(Queue),
+                src_image: cl_mem = Handle(Buffer), dst_image: cl_mem = Handle(Buffer),
+                mipmap_filter_mode: cl_uint, array_region: *const usize = Address,
+                mip_region: *const usize = Address, num_events_in_wait_list: cl_uint,
+                event_wait_list: *const cl_event = Handles(Event, "num_events_in_wait_list"),
+                event: *mut cl_event = EventOut) -> cl_int;
             clCommandBarrierWithWaitListKHR_v0(command_buffer: cl_command_buffer_khr = Handle(CommandBuffer),
                 command_queue: cl_command_queue = Handle(Queue), num_sync_points_in_wait_list: cl_uint,
                 sync_point_wait_list: *const cl_sync_point_khr = Address,

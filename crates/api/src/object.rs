@@ -23,16 +23,18 @@ crate::named! {
         Semaphore = "semaphore",
         /// A part of a memory object that is mapped.
         Mapping = "mapping",
+        /// An object of `cl_intel_accelerator`.
+        Accelerator = "accelerator",
     }
 }
 
 impl ObjectType {
-    /// Whether it is a `cl_mem`.
+    /// Whether the object is a `cl_mem`.
     pub const fn is_mem_object(self) -> bool {
         matches!(self, Self::Buffer | Self::SubBuffer | Self::Image | Self::Pipe)
     }
 
-    /// Whether it is a `cl_mem` or an SVM or USM allocation.
+    /// Whether the object is a `cl_mem` or an SVM or USM allocation.
     pub const fn is_memory(self) -> bool {
         self.is_mem_object() || matches!(self, Self::Svm | Self::Usm)
     }

@@ -302,6 +302,8 @@ pub enum Note {
     Variant(schema::Variant),
     /// A program was linked from others, or compiled with others as headers.
     ProgramInputs(schema::ProgramInputs),
+    /// A build that was given a callback has ended.
+    AsyncBuild(schema::AsyncBuild),
     /// A kernel was launched on a device for the first time.
     KernelResources(schema::KernelResources),
     /// An argument of the kernel with this id was set.
@@ -310,6 +312,8 @@ pub enum Note {
     KernelCloned { from: u64, to: u64 },
     /// A launch of the kernel with this name index was put in a command buffer.
     BufferedLaunch { buffer: u64, name: u64 },
+    /// A command buffer was made with the commands of another.
+    BufferCloned { from: u64, to: u64 },
     /// A program was made or built. `dump` is the path that its bytes were written to.
     Program { program: u64, content: ProgramContent, bytes: Vec<u8>, dump: Option<Vec<u8>> },
     /// A user event was set.

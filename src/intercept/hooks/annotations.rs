@@ -83,6 +83,9 @@ unsafe extern "C" fn name_object(handle: *mut c_void, name: *const c_char) {
         let key = thread.session.objects.live(handle.addr())?.key();
         // SAFETY: the header demands a terminated name.
         let name = unsafe { text(name) };
+        if let Some(kernel) = thread.session.objects.kernel(handle.addr()) {
+            thread.session.kernels.set_label(kernel, &name);
+        }
         thread.define(&Note::Name(ObjectName { r#type: key.kind(), id: key.id(), name }));
         Some(())
     });

@@ -1,11 +1,13 @@
 //! Building, compiling and linking programs.
 
+use super::build_callbacks::Callback;
+use super::hooks;
 use super::programs::{self, id_of};
 use crate::driver::{Handle, kind, raw};
 use crate::intercept as api;
 use crate::state::Call;
 use crate::state::program::{Build, Content, Header, Program};
-use clprof_format::schema::{Argument, ProgramInputs, program_name};
+use clprof_format::schema::{Argument, ObjectType, ProgramInputs, program_name};
 use clprof_options::Domain;
 use clprof_spool::record::{Note, ProgramContent};
 use opencl_sys::*;
@@ -81,71 +83,113 @@ fn record_inputs<'a>(
     }
 }
 
+/// A build or compilation on its way to the driver.
+pub struct Request {
+    building: Building,
+    callback: Option<&'static Callback>,
+}
+
+impl Request {
+    /// # Safety
+    /// `program` must be the argument of `call`.
+    unsafe fn finish(self, call: &Call, program: cl_program) {
+        self.callback.inspect(|it| it.call_returned(call, Some(self.building.program)));
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.building.finish_for(call, program) };
+    }
+}
+
 impl api::clBuildProgram {
-    pub unsafe fn before(&mut self, call: &Call) -> Option<Building> {
+    pub unsafe fn before(&mut self, call: &Call) -> Option<Request> {
         let program = id_of(call, self.program)?;
         // SAFETY: the program is valid, so the driver is about to read the options too.
-        Some(Building::begin(call, program, unsafe { raw::text(self.options) }, Vec::new()))
-    }
-
-    pub unsafe fn after(&self, call: &Call, building: Option<Building>, _: cl_int) {
-        if let Some(building) = building {
-            // SAFETY: the program is the call's own argument.
-            unsafe { building.finish_for(call, self.program) };
-        }
+        let building = Building::begin(call, program, unsafe { raw::text(self.options) }, Vec::new());
+        let (notify, data) = (&mut self.pfn_notify, &mut self.user_data);
+        Some(Request { building, callback: Callback::insert(call, notify, data, CL_BUILD_PROGRAM_FAILURE) })
     }
 }
 
 impl api::clCompileProgram {
-    pub unsafe fn before(&mut self, call: &Call) -> Option<Building> {
+    pub unsafe fn before(&mut self, call: &Call) -> Option<Request> {
         let program = id_of(call, self.program)?;
         // SAFETY: the program is valid, so the driver is about to read the options and the headers too.
-        unsafe {
+        let building = unsafe {
             let names = raw::items(self.header_include_names, self.num_input_headers);
             let headers = raw::items(self.input_headers, self.num_input_headers).zip(names);
             let header = |(handle, name)| Header {
                 name: raw::text(name).to_vec(),
                 program: state_of(call, handle),
             };
-            Some(Building::begin(
-                call,
-                program,
-                raw::text(self.options),
-                headers.map(header).collect(),
-            ))
+            Building::begin(call, program, raw::text(self.options), headers.map(header).collect())
+        };
+        let (notify, data) = (&mut self.pfn_notify, &mut self.user_data);
+        Some(Request { building, callback: Callback::insert(call, notify, data, CL_COMPILE_PROGRAM_FAILURE) })
+    }
+}
+
+hooks! { clBuildProgram, clCompileProgram => {
+    pub unsafe fn after(&self, call: &Call, request: Option<Request>, _: cl_int) {
+        if let Some(request) = request {
+            // SAFETY: the program is the call's own argument.
+            unsafe { request.finish(call, self.program) };
         }
     }
+}}
 
-    pub unsafe fn after(&self, call: &Call, building: Option<Building>, _: cl_int) {
-        if let Some(building) = building {
-            // SAFETY: the program is the call's own argument.
-            unsafe { building.finish_for(call, self.program) };
-        }
+/// What a link is given. Its program exists only once the driver has made it.
+pub struct Link {
+    context: usize,
+    options: Vec<u8>,
+    inputs: Vec<Option<Arc<Program>>>,
+}
+
+impl Link {
+    /// Adds the program that the link has made, unless it is null.
+    pub fn add_program(self, call: &Call, program: cl_program) -> Option<Building> {
+        let id = programs::create(call, program, std::ptr::without_provenance_mut(self.context), |id| {
+            record_inputs(call, id, self.inputs.iter());
+            Content::Linked(self.inputs)
+        })?;
+        Some(Building::begin(call, id, &self.options, Vec::new()))
     }
 }
 
 impl api::clLinkProgram {
+    /// # Safety
+    /// The driver must read the options and the inputs too.
+    unsafe fn link(&self, call: &Call) -> Link {
+        // SAFETY: the caller vouches for both.
+        let (options, inputs) =
+            unsafe { (raw::text(self.options), raw::items(self.input_programs, self.num_input_programs)) };
+        let inputs = inputs.map(|input| state_of(call, input)).collect();
+        Link { context: self.context.addr(), options: options.to_vec(), inputs }
+    }
+
+    pub unsafe fn before(&mut self, call: &Call) -> Option<&'static Callback> {
+        call.session.objects.get(self.context.addr(), ObjectType::Context)?;
+        let callback =
+            Callback::insert(call, &mut self.pfn_notify, &mut self.user_data, CL_LINK_PROGRAM_FAILURE)?;
+        // SAFETY: the context is valid, so the driver is about to read the other arguments.
+        callback.expect_link(unsafe { self.link(call) });
+        Some(callback)
+    }
+
     /// A link that fails may still give a program, for its log.
-    pub unsafe fn after(&self, call: &Call, (): (), program: cl_program) {
-        if program.is_null() && call.status() != CL_LINK_PROGRAM_FAILURE {
-            return;
-        }
-        // SAFETY: the driver has read the options and the inputs.
-        let (options, inputs) = unsafe {
-            (raw::text(self.options), raw::items(self.input_programs, self.num_input_programs))
-        };
-        let id = programs::create(call, program, self.context, |id| {
-            let inputs: Vec<_> = inputs.map(|input| state_of(call, input)).collect();
-            record_inputs(call, id, inputs.iter());
-            Content::Linked(inputs)
-        });
-        match id {
-            // SAFETY: the driver has made the program.
-            Some(id) => unsafe {
-                Building::begin(call, id, options, Vec::new()).finish_for(call, program)
-            },
-            None => {
-                call.add_details(|| vec![(Argument::Options.name().to_owned(), options.to_vec())])
+    pub unsafe fn after(&self, call: &Call, callback: Option<&'static Callback>, program: cl_program) {
+        // SAFETY: a driver that has made a program, or failed to link, has read the arguments.
+        unsafe {
+            let building = match callback {
+                Some(callback) => callback.linked(call, program),
+                None if program.is_null() => None,
+                None => self.link(call).add_program(call, program),
+            };
+            callback.inspect(|it| it.call_returned(call, building.as_ref().map(|it| it.program)));
+            match building {
+                Some(building) => building.finish_for(call, program),
+                None if call.status() == CL_LINK_PROGRAM_FAILURE => call.add_details(|| {
+                    vec![(Argument::Options.name().to_owned(), raw::text(self.options).to_vec())]
+                }),
+                None => {}
             }
         }
     }

@@ -111,18 +111,18 @@ commands! {
     clEnqueueMapImage: MapImage, blocks if blocking_map,
         maps |a, call, at| map(call, at, a.image, pixels(call, a.image, a.origin, a.region));
     clEnqueueUnmapMemObject: UnmapMemObject, maps |a, call, _| unmap(call, a.mapped_ptr, a.memobj);
-    clEnqueueMigrateMemObjects: MigrateMemObjects, is |a, call, it| {
+    clEnqueueMigrateMemObjects | clEnqueueMigrateMemObjectEXT: MigrateMemObjects, is |a, call, it| {
         let objects = raw::items(a.mem_objects, a.num_mem_objects);
         it.migrates(objects.map(|object| whole(call, object)), a.flags)
     };
 
-    clEnqueueSVMMemcpy: SvmMemcpy, blocks if blocking_copy,
+    clEnqueueSVMMemcpy | clEnqueueSVMMemcpyARM: SvmMemcpy, blocks if blocking_copy,
         is |a, call, it| it.copies(region(pointer(call, a.src_ptr), a.size), pointer(call, a.dst_ptr));
-    clEnqueueSVMMemFill: SvmMemfill,
+    clEnqueueSVMMemFill | clEnqueueSVMMemFillARM: SvmMemfill,
         is |a, call, it| it.touches(region(pointer(call, a.svm_ptr), a.size));
-    clEnqueueSVMMap: SvmMap, blocks if blocking_map,
+    clEnqueueSVMMap | clEnqueueSVMMapARM: SvmMap, blocks if blocking_map,
         maps |a, call, _| map(call, a.svm_ptr.addr(), SVM, region(pointer(call, a.svm_ptr), a.size));
-    clEnqueueSVMUnmap: SvmUnmap, maps |a, call, _| unmap(call, a.svm_ptr, SVM);
+    clEnqueueSVMUnmap | clEnqueueSVMUnmapARM: SvmUnmap, maps |a, call, _| unmap(call, a.svm_ptr, SVM);
     clEnqueueSVMMigrateMem: SvmMigrateMem, is |a, call, it| {
         let sizes = raw::items(a.sizes, a.num_svm_pointers).chain(std::iter::repeat(0));
         let pointers = raw::items(a.svm_pointers, a.num_svm_pointers).zip(sizes);
@@ -134,7 +134,12 @@ commands! {
         is |a, call, it| it.touches(region(pointer(call, a.dst_ptr), a.size));
     clEnqueueMigrateMemINTEL: MigratememIntel,
         is |a, call, it| it.migrates([region(pointer(call, a.ptr), a.size)].into_iter(), a.flags);
+    clEnqueueReadHostPipeINTEL: ReadHostPipe, blocks if blocking_read,
+        is |a, call, it| it.copies(region(HOST_PIPE, a.size), pointer(call, a.ptr));
+    clEnqueueWriteHostPipeINTEL: WriteHostPipe, blocks if blocking_write,
+        is |a, call, it| it.copies(region(pointer(call, a.ptr), a.size), HOST_PIPE);
 
+    clEnqueueGenerateMipmapIMG: GenerateMipmap, is |a, call, it| it.lists(call, &[a.src_image, a.dst_image]);
     clEnqueueNativeKernel: NativeKernel,
         is |a, call, it| it.lists(call, raw::list(a.mem_list, a.num_mem_objects));
     clEnqueueMarkerWithWaitList: Marker;
@@ -168,8 +173,16 @@ sharing_commands! {
     clEnqueueReleaseD3D11ObjectsKHR: ReleaseD3d11;
     clEnqueueAcquireDX9MediaSurfacesKHR: AcquireDx9;
     clEnqueueReleaseDX9MediaSurfacesKHR: ReleaseDx9;
+    clEnqueueAcquireDX9ObjectsINTEL: AcquireDx9;
+    clEnqueueReleaseDX9ObjectsINTEL: ReleaseDx9;
+    clEnqueueAcquireVA_APIMediaSurfacesINTEL: AcquireVaApi;
+    clEnqueueReleaseVA_APIMediaSurfacesINTEL: ReleaseVaApi;
+    clEnqueueAcquireGrallocObjectsIMG: AcquireGralloc;
+    clEnqueueReleaseGrallocObjectsIMG: ReleaseGralloc;
 }
 
+/// The device's end of a host pipe, which is no memory object.
+const HOST_PIPE: Operand = Operand { location: None, is_on_host: false };
 /// Stands for the memory object of an SVM mapping, which has none.
 const SVM: cl_mem = std::ptr::null_mut();
 
@@ -199,7 +212,7 @@ pub struct Free {
     allocations: Vec<(usize, ObjectKey)>,
 }
 
-hooks! { clEnqueueSVMFree => {
+hooks! { clEnqueueSVMFree, clEnqueueSVMFreeARM => {
     takes_events!(Free, |free| free.enqueue);
 
     pub unsafe fn before(&mut self, call: &Call) -> Free {
@@ -250,12 +263,9 @@ macro_rules! old_commands {
     )*};
 }
 
-const NO_EVENTS: Events =
-    Events { wait_count: 0, wait_list: std::ptr::null(), event: std::ptr::null_mut() };
-
 old_commands! {
-    clEnqueueMarker: Marker, |a| Events { event: a.event, ..NO_EVENTS };
-    clEnqueueBarrier: Barrier, |_| NO_EVENTS;
+    clEnqueueMarker: Marker, |a| Events { event: a.event, ..Events::NONE };
+    clEnqueueBarrier: Barrier, |_| Events::NONE;
     clEnqueueWaitForEvents: WaitForEvents,
-        |a| Events { wait_count: a.num_events, wait_list: a.event_list, ..NO_EVENTS };
+        |a| Events { wait_count: a.num_events, wait_list: a.event_list, ..Events::NONE };
 }

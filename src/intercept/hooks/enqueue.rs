@@ -20,6 +20,11 @@ pub struct Events {
     pub event: *mut cl_event,
 }
 
+impl Events {
+    pub const NONE: Self =
+        Self { wait_count: 0, wait_list: std::ptr::null(), event: std::ptr::null_mut() };
+}
+
 /// A command on its way to the driver.
 pub struct Enqueue {
     handle: cl_command_queue,
@@ -90,6 +95,13 @@ impl Enqueue {
             blocks_after: is_blocking.then(|| call.session.objects.next_command()),
             observed: None,
         }
+    }
+
+    /// A command whose event the layer cannot get at, unless `handle` is not known to be a queue.
+    pub fn untimed(call: &Call, handle: cl_command_queue, kind: CommandType) -> Option<Self> {
+        let command = Some(Self::new(call, handle, kind, false)).filter(|it| it.queue.is_some())?;
+        command.prepare_without_event(call);
+        Some(command)
     }
 
     /// Shows the command to the observers, and asks for an event if one is needed.

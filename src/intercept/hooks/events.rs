@@ -24,12 +24,15 @@ impl api::clCreateUserEvent {
 impl api::clSetUserEventStatus {
     /// Gives the event's id now, because a callback may release the event before the call returns.
     pub unsafe fn before(&mut self, call: &Call) -> Option<u64> {
+        call.time();
         call.session.objects.get(self.event.addr(), Event).map(|event| event.key().id())
     }
 
     pub unsafe fn after(&self, call: &Call, event: Option<u64>, _: cl_int) {
         if let Some(event) = event.filter(|_| call.succeeded()) {
-            call.thread.define(&Note::UserEvent { event, status: self.execution_status });
+            // The time is the call's start, because the commands that waited can start during the call.
+            let note = Note::UserEvent { event, status: self.execution_status };
+            call.thread.define_at(call.start(), &note);
             call.session.observers.iter().for_each(|it| it.user_event(event, true));
         }
     }

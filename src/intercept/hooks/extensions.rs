@@ -2,7 +2,7 @@
 
 use super::annotations;
 use crate::driver::{Handle, kind, raw};
-use crate::intercept::{self as api, table};
+use crate::intercept::{self as api, table, untraced};
 use crate::state::{Call, guard};
 use clprof_api::Function;
 use opencl_sys::{CL_DEVICE_EXTENSIONS_WITH_VERSION, cl_platform_id};
@@ -23,6 +23,18 @@ unsafe fn own_function(call: &Call, name: *const c_char) -> Option<*mut c_void> 
     Some(annotations::find(name).cast_mut())
 }
 
+/// The row of the API table for the function of this name. `platform` decides between signatures.
+fn function_named(name: &str, platform: Option<Handle<kind::Platform>>) -> Option<Function> {
+    let mut rows = Function::all().filter(|function| function.name() == name);
+    match (rows.next()?, rows.next()) {
+        (only, None) => Some(only),
+        (new, _) if command_buffer_version(platform?)? >= NEW_SIGNATURES => Some(new),
+        (_, old) => old,
+    }
+}
+
+/// What the program gets in place of `real`, the driver's answer to a look-up.
+///
 /// # Safety
 /// If `real` is not null, the driver must have accepted `name`, and `platform` unless it is null.
 unsafe fn wrapped(
@@ -31,35 +43,18 @@ unsafe fn wrapped(
     name: *const c_char,
     real: *mut c_void,
 ) -> *mut c_void {
-    let wrap = || {
-        // SAFETY: the caller vouches for both.
-        let (name, platform) =
-            unsafe { (raw::text(name), (!platform.is_null()).then(|| Handle::new(platform))) };
-        let mut rows = Function::all().filter(|function| function.name().as_bytes() == name);
-        let function = match (rows.next(), rows.next()) {
-            (None, _) => {
-                let makers: [&[u8]; 5] = [b"Create", b"Enqueue", b"Import", b"Alloc", b"Remap"];
-                if makers.iter().any(|verb| name.windows(verb.len()).any(|part| part == *verb)) {
-                    call.session.objects.expect_foreign();
-                }
-                return None;
-            }
-            (Some(function), _) if !function.is_extension() => return None,
-            (Some(only), None) => only,
-            (Some(new), Some(old)) => {
-                if command_buffer_version(platform?)? >= NEW_SIGNATURES {
-                    new
-                } else {
-                    old
-                }
-            }
-        };
-        // SAFETY: the driver has given this function for that name.
-        unsafe { table::wrap(function, real) }.or_else(|| {
-            call.thread
-                .notice(format!("{} is not traced: too many drivers have it", function.name()));
-            None
-        })
+    // SAFETY: the caller vouches for the arguments, and the driver has given `real` for that name.
+    let wrap = || unsafe {
+        let name = str::from_utf8(raw::text(name)).ok()?;
+        match function_named(name, (!platform.is_null()).then(|| Handle::new(platform))) {
+            None => untraced::wrap(call, name, real),
+            // OpenCL lets no program look up a core function. Loaders do, to find their drivers.
+            Some(function) if !function.is_extension() => None,
+            Some(function) => table::wrap(function, real).or_else(|| {
+                call.thread.notice(format!("{name} is not traced: too many drivers have it"));
+                untraced::wrap(call, name, real)
+            }),
+        }
     };
     let wrapper = (!real.is_null()).then(|| guard(wrap)).flatten().flatten();
     wrapper.map_or(real, <*const c_void>::cast_mut)

@@ -2,7 +2,7 @@
 
 use super::hooks;
 use crate::driver::{Handle, kind, raw};
-use crate::intercept as api;
+use crate::intercept::{self as api, Word};
 use crate::state::{Call, ExecInfo, Kernel, lock};
 use clprof_format::schema::ObjectType;
 use clprof_spool::record::ObjectKey;
@@ -145,10 +145,12 @@ impl api::clSetKernelArg {
     }
 }
 
-hooks! { clSetKernelArgSVMPointer, clSetKernelArgMemPointerINTEL => {
+hooks! {
+    clSetKernelArgSVMPointer, clSetKernelArgSVMPointerARM, clSetKernelArgMemPointerINTEL,
+    clSetKernelArgDevicePointerEXT => {
     #[inline(always)]
     pub unsafe fn after(&self, call: &Call, (): (), _: cl_int) {
-        let (session, address) = (call.session, self.arg_value.addr());
+        let (session, address) = (call.session, self.arg_value.word() as usize);
         // SAFETY: the kernel is the call's own argument.
         if let Some(kernel) = unsafe { accepted(call, session.objects.kernel(self.kernel.addr()), self.kernel) } {
             kernel.arguments.set_pointer(self.arg_index, address, session.addresses.locate(session, address));
@@ -156,7 +158,7 @@ hooks! { clSetKernelArgSVMPointer, clSetKernelArgMemPointerINTEL => {
     }
 }}
 
-hooks! { clSetKernelExecInfo => {
+hooks! { clSetKernelExecInfo, clSetKernelExecInfoARM => {
     pub unsafe fn after(&self, call: &Call, (): (), _: cl_int) {
         // SAFETY: these are the call's own arguments, and the value is read only if it succeeded.
         unsafe {

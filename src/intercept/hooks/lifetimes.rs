@@ -95,6 +95,7 @@ references! {
     clRetainEvent, clReleaseEvent: event is Event;
     clRetainCommandBufferKHR, clReleaseCommandBufferKHR: command_buffer is CommandBuffer;
     clRetainSemaphoreKHR, clReleaseSemaphoreKHR: sema_object is Semaphore;
+    clRetainAcceleratorINTEL, clReleaseAcceleratorINTEL: accelerator is Accelerator;
 }
 
 hooks! { clCreateContext, clCreateContextFromType => {
@@ -112,6 +113,12 @@ hooks! { clCreateSampler, clCreateSamplerWithProperties => {
 impl api::clCreateSemaphoreWithPropertiesKHR {
     pub unsafe fn after(&self, call: &Call, (): (), semaphore: cl_semaphore_khr) {
         create(call, Semaphore, semaphore, self.context);
+    }
+}
+
+impl api::clCreateAcceleratorINTEL {
+    pub unsafe fn after(&self, call: &Call, (): (), accelerator: *mut c_void) {
+        create(call, Accelerator, accelerator, self.context);
     }
 }
 

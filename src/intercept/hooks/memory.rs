@@ -232,7 +232,8 @@ hooks! {
     clCreateFromGLRenderbuffer, clCreateFromEGLImageKHR, clImportMemoryARM,
     clCreateFromD3D10BufferKHR, clCreateFromD3D10Texture2DKHR, clCreateFromD3D10Texture3DKHR,
     clCreateFromD3D11BufferKHR, clCreateFromD3D11Texture2DKHR, clCreateFromD3D11Texture3DKHR,
-    clCreateFromDX9MediaSurfaceKHR => {
+    clCreateFromDX9MediaSurfaceKHR, clCreateFromDX9MediaSurfaceINTEL,
+    clCreateFromVA_APIMediaSurfaceINTEL => {
         pub unsafe fn after(&self, call: &Call, (): (), memory: cl_mem) {
             if !memory.is_null() {
                 // SAFETY: the driver has made the object.
@@ -264,6 +265,8 @@ macro_rules! allocators {
 
 allocators! {
     clSVMAlloc: Svm with Created::SHARED;
+    clSVMAllocARM: Svm with Created::SHARED;
+    clSVMAllocWithPropertiesKHR: Svm with Created::SHARED;
     clHostMemAllocINTEL: Usm with Created::ON_HOST;
     clDeviceMemAllocINTEL: Usm with 0;
     clSharedMemAllocINTEL: Usm with Created::SHARED;
@@ -290,6 +293,8 @@ macro_rules! frees {
 
 frees! {
     clSVMFree: svm_pointer;
+    clSVMFreeARM: svm_pointer;
+    clSVMFreeWithPropertiesKHR: ptr;
     clMemFreeINTEL: ptr;
     clMemBlockingFreeINTEL: ptr;
 }

@@ -2,15 +2,16 @@
 //! what makes it safe to call them.
 
 mod annotations;
+mod build_callbacks;
 mod builds;
 mod commands;
-mod enqueue;
+pub(super) mod enqueue;
 mod events;
 mod extensions;
 mod kernels;
 mod launches;
 mod lifetimes;
-mod memory;
+pub(super) mod memory;
 mod programs;
 mod queues;
 mod transfer;

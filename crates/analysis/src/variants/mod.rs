@@ -135,7 +135,7 @@ impl Variants {
         let made_of = program.and_then(|id| sources.program(process, id));
         let variant = Variant {
             name: fact.kernel_name.clone(),
-            given_name: None,
+            given_name: fact.label.clone(),
             content: fact.content,
             options: Some(fact.options.clone()),
             process,

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 fn variant(id: u64, options: &str) -> Variant {
     Variant {
+        label: None,
         variant: id,
         kernel_name: "k".into(),
         program: Some(id),

@@ -34,7 +34,7 @@ macro_rules! any_fact {
 
 any_fact! {
     Alloc Free DispatchCounters Process End Lost Trimmed Recording Notice Device Queue
-    KernelResources UserEvent Summary CounterSetup FailedAlloc ObjectName Census Leak Misuse Stack
+    AsyncBuild KernelResources UserEvent Summary CounterSetup FailedAlloc ObjectName Census Leak Misuse Stack
     Variant ProgramInputs StackLocations Location HostSample
 }
 

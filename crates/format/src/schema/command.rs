@@ -168,6 +168,8 @@ command_fields! {
         waits_for: Ids<'a> as WaitList { WaitsFor = "waits_for" => "waits_for" }
         /// The user events in the wait list; for an unfinished command, the unset ones behind it.
         user_events: Ids<'a> as WaitList { UserEvents = "user_events" => "user_events" }
+        /// The driver timed this many commands only as a whole, and the duration is an equal share.
+        batch: u64 as FromOne { Batch = "batch" => "batch" }
     }
     other_arguments {
         Type = "type",

@@ -11,6 +11,9 @@ named! {
         Kernel = "kernel",
         NativeKernel = "native_kernel",
         CommandBuffer = "command_buffer",
+        GenerateMipmap = "generate_mipmap_img",
+        /// The command of a function that clprof does not know. It may do any work, and has no time.
+        Untraced = "untraced_command",
         ReadBuffer = "read_buffer",
         WriteBuffer = "write_buffer",
         CopyBuffer = "copy_buffer",
@@ -36,6 +39,8 @@ named! {
         MemcpyIntel = "memcpy_intel",
         MemfillIntel = "memfill_intel",
         MigratememIntel = "migratemem_intel",
+        ReadHostPipe = "read_host_pipe_intel",
+        WriteHostPipe = "write_host_pipe_intel",
         Marker = "marker",
         Barrier = "barrier",
         WaitForEvents = "wait_for_events",
@@ -55,6 +60,10 @@ named! {
         ReleaseD3d11 = "release_d3d11_objects_khr",
         AcquireDx9 = "acquire_dx9_media_surfaces_khr",
         ReleaseDx9 = "release_dx9_media_surfaces_khr",
+        AcquireVaApi = "acquire_va_api_media_surfaces_intel",
+        ReleaseVaApi = "release_va_api_media_surfaces_intel",
+        AcquireGralloc = "acquire_gralloc_objects_img",
+        ReleaseGralloc = "release_gralloc_objects_img",
     }
 }
 

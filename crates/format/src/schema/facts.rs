@@ -126,6 +126,8 @@ facts! {
         global_memory_bytes: u64,
         /// `CL_DEVICE_LOCAL_MEM_SIZE`
         local_memory_bytes: u64,
+        /// `CL_DEVICE_HOST_UNIFIED_MEMORY`, if the driver tells; unknown in format 1.
+        unified_memory: Option<bool>,
     }
 
     /// A queue. It is stated again when the program names it.

@@ -97,6 +97,8 @@ facts! {
         variant: u64,
         /// The kernel.
         kernel_name: String,
+        /// The name that the program had given the kernel object.
+        label: Option<String>,
         /// The id of the first program that it came from, if that program's creation was seen.
         program: Option<u64>,
         /// A hash of the program's source, IL or binary, with its headers, inputs and specialisation
@@ -112,5 +114,20 @@ facts! {
         program: u64,
         /// The ids of the others, in the order given.
         inputs: Vec<u64>,
+    }
+
+    /// A build ended whose call had a callback and succeeded. It is stated only if the build went on
+    /// after the call, or failed.
+    AsyncBuild = Meta "async_build" {
+        /// The program's id.
+        program: u64,
+        /// The function that started the build.
+        call: String,
+        /// How long the build went on after that call had returned. It ended at this event's time.
+        duration_ns: u64,
+        /// The error's name, if the build failed.
+        error: Option<String>,
+        /// The log of a failed build, if sources are recorded.
+        log: Option<String>,
     }
 }

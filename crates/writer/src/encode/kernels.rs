@@ -37,6 +37,7 @@ pub struct Kernels {
 }
 
 /// Launches of one kernel that follow each other.
+#[derive(Clone)]
 struct Run {
     /// The index of the kernel's name.
     name: u64,
@@ -71,6 +72,12 @@ impl Kernels {
         match runs.last_mut() {
             Some(run) if run.name == name => run.count += 1,
             _ => runs.push(Run { name, count: 1 }),
+        }
+    }
+
+    pub fn clone_buffer(&mut self, from: u64, to: u64) {
+        if let Some(runs) = self.buffers.get(&from).cloned() {
+            self.buffers.insert(to, runs);
         }
     }
 

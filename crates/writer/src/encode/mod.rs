@@ -191,6 +191,14 @@ impl Encoder {
                 self.commands.kernels.set_argument(kernel, index, value);
             }
             Note::KernelCloned { from, to } => self.commands.kernels.clone_arguments(from, to),
+            Note::AsyncBuild(build) => {
+                if out.is_detailed() {
+                    out.packets.fact(ns, &build);
+                } else if build.error.is_some() {
+                    out.lasting_fact(ns, &build);
+                }
+            }
+            Note::BufferCloned { from, to } => self.commands.kernels.clone_buffer(from, to),
             Note::BufferedLaunch { buffer, name } => {
                 self.commands.kernels.add_to_buffer(buffer, name)
             }

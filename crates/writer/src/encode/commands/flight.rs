@@ -154,6 +154,7 @@ impl InFlight {
             ranges: Ids::Given(&ranges),
             waits_for: Ids::Given(&waits_for),
             user_events: Ids::Given(&self.user_events),
+            batch: 1,
         })
     }
 

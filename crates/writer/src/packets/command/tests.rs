@@ -81,6 +81,7 @@ fn command(id: u64, choices: &[u8; CHOICES]) -> Command<'static> {
         ranges: list!(),
         waits_for: list!(),
         user_events: list!(),
+        batch: pick![1, 10],
     }
 }
 
