@@ -31,7 +31,10 @@ pub fn device(device: Handle<kind::Device>) -> Device {
         max_work_group_size: info.get::<usize>(CL_DEVICE_MAX_WORK_GROUP_SIZE).unwrap_or(0) as u64,
         global_memory_bytes: large(CL_DEVICE_GLOBAL_MEM_SIZE),
         local_memory_bytes: large(CL_DEVICE_LOCAL_MEM_SIZE),
-        unified_memory: info.get::<u32>(CL_DEVICE_HOST_UNIFIED_MEMORY).ok().map(|it| it != CL_FALSE),
+        unified_memory: info
+            .get::<u32>(CL_DEVICE_HOST_UNIFIED_MEMORY)
+            .ok()
+            .map(|it| it != CL_FALSE),
     }
 }
 

@@ -60,7 +60,8 @@ const FREQUENT: [Function; 4] = [
     Function::of_row("clEnqueueNDRangeKernel"),
 ];
 
-const FAIL_WITH_NULL: [Function; 2] = [Function::of_row("clSVMAlloc"), Function::of_row("clSVMAllocARM")];
+const FAIL_WITH_NULL: [Function; 2] =
+    [Function::of_row("clSVMAlloc"), Function::of_row("clSVMAllocARM")];
 
 pub struct Plan {
     /// The handles that the function takes.

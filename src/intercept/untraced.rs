@@ -48,7 +48,10 @@ impl Effect {
         ];
         // `clReImportSemaphoreSyncFdKHR` only gives a semaphore a new payload.
         let is_harmless = name.starts_with("clGet") || name.starts_with("clReImport");
-        VERBS.iter().find(|(verb, _)| !is_harmless && name.contains(verb)).map(|&(_, effect)| effect)
+        VERBS
+            .iter()
+            .find(|(verb, _)| !is_harmless && name.contains(verb))
+            .map(|&(_, effect)| effect)
     }
 }
 
@@ -89,7 +92,8 @@ wrappers! {
     [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31]
 }
 
-static FUNCTIONS: [OnceLock<Untraced>; WRAPPERS.len()] = [const { OnceLock::new() }; WRAPPERS.len()];
+static FUNCTIONS: [OnceLock<Untraced>; WRAPPERS.len()] =
+    [const { OnceLock::new() }; WRAPPERS.len()];
 
 /// The wrapper for a function that the layer cannot trace, if it needs one.
 ///
@@ -156,7 +160,9 @@ impl Untraced {
         if let Some(command) = command {
             // SAFETY: `Enqueue::untimed` has found the queue to be alive.
             unsafe { command.finish(call, super::hooks::enqueue::Events::NONE, |_| ()) };
-        } else if let Some(object) = objects.live(arguments[0]).filter(|_| self.effect == Effect::Retains) {
+        } else if let Some(object) =
+            objects.live(arguments[0]).filter(|_| self.effect == Effect::Retains)
+        {
             objects.retain(call, arguments[0], object.key().kind());
         }
     }

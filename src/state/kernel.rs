@@ -161,7 +161,9 @@ impl Kernels {
         kernel.id.store(object.key().id(), Relaxed);
         kernel.name.set(Some(name));
         kernel.program.store(program.unwrap_or(NO_ID), Relaxed);
-        kernel.variant.store(self.variant_id(program, VariantKey { name: name.index, label: None }), Relaxed);
+        kernel
+            .variant
+            .store(self.variant_id(program, VariantKey { name: name.index, label: None }), Relaxed);
         kernel.described_for.store(NO_ID, Relaxed);
         object.kernel.set(Some(kernel));
         kernel
@@ -213,12 +215,17 @@ impl Kernels {
 
     /// Says whether a variant has had no recorded launch on this device before. Its first on any device
     /// puts it in the trace. That waits so long because libraries make many kernels that never run.
-    fn note_first_launch(&self, thread: &Thread, kernel: &Kernel, identity: Identity, device: u64) -> bool {
+    fn note_first_launch(
+        &self,
+        thread: &Thread,
+        kernel: &Kernel,
+        identity: Identity,
+        device: u64,
+    ) -> bool {
         let Identity { name, program, variant } = identity;
         let key = VariantKey { name: name.index, label: lock(&kernel.label).clone() };
         let mut variants = lock(&self.variants);
-        let known =
-            variants.get_mut(&program).and_then(|of_program| of_program.get_mut(&key));
+        let known = variants.get_mut(&program).and_then(|of_program| of_program.get_mut(&key));
         if let Some(KnownVariant { devices, .. }) = known.filter(|known| known.id == variant) {
             if devices.contains(&device) {
                 return false;

@@ -33,7 +33,10 @@ fn video_surfaces_are_imported_and_their_commands_traced() {
     assert_eq!(allocations(&trace), json!(vec![json!(["image", 64 * 64 * 4, null]); 3]));
     assert_eq!(
         trace.rows(&format!("select name, count(*) from slice where {COMMAND} group by 1")),
-        json!([["acquire_va_api_media_surfaces_intel", 3], ["release_va_api_media_surfaces_intel", 3]])
+        json!([
+            ["acquire_va_api_media_surfaces_intel", 3],
+            ["release_va_api_media_surfaces_intel", 3]
+        ])
     );
     assert_eq!(trace.report()["memory"]["peak_bytes"], 1024);
 }
@@ -61,7 +64,11 @@ fn mip_levels_and_planes_count_and_imported_memory_does_not() {
     let (levels, planes) = (4 * (64 + 16 + 4 + 1), 64 + 32);
     assert_eq!(
         allocations(&trace),
-        json!([["image", levels, "device"], ["image", planes, "device"], ["buffer", 1 << 20, null]])
+        json!([
+            ["image", levels, "device"],
+            ["image", planes, "device"],
+            ["buffer", 1 << 20, null]
+        ])
     );
     assert_eq!(trace.report()["memory"]["peak_bytes"], 1024 + levels + planes);
 }
@@ -69,7 +76,10 @@ fn mip_levels_and_planes_count_and_imported_memory_does_not() {
 fn private_functions_are_named_and_allowed_for() {
     let report = record(Driver::Mock, "private_objects").report();
     assert_eq!(
-        warnings_with(&report, " is not traced").iter().filter_map(|it| it.split(' ').next()).collect::<Vec<_>>(),
+        warnings_with(&report, " is not traced")
+            .iter()
+            .filter_map(|it| it.split(' ').next())
+            .collect::<Vec<_>>(),
         ["clRetainMemObjectMOCK", "clReleaseMemObjectMOCK", "clCreateBufferMOCK", "clSVMFreeMOCK"]
     );
 }

@@ -117,7 +117,8 @@ fn a_linked_program_names_its_inputs(driver: Driver) {
 fn commands_name_their_ranges(driver: Driver) {
     let outcome = record(driver, "ranges");
     assert_eq!(commands(&outcome, &["range_ids"]), json!([["1"], ["1 2 3"], ["2"], [null]]));
-    let ranges = "select distinct $range, name from slice where category = 'opencl.user' order by 1";
+    let ranges =
+        "select distinct $range, name from slice where category = 'opencl.user' order by 1";
     assert_eq!(outcome.trace().rows(ranges), json!([[1, "outer"], [2, "started"], [3, "inner"]]));
 }
 
@@ -125,7 +126,13 @@ fn directions_follow_where_buffers_live(driver: Driver) {
     let outcome = record(driver, "placement");
     assert_eq!(
         commands(&outcome, &["direction"]),
-        json!([["host_to_device"], ["device_to_host"], ["host_to_host"], ["device_to_device"], [null]])
+        json!([
+            ["host_to_device"],
+            ["device_to_host"],
+            ["host_to_host"],
+            ["device_to_device"],
+            [null]
+        ])
     );
     let trace = outcome.trace();
     assert_eq!(

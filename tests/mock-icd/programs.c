@@ -109,6 +109,13 @@ cl_int clSetProgramSpecializationConstant(cl_program program, cl_uint id, size_t
     return value ? CL_SUCCESS : CL_INVALID_VALUE;
 }
 
+// Finds the next kernel's name from `*text` on.
+static char *next_kernel(const char **text) {
+    if (!(*text = strstr(*text, KERNEL_MARK))) return NULL;
+    *text += strlen(KERNEL_MARK);
+    return strndup(*text, strcspn(*text, " ("));
+}
+
 cl_int clGetProgramInfo(cl_program program, QUERY) {
     if (!is(PROGRAM, program)) return CL_INVALID_PROGRAM;
     cl_context context = program->o.context;
@@ -122,6 +129,12 @@ cl_int clGetProgramInfo(cl_program program, QUERY) {
     case CL_PROGRAM_NUM_KERNELS: {
         cl_uint count = 0;
         return clCreateKernelsInProgram(program, 0, NULL, &count) ?: VALUE(size_t, count);
+    }
+    case CL_PROGRAM_KERNEL_NAMES: {
+        char names[strlen(text) + 1], *end = names;
+        *end = 0;
+        for (char *kernel; (kernel = next_kernel(&text)); free(kernel)) end += sprintf(end, "%s%s", end > names ? ";" : "", kernel);
+        return TEXT(names);
     }
     case CL_PROGRAM_SOURCE: return TEXT(text);
     case CL_PROGRAM_BINARY_SIZES:
@@ -148,13 +161,6 @@ cl_int clGetProgramBuildInfo(cl_program program, cl_device_id device, QUERY) {
     }
     default: return CL_INVALID_VALUE;
     }
-}
-
-// Finds the next kernel's name from `*text` on.
-static char *next_kernel(const char **text) {
-    if (!(*text = strstr(*text, KERNEL_MARK))) return NULL;
-    *text += strlen(KERNEL_MARK);
-    return strndup(*text, strcspn(*text, " ("));
 }
 
 // A name that ends like "_250us" or "_3ms" gives the kernel's duration.

@@ -65,7 +65,8 @@ impl Callback {
             (transmute::<Notify, Throwing>((*notify)?), transmute::<Throwing, Notify>(Self::run))
         };
         let (session, progress) = (call.session, Mutex::new(Some(Box::default())));
-        let callback = Self { function, data: *data, session, call: call.function, failure, progress };
+        let callback =
+            Self { function, data: *data, session, call: call.function, failure, progress };
         let callback = &*Box::leak(Box::new(callback));
         (*notify, *data) = (Some(ours), std::ptr::from_ref(callback).cast_mut().cast());
         Some(callback)
@@ -87,7 +88,8 @@ impl Callback {
     pub fn call_returned(&self, call: &Call, program: Option<u64>) {
         let mut place = lock(&self.progress);
         // A call that fails tells of the failure itself.
-        let (Some(mut progress), Some(program), true) = (place.take(), program, call.succeeded()) else {
+        let (Some(mut progress), Some(program), true) = (place.take(), program, call.succeeded())
+        else {
             return;
         };
         if !progress.has_called_back {

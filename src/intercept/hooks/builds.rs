@@ -103,9 +103,13 @@ impl api::clBuildProgram {
     pub unsafe fn before(&mut self, call: &Call) -> Option<Request> {
         let program = id_of(call, self.program)?;
         // SAFETY: the program is valid, so the driver is about to read the options too.
-        let building = Building::begin(call, program, unsafe { raw::text(self.options) }, Vec::new());
+        let building =
+            Building::begin(call, program, unsafe { raw::text(self.options) }, Vec::new());
         let (notify, data) = (&mut self.pfn_notify, &mut self.user_data);
-        Some(Request { building, callback: Callback::insert(call, notify, data, CL_BUILD_PROGRAM_FAILURE) })
+        Some(Request {
+            building,
+            callback: Callback::insert(call, notify, data, CL_BUILD_PROGRAM_FAILURE),
+        })
     }
 }
 
@@ -123,7 +127,10 @@ impl api::clCompileProgram {
             Building::begin(call, program, raw::text(self.options), headers.map(header).collect())
         };
         let (notify, data) = (&mut self.pfn_notify, &mut self.user_data);
-        Some(Request { building, callback: Callback::insert(call, notify, data, CL_COMPILE_PROGRAM_FAILURE) })
+        Some(Request {
+            building,
+            callback: Callback::insert(call, notify, data, CL_COMPILE_PROGRAM_FAILURE),
+        })
     }
 }
 
@@ -146,10 +153,15 @@ pub struct Link {
 impl Link {
     /// Adds the program that the link has made, unless it is null.
     pub fn add_program(self, call: &Call, program: cl_program) -> Option<Building> {
-        let id = programs::create(call, program, std::ptr::without_provenance_mut(self.context), |id| {
-            record_inputs(call, id, self.inputs.iter());
-            Content::Linked(self.inputs)
-        })?;
+        let id = programs::create(
+            call,
+            program,
+            std::ptr::without_provenance_mut(self.context),
+            |id| {
+                record_inputs(call, id, self.inputs.iter());
+                Content::Linked(self.inputs)
+            },
+        )?;
         Some(Building::begin(call, id, &self.options, Vec::new()))
     }
 }
@@ -159,23 +171,33 @@ impl api::clLinkProgram {
     /// The driver must read the options and the inputs too.
     unsafe fn link(&self, call: &Call) -> Link {
         // SAFETY: the caller vouches for both.
-        let (options, inputs) =
-            unsafe { (raw::text(self.options), raw::items(self.input_programs, self.num_input_programs)) };
+        let (options, inputs) = unsafe {
+            (raw::text(self.options), raw::items(self.input_programs, self.num_input_programs))
+        };
         let inputs = inputs.map(|input| state_of(call, input)).collect();
         Link { context: self.context.addr(), options: options.to_vec(), inputs }
     }
 
     pub unsafe fn before(&mut self, call: &Call) -> Option<&'static Callback> {
         call.session.objects.get(self.context.addr(), ObjectType::Context)?;
-        let callback =
-            Callback::insert(call, &mut self.pfn_notify, &mut self.user_data, CL_LINK_PROGRAM_FAILURE)?;
+        let callback = Callback::insert(
+            call,
+            &mut self.pfn_notify,
+            &mut self.user_data,
+            CL_LINK_PROGRAM_FAILURE,
+        )?;
         // SAFETY: the context is valid, so the driver is about to read the other arguments.
         callback.expect_link(unsafe { self.link(call) });
         Some(callback)
     }
 
     /// A link that fails may still give a program, for its log.
-    pub unsafe fn after(&self, call: &Call, callback: Option<&'static Callback>, program: cl_program) {
+    pub unsafe fn after(
+        &self,
+        call: &Call,
+        callback: Option<&'static Callback>,
+        program: cl_program,
+    ) {
         // SAFETY: a driver that has made a program, or failed to link, has read the arguments.
         unsafe {
             let building = match callback {

@@ -186,13 +186,16 @@ impl api::clCreateCommandBufferKHR {
 
 impl api::clRemapCommandBufferKHR {
     pub unsafe fn after(&self, call: &Call, (): (), buffer: cl_command_buffer_khr) {
-        let source = call.session.objects.get(self.command_buffer.addr(), ObjectType::CommandBuffer);
+        let source =
+            call.session.objects.get(self.command_buffer.addr(), ObjectType::CommandBuffer);
         // SAFETY: the driver has accepted the list.
         if let Some(queue) = call.succeeded().then(|| unsafe { raw::read(self.queues) }).flatten()
-            && let Some(copy) = super::lifetimes::create(call, ObjectType::CommandBuffer, buffer, queue)
+            && let Some(copy) =
+                super::lifetimes::create(call, ObjectType::CommandBuffer, buffer, queue)
             && let Some(source) = source
         {
-            call.thread.define(&Note::BufferCloned { from: source.key().id(), to: copy.key().id() });
+            call.thread
+                .define(&Note::BufferCloned { from: source.key().id(), to: copy.key().id() });
         }
     }
 }
