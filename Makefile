@@ -7,7 +7,7 @@ SYSTEM_LAYER := --profile system --package cl-profiler-layer --features system
 WINDOWS := x86_64-pc-windows-msvc
 PORTABLE := --package clprof-format --package clprof-analysis --package clprof-render
 
-.PHONY: bench build demo deb install lint test
+.PHONY: bench bench-growth build demo deb install lint test
 
 build:
 	cargo build --release
@@ -35,6 +35,13 @@ bench: build
 	-$(CC) -O2 benches/gemm.c -o $(TARGET)/release/gemm -lclblast -lOpenCL
 	OCL_ICD_VENDORS=$(abspath $(TARGET))/mock-icd MOCK_IDLE=1 benches/compare.py $(TARGET)/release calls $(BENCH_ARGS)
 	benches/compare.py $(TARGET)/release launches programs $(BENCH_ARGS)
+
+# Whether ten times as many of anything costs at most 15 times the CPU, in every command.
+bench-growth: build
+	@tools/install_dependencies demo
+	$(MAKE) -C tests/mock-icd OUT=$(abspath $(TARGET))/mock-icd
+	$(CC) -O2 -Iinclude tests/programs/grow.c -o $(TARGET)/release/grow -lOpenCL -lpthread -ldl
+	OCL_ICD_VENDORS=$(abspath $(TARGET))/mock-icd benches/growth.py $(TARGET)/release
 
 lint:
 	@tools/install_dependencies lint

@@ -1,6 +1,7 @@
 //! The optional features. Each is one [`Observer`] in one module, and none knows of another.
 
 mod call_log;
+mod clkp;
 mod counters;
 mod dumps;
 mod leaks;
@@ -17,6 +18,7 @@ pub fn all(options: &Options) -> Vec<Box<dyn Observer>> {
     }
     let observers = [
         boxed(call_log::CallLog::new(options)),
+        boxed(clkp::Clkp::new(options)),
         boxed(dumps::Dumps::new(options)),
         boxed(leaks::Leaks::new(options)),
         boxed(registers::Registers::new(options)),

@@ -9,7 +9,8 @@ use clprof_os::process;
 use clprof_spool::{FOLDER_VARIABLE, Producer};
 use clprof_text::printable;
 use clprof_writer::sink::{FileSink, Sink, system};
-use clprof_writer::{Outcome, Writer};
+use clprof_writer::{Message, Outcome, Writer};
+use std::io;
 use std::path::Path;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
@@ -30,14 +31,15 @@ impl OwnWriter {
         if outcome.lost_records > 0 {
             say(&format!("{} records were lost; the trace marks where", outcome.lost_records));
         }
-        outcome.objects.inspect(|table| say(table));
+        outcome
+            .objects
+            .inspect(|objects| say(&clprof_listing::at_exit(std::process::id(), objects)));
     }
 }
 
-pub fn describe_process(settings: &Settings) -> Process {
+fn describe_process(options: &Options) -> Process {
     let command_line = process::command_line();
     let name = command_line.first().and_then(|path| Path::new(path).file_name()?.to_str());
-    let options = settings.given().filter(|(spec, _)| !spec.is_path());
     Process {
         format: FORMAT,
         version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -47,37 +49,40 @@ pub fn describe_process(settings: &Settings) -> Process {
         boot_id: process::boot_id(),
         instance: process::instance(),
         rank: process::mpi_rank(),
-        command_line: if settings.options.hide_command_line { Vec::new() } else { command_line },
+        command_line: if options.hide_command_line { Vec::new() } else { command_line },
         realtime_offset_ns: clock::realtime_offset_ns(),
-        options: options
-            .map(|(spec, value)| format!("{}={}", spec.name(), value.display()))
-            .collect(),
+        options: options.recorded(),
     }
+}
+
+/// An open spool, and the options that both of its ends work from.
+pub struct Output {
+    pub spool: Producer,
+    pub options: Options,
+    /// The writer, unless `clprof run` has it.
+    pub writer: Option<OwnWriter>,
+    /// What the trace should say of options that the run has overruled.
+    pub notices: Vec<String>,
 }
 
 /// Opens the spool, and starts a writer unless `clprof run` has one. If nothing can be recorded, it
 /// prints the reason and gives `None`.
-pub fn open(
-    settings: &Settings,
-    process: Process,
-    ancestor: Option<&'static Session>,
-) -> Option<(Producer, Option<OwnWriter>)> {
+pub fn open(settings: Settings, ancestor: Option<&'static Session>) -> Option<Output> {
     let ticks = Ticks::best();
-    if let Some(folder) = std::env::var_os(FOLDER_VARIABLE)
-        && let Ok(description) = serde_json::to_vec(&process)
-    {
-        match Producer::join(folder.as_ref(), ticks, &description) {
-            Ok(spool) => return Some((spool, None)),
+    if let Some(folder) = std::env::var_os(FOLDER_VARIABLE) {
+        match join_run(folder.as_ref(), ticks, settings.options.clone()) {
+            Ok(output) => return Some(output),
             // The `clprof run` that started this process is dead, and nobody has asked for a trace.
-            Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => return None,
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => return None,
             Err(_) => {}
         }
     }
     if ancestor.is_none() {
         settings.unknown.iter().for_each(|warning| say(warning));
     }
-    let options = &settings.options;
-    let sink = match open_sink(options, &process, ancestor) {
+    let options = settings.options;
+    let process = describe_process(&options);
+    let sink = match open_sink(&options, &process, ancestor) {
         Ok(sink) => sink,
         Err(why) => {
             say(&format!("{why}; the program runs on without a trace"));
@@ -89,6 +94,15 @@ pub fn open(
     };
     let started = start_writer(ticks, sink, options, process);
     started.inspect_err(|error| say(&format!("cannot start recording: {error}"))).ok()
+}
+
+fn join_run(folder: &Path, ticks: Ticks, mut options: Options) -> io::Result<Output> {
+    let mut notices = Vec::new();
+    let spool = Producer::join(folder, ticks, |of_run| {
+        notices = options.follow_run(&Options::from_recorded(of_run).map_err(io::Error::other)?);
+        Ok(serde_json::to_vec(&describe_process(&options))?)
+    })?;
+    Ok(Output { spool, options, writer: None, notices })
 }
 
 fn open_sink(
@@ -120,16 +134,25 @@ fn open_sink(
 fn start_writer(
     ticks: Ticks,
     sink: Arc<dyn Sink>,
-    options: &Options,
+    options: Options,
     process: Process,
-) -> std::io::Result<(Producer, Option<OwnWriter>)> {
+) -> io::Result<Output> {
     let (spool, consumer) = clprof_spool::private(ticks)?;
     let writer = Writer::new(consumer, sink, options.clone(), process);
     let (finished, outcome) = mpsc::channel();
     clprof_os::thread::spawn("clprof-write", move || {
         let end = End { ending: Ending::Exit, signal: None, complete: true };
-        let _ =
-            finished.send(writer.run(None, |consumer| consumer.control().has_exited(), |_| end));
+        let outcome = writer.run(None, |consumer| consumer.control().has_exited(), |_| end, show);
+        let _ = finished.send(outcome);
     })?;
-    Ok((spool, Some(OwnWriter(Mutex::new(outcome)))))
+    Ok(Output { spool, options, writer: Some(OwnWriter(Mutex::new(outcome))), notices: Vec::new() })
+}
+
+fn show(message: Message) {
+    match message {
+        Message::Warning(warning) => say(&printable(&warning)),
+        Message::LiveObjects(objects) => {
+            say(&clprof_listing::while_running(std::process::id(), &objects));
+        }
+    }
 }

@@ -7,7 +7,7 @@ use super::kernel::Kernels;
 use super::memory::Addresses;
 use super::objects::Objects;
 use super::observer::Features;
-use super::output::{self, OwnWriter};
+use super::output::{self, Output, OwnWriter};
 use super::program::Programs;
 use super::unsent::Unsent;
 use super::window::Window;
@@ -44,6 +44,8 @@ pub struct Session {
     /// The states of threads that have ended, for new threads to take over.
     pub(super) idle_threads: Mutex<Vec<&'static Thread>>,
     pub(super) writer: Option<OwnWriter>,
+    /// Notices from before there was a ring to send them through. The first thread sends them.
+    pub(super) notices: Mutex<Vec<String>>,
     /// What tells this process from every other, as in the trace.
     pub(super) instance: String,
     /// The session that this process was forked from. Its threads are gone and its locks may be held.
@@ -87,11 +89,11 @@ impl Session {
         if ancestor.is_none() {
             settings.errors.iter().for_each(|error| say(&format!("{error} (ignored)")));
         }
-        let process = output::describe_process(&settings);
-        let instance = process.instance.clone();
-        let (spool, writer) = output::open(&settings, process, ancestor)?;
-        let session = Self::new(settings.options, spool);
-        (session.writer, session.instance, session.ancestor) = (writer, instance, ancestor);
+        let Output { spool, options, writer, notices } = output::open(settings, ancestor)?;
+        let session = Self::new(options, spool);
+        (session.writer, session.ancestor) = (writer, ancestor);
+        session.instance = clprof_os::process::instance();
+        session.notices = notices.into();
         LATEST.set(Some(session));
         lifecycle::begin(session);
         Some(session)
@@ -127,6 +129,7 @@ impl Session {
             unsent: Unsent::default(),
             idle_threads: Mutex::default(),
             writer: None,
+            notices: Mutex::default(),
             instance: String::new(),
             ancestor: None,
             options,

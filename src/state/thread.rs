@@ -80,6 +80,8 @@ impl Thread {
             HAND_BACK.arm();
             Current::replace(Some(thread));
             session.window.announce(thread);
+            let notices = std::mem::take(&mut *lock(&session.notices));
+            notices.into_iter().for_each(|notice| _ = thread.note(&Note::Notice(notice)));
             Some(thread)
         })?
     }

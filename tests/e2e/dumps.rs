@@ -86,7 +86,8 @@ fn clkp_variables_and_sql_work(mode: Mode) {
         "SELECT EXTRACT_ARG(arg_set_id, 'debug.string') FROM slice WHERE slice.name='clCreateProgramWithSource-args'",
     );
     let inc = "kernel void inc(global int *x) { x[get_global_id(0)] += 1; }\n";
-    assert_eq!(sources, json!([inc, "kernel void first(global int *x) {}"]));
+    // The program of `first` was released, so its source has been trimmed along with its launch.
+    assert_eq!(sources, json!([inc]));
 }
 
 fn clkp_names_give_the_same_report(option: &str) {

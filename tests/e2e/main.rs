@@ -9,6 +9,7 @@ mod applications;
 mod attach;
 mod call_log;
 mod choosing;
+mod clkp;
 mod clocks;
 mod compilation;
 mod counters;
@@ -19,6 +20,7 @@ mod endings;
 mod export;
 mod extensions;
 mod foreign;
+mod growth;
 mod install;
 mod loaders;
 mod memory;
@@ -53,6 +55,7 @@ fn main() -> std::process::ExitCode {
         attach::tests,
         call_log::tests,
         choosing::tests,
+        clkp::tests,
         clocks::tests,
         compilation::tests,
         counters::tests,
@@ -63,6 +66,7 @@ fn main() -> std::process::ExitCode {
         export::tests,
         extensions::tests,
         foreign::tests,
+        growth::tests,
         install::tests,
         loaders::tests,
         memory::tests,

@@ -15,6 +15,7 @@ pub fn tests(suite: &mut Suite) {
     );
     suite.on_each(&[Driver::Pocl], &[(Mode::Clprof, false)], max_size_keeps_the_newest);
     suite.cases(&["max-size", "summary-only"], several_processes_share_a_small_file);
+    suite.test(a_variable_inside_a_run_cannot_mislabel_its_trace);
     suite.cases(Mode::TRACED, compression_changes_only_the_size);
 }
 
@@ -79,7 +80,9 @@ fn max_size_keeps_the_newest((driver, (mode, compress)): (Driver, (Mode, bool)))
          from slice s join track on track.id = s.track_id where {KERNEL} group by 1, 2"
     );
     assert_eq!(trace.rows(&kept), json!([["inc", "Queue 0: main queue", 4000, 0]]));
-    assert_eq!(trace.count("name = 'clCreateProgramWithSource-args'"), 2);
+    // The program of `first` was released before the oldest event that is left.
+    let sources = "select $program from slice where name = 'clCreateProgramWithSource-args'";
+    assert_eq!(trace.column(sources), json!(["clkp_p0"]));
 
     let report = trace.report();
     assert_eq!(count_of(&report["kernels"], "inc"), trace.count(KERNEL));
@@ -115,4 +118,13 @@ fn compression_changes_only_the_size(mode: Mode) {
     let trace = packed.trace();
     assert_eq!(trace.count(KERNEL), 337);
     assert_eq!(totals(&trace.report()), totals(&plain.report()));
+}
+
+fn a_variable_inside_a_run_cannot_mislabel_its_trace() {
+    let run = Run::command("env").args(["CLPROF_SUMMARY_ONLY=1", "CLPROF_KERNELS=^a"]);
+    let outcome = run.arg(program_path("script")).args(["a:3", "b:2"]).on(Driver::Mock).clprof();
+    assert!(outcome.stderr.contains("CLPROF_SUMMARY_ONLY is ignored"), "{}", outcome.stderr);
+    let trace = outcome.trace();
+    assert_eq!(trace.count(KERNEL), 3);
+    assert_eq!(trace.report()["processes"][0]["options"], json!({"kernels": "^a"}));
 }

@@ -31,11 +31,11 @@ pub struct Tally {
 #[serde(default)]
 struct Sample {
     count: u64,
-    /// Σx
+    /// The sum of `x`.
     total_ns: u64,
-    /// Σw and Σwx
+    /// The sums of `w` and of `w x`, which give the weighted mean.
     weighted: [f64; 2],
-    /// Σw(w-1), Σw(w-1)x and Σw(w-1)x²
+    /// The sums of `w (w - 1)` times 1, `x` and `x²`, which give the variance of that mean.
     spread: [f64; 3],
 }
 

@@ -29,7 +29,6 @@ pub struct Settings {
     pub errors: Vec<String>,
     /// `CLPROF_` variables that mean nothing.
     pub unknown: Vec<String>,
-    given: BTreeMap<String, (&'static Spec, OsString)>,
 }
 
 impl Settings {
@@ -59,17 +58,13 @@ impl Settings {
 
     /// The options that were set, with their text.
     pub fn given(&self) -> impl Iterator<Item = (&'static Spec, &OsStr)> {
-        self.given.values().map(|(spec, value)| (*spec, value.as_os_str()))
+        self.options.given()
     }
 
     fn set(&mut self, spec: &'static Spec, value: &OsStr, origin: &str) {
-        let value = if value.is_empty() { spec.default.as_ref() } else { value };
-        match (spec.apply)(&mut self.options, value) {
-            Ok(()) => drop(self.given.insert(spec.name(), (spec, value.to_owned()))),
-            Err(why) => {
-                let message = format!("bad value '{}' for {origin}: {why}", value.display());
-                self.errors.push(printable(&message));
-            }
+        if let Err(why) = self.options.set(spec, value) {
+            let message = format!("bad value '{}' for {origin}: {why}", value.display());
+            self.errors.push(printable(&message));
         }
     }
 
@@ -118,11 +113,12 @@ impl Settings {
     fn check_combinations(&mut self) {
         let options = &mut self.options;
         if options.backend == Backend::System && (options.summary_only || options.fail_on_leak) {
-            (options.summary_only, options.fail_on_leak) = (false, false);
+            options.unset("summary-only");
+            options.unset("fail-on-leak");
             self.errors.push("--summary-only and --fail-on-leak need --backend file".into());
         }
         if options.period.is_some_and(|period| options.duration.is_none_or(|on| on > period)) {
-            options.period = None;
+            options.unset("period");
             self.errors.push(
                 "--period (CLPROF_PERIOD) needs a --duration (CLPROF_DURATION) no longer than it"
                     .into(),

@@ -4,9 +4,25 @@ use super::values::{self as parse, Dispatches, OutputPattern, Sample};
 use super::{Backend, Completion, Domain, Multiplex, Names};
 use clprof_api::Function;
 use regex_lite::Regex;
-use std::ffi::OsStr;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
+
+/// Something that holds for an option, and that code elsewhere acts on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attribute {
+    /// Its value names a file or folder.
+    Path,
+    /// It shapes the trace file, so all processes of a run must have one value for it.
+    WholeTrace,
+    /// It chooses which launches are recorded.
+    FiltersLaunches,
+}
+
+/// The text of each option that was set, by the option's name.
+#[derive(Clone, Debug, Default)]
+pub struct Given(pub(crate) BTreeMap<String, OsString>);
 
 /// One option, as help and documentation show it.
 #[derive(Debug)]
@@ -19,7 +35,8 @@ pub struct Spec {
     /// Its default as a user would write it; empty if it is off or unset.
     pub default: &'static str,
     help: &'static str,
-    pub(crate) apply: fn(&mut Options, &OsStr) -> Result<(), String>,
+    attributes: &'static [Attribute],
+    apply: fn(&mut Options, &OsStr) -> Result<(), String>,
 }
 
 impl Spec {
@@ -45,24 +62,47 @@ impl Spec {
 
     /// Whether its value names a file or folder.
     pub fn is_path(&self) -> bool {
-        matches!(self.value, "FILE" | "DIR" | "PATH")
+        self.has(Attribute::Path)
+    }
+
+    /// Whether its row has this attribute.
+    pub fn has(&self, attribute: Attribute) -> bool {
+        self.attributes.contains(&attribute)
     }
 }
 
-/// A row is `field: Type = parser, "VALUE", "default";`. A parser takes an empty value as unset.
+impl Options {
+    /// Sets an option from its text, or says what is wrong with that. No text stands for the default.
+    pub(crate) fn set(&mut self, spec: &Spec, value: &OsStr) -> Result<(), String> {
+        let value = if value.is_empty() { spec.default.as_ref() } else { value };
+        (spec.apply)(self, value)?;
+        self.given.0.insert(spec.name(), value.to_owned());
+        Ok(())
+    }
+
+    /// The options that were set, with their text, in the order of the help.
+    pub fn given(&self) -> impl Iterator<Item = (&'static Spec, &OsStr)> {
+        OPTIONS.iter().filter_map(|spec| Some((spec, self.given.0.get(&spec.name())?.as_os_str())))
+    }
+}
+
+/// A row is `field: Type = parser, "VALUE", "default", Attribute, ...;`. A parser takes
+/// an empty value as unset.
 macro_rules! options {
     ($($section:literal {
-        $($(#[doc = $help:literal])+ $field:ident: $type:ty = $parser:expr, $value:literal, $default:literal;)*
+        $($(#[doc = $help:literal])+ $field:ident: $type:ty = $parser:expr, $value:literal, $default:literal $(, $attribute:ident)*;)*
     })*) => {
         /// The value of every option.
         #[derive(Clone, Debug)]
         pub struct Options {
             $($($(#[doc = $help])+ pub $field: $type,)*)*
+            /// The text that the values came from.
+            pub given: Given,
         }
 
         impl Default for Options {
             fn default() -> Self {
-                Self { $($($field: $parser(OsStr::new($default)).expect("defaults are valid"),)*)* }
+                Self { $($($field: $parser(OsStr::new($default)).expect("defaults are valid"),)*)* given: Given::default() }
             }
         }
 
@@ -73,6 +113,7 @@ macro_rules! options {
             value: $value,
             default: $default,
             help: concat!($($help),+),
+            attributes: &[$(Attribute::$attribute),*],
             apply: |options, value| $parser(value).map(|parsed| options.$field = parsed),
         },)*)*];
     };
@@ -82,23 +123,24 @@ options! {
     "Output" {
         /// The trace. %n is the program, %p its pid, %h the host, %r the MPI rank, %q{VAR} a
         /// variable and %% a percent sign
-        output: OutputPattern = OutputPattern::parse, "FILE", "clprof-%n-%p.pftrace";
+        output: OutputPattern = OutputPattern::parse, "FILE", "clprof-%n-%p.pftrace", Path;
         /// Keep only statistics, in constant space
-        summary_only: bool = parse::switch, "", "";
+        summary_only: bool = parse::switch, "", "", WholeTrace;
         /// Keep the newest part of the trace within this size, such as 64M
-        max_size: Option<u64> = parse::optional(parse::max_size), "SIZE", "";
+        max_size: Option<u64> = parse::optional(parse::max_size), "SIZE", "", WholeTrace;
         /// Compress the trace; Perfetto opens it as it is
-        compress: bool = parse::switch, "", "";
+        compress: bool = parse::switch, "", "", WholeTrace;
         /// How far the file may lag behind the program
         flush_interval: Duration = parse::text(parse::interval), "TIME", "100ms";
         /// Write each program's source, IL, binaries and build options into this folder
-        dump_programs: Option<PathBuf> = parse::path, "DIR", "";
+        dump_programs: Option<PathBuf> = parse::path, "DIR", "", Path;
         /// Leave the program's command line out of the trace
         hide_command_line: bool = parse::switch, "", "";
         /// Write a file, or send events to Perfetto's traced
-        backend: Backend = parse::keyword(Backend::ALL, Backend::name), "file|system", "file";
-        /// With clkp, use the category and kernel names of opencl-kernel-profiler
-        names: Names = parse::keyword(Names::ALL, Names::name), "plain|clkp", "plain";
+        backend: Backend = parse::keyword(Backend::ALL, Backend::name), "file|system", "file", WholeTrace;
+        /// With clkp, use the category and kernel names of opencl-kernel-profiler; with
+        /// clkp-exact, use that category only for the events that it has too
+        names: Names = parse::keyword(Names::ALL, Names::name), "plain|clkp|clkp-exact", "plain", WholeTrace;
         /// Print only errors and warnings
         quiet: bool = parse::switch, "", "";
     }
@@ -112,11 +154,11 @@ options! {
         /// Record each call's arguments and result, and each launch's kernel arguments
         call_args: bool = parse::switch, "", "";
         /// Record only kernels whose name contains a match
-        kernels: Option<Regex> = parse::optional(parse::regex), "REGEX", "";
+        kernels: Option<Regex> = parse::optional(parse::regex), "REGEX", "", FiltersLaunches;
         /// Leave out kernels whose name contains a match
-        exclude_kernels: Option<Regex> = parse::optional(parse::regex), "REGEX", "";
+        exclude_kernels: Option<Regex> = parse::optional(parse::regex), "REGEX", "", FiltersLaunches;
         /// Record only these launches of each kernel, counted from 1, such as 4,7-9,20-
-        dispatches: Option<Dispatches> = parse::optional(Dispatches::parse), "LIST", "";
+        dispatches: Option<Dispatches> = parse::optional(Dispatches::parse), "LIST", "", FiltersLaunches;
         /// Count every launch but time one in N, or as few as keep the cost near 1%
         sample: Option<Sample> = parse::optional(Sample::parse), "auto|N", "";
         /// Learn that commands ended by polling, or by callbacks: sooner, at a higher cost
@@ -140,7 +182,7 @@ options! {
         /// As --leaks, and clprof run exits 1 if anything leaked
         fail_on_leak: bool = parse::switch, "", "";
         /// Leaks that clprof run ignores: one pattern a line
-        suppressions: Option<PathBuf> = parse::path, "FILE", "";
+        suppressions: Option<PathBuf> = parse::path, "FILE", "", Path;
     }
     "Hardware counters" {
         /// Counters to take for each dispatch: names, or the presets memory and compute; groups
@@ -151,7 +193,7 @@ options! {
         /// How often counters are sampled; by default 100us on a GPU and 1ms on a CPU
         counter_interval: Option<Duration> = parse::optional(parse::interval), "TIME", "";
         /// NVIDIA's libcupti, or its folder
-        cupti: Option<PathBuf> = parse::path, "PATH", "";
+        cupti: Option<PathBuf> = parse::path, "PATH", "", Path;
         /// Get registers and spills on NVIDIA, by assembling each program a second time
         registers: bool = parse::switch, "", "";
     }

@@ -19,12 +19,10 @@ const FAR_AHEAD: u64 = 1 << 30;
 /// Where new rings come from.
 #[derive(Debug)]
 pub(crate) enum Home {
+    /// A channel from the threads of this process.
     Private(mpsc::Receiver<Arc<Shared>>),
     /// Files whose names begin with `stem`. The process has a lock on `life` while it lives.
-    Folder {
-        stem: PathBuf,
-        life: File,
-    },
+    Folder { stem: PathBuf, life: File },
 }
 
 /// A record as it was pushed.
@@ -73,8 +71,9 @@ impl Consumer {
 
     /// Hands over the records made until now, causes before their effects.
     ///
-    /// The clock is read before the rings are looked at. So if a record is older than that, whatever
-    /// was pushed before it on another thread is in sight too, and has an earlier time.
+    /// The clock is read before the rings are looked at, and later records are left for the next call.
+    /// So any record that another thread pushed before one that is handed over is visible too, and
+    /// is handed over first.
     pub fn drain(&mut self, mut take: impl FnMut(Frame)) {
         let now = self.control.ticks().now();
         self.find_new_rings();
@@ -91,7 +90,8 @@ impl Consumer {
             if front > now && !restarted {
                 continue;
             }
-            // A ring's first turn only finds the time of its first frame that needs ordering.
+            // No ring is read past another until every ring has been visited once. On that first visit,
+            // reading stops at the ring's first frame that needs ordering, to learn its time.
             let others = fronts.peek().map_or(now, |next| next.0.0.min(now));
             let until = (unseen == 0).then_some(if restarted { front } else { others });
             unseen = unseen.saturating_sub(1);

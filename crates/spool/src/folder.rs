@@ -1,7 +1,9 @@
 //! The folder in which traced processes meet `clprof run`.
 //!
-//! The launcher makes two files: `launcher`, which stays locked while it lives, and the notifier
-//! that processes wake it with. A process makes `STEM.control`, then `STEM.process`, which describes
+//! The launcher makes two files: `launcher`, which holds the hash of its record layout and its
+//! options and stays locked while it lives, and the notifier that processes wake it with.
+//!
+//! A process makes `STEM.control`, then `STEM.process`, which describes
 //! it and stays locked while it lives, and later `STEM.0`, `STEM.1`, ... for its rings. Each of
 //! those is removed once it is open on both sides. A process that cannot make its files leaves the
 //! link `STEM.failed`, whose target is the reason.
@@ -19,8 +21,11 @@ use std::time::Duration;
 pub const FOLDER_VARIABLE: &str = "CLPROF_SPOOL";
 
 const LAUNCHER: &str = "launcher";
-/// Records are not a stored format, so a layer of another version must not find this file.
-const NOTIFIER: &str = concat!("notifier-", env!("CARGO_PKG_VERSION"));
+const NOTIFIER: &str = "notifier";
+/// Records are not a stored format, so a layer whose hash differs from the launcher's is refused.
+const LAYOUT_HASH: &str = env!("LAYOUT_HASH");
+/// Splits the parts of the launcher's file. No option's text can hold it.
+const SEPARATOR: &str = "\0";
 
 pub(crate) fn ring_path(stem: &Path, ring: u64) -> PathBuf {
     stem.with_extension(ring.to_string())
@@ -49,9 +54,11 @@ pub struct Arrival {
 }
 
 impl Folder {
-    /// Opens an empty, private folder to processes, for as long as this process lives.
-    pub fn create(path: &Path) -> io::Result<Self> {
-        publish_locked(&path.join(LAUNCHER), b"")?;
+    /// Opens an empty, private folder to processes, for as long as this process lives. `options` are
+    /// those of the run, as a trace records them.
+    pub fn create(path: &Path, options: &[String]) -> io::Result<Self> {
+        let content = [&[LAYOUT_HASH.to_owned()], options].concat().join(SEPARATOR);
+        publish_locked(&path.join(LAUNCHER), content.as_bytes())?;
         Ok(Self { path: path.to_owned(), notifier: Shared::create(&path.join(NOTIFIER), 0)? })
     }
 
@@ -111,19 +118,29 @@ impl Waiting {
 }
 
 impl Producer {
-    /// Joins the launcher that watches `folder`. If that launcher was killed, the error is of the
-    /// kind [`ConnectionAborted`](io::ErrorKind::ConnectionAborted).
-    pub fn join(folder: &Path, ticks: Ticks, description: &[u8]) -> io::Result<Self> {
+    /// Joins the launcher that watches `folder`. `describe` gets the options of the run, and returns
+    /// what the process says of itself.
+    ///
+    /// If the launcher was killed, the error is of the kind
+    /// [`ConnectionAborted`](io::ErrorKind::ConnectionAborted).
+    pub fn join(
+        folder: &Path,
+        ticks: Ticks,
+        describe: impl FnOnce(&[String]) -> io::Result<Vec<u8>>,
+    ) -> io::Result<Self> {
         if Folder::is_abandoned(folder) {
             return Err(io::ErrorKind::ConnectionAborted.into());
         }
         let launcher = Shared::open(&folder.join(NOTIFIER), 0)?;
         let stem = folder.join(format!("{:020}-{}", clock::now_ns(), std::process::id()));
-        let control = Shared::create(&stem.with_extension("control"), Control::WORDS)
-            .map(|memory| Control::new(memory, ticks))
-            .and_then(|control| {
-                publish_locked(&stem.with_extension("process"), description).map(|()| control)
-            });
+        let control = read_options(folder).and_then(|options| {
+            let description = describe(&options)?;
+            let control = Control::new(
+                Shared::create(&stem.with_extension("control"), Control::WORDS)?,
+                ticks,
+            );
+            publish_locked(&stem.with_extension("process"), &description).map(|()| control)
+        });
         if let Err(why) = &control {
             // A link takes no descriptor and no space, so it can be made when a file cannot.
             let reason = format!("it could not share memory with clprof run: {why}");
@@ -134,10 +151,35 @@ impl Producer {
     }
 }
 
+/// The options of the launcher, if its records have the layout of ours.
+fn read_options(folder: &Path) -> io::Result<Vec<String>> {
+    let content = fs::read_to_string(folder.join(LAUNCHER))?;
+    let mut parts = content.split(SEPARATOR);
+    if parts.next() != Some(LAYOUT_HASH) {
+        return Err(io::Error::other("its layer is from another build of clprof"));
+    }
+    Ok(parts.map(str::to_owned).collect())
+}
+
 /// Makes a file that is locked from the moment that it appears until this process ends.
 fn publish_locked(path: &Path, content: &[u8]) -> io::Result<()> {
     let draft = path.with_extension("draft");
     without_write_signals(|| fs::write(&draft, content))?;
     lock_for_life(File::open(&draft)?)?;
     fs::rename(&draft, path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_layer_with_another_layout_is_refused_and_the_launcher_hears_why() {
+        let parent = tempfile::tempdir().unwrap();
+        let folder = Folder::create(parent.path(), &[]).unwrap();
+        fs::write(parent.path().join(LAUNCHER), "0".repeat(LAYOUT_HASH.len())).unwrap();
+        assert!(Producer::join(parent.path(), Ticks::Nanoseconds, |_| Ok(Vec::new())).is_err());
+        let refusal = folder.waiting().pop().unwrap().admit().unwrap_err();
+        assert!(refusal.to_string().ends_with("its layer is from another build of clprof"));
+    }
 }

@@ -182,8 +182,11 @@ mod tests {
     #[test]
     fn a_folder_hands_over_a_process_and_its_rings() {
         let parent = tempfile::tempdir().unwrap();
-        let folder = Folder::create(parent.path()).unwrap();
-        let producer = Producer::join(parent.path(), Ticks::Nanoseconds, b"me").unwrap();
+        let folder = Folder::create(parent.path(), &["m".into(), "e".into()]).unwrap();
+        let producer = Producer::join(parent.path(), Ticks::Nanoseconds, |options| {
+            Ok(options.concat().into())
+        })
+        .unwrap();
         producer.ring().unwrap().push(3, 0, &[42], &[]);
         let mut arrival = folder.waiting()[0].admit().unwrap();
         let mut seen = Vec::new();
@@ -197,7 +200,10 @@ mod tests {
     fn nobody_joins_a_launcher_that_was_killed() {
         let parent = tempfile::tempdir().unwrap();
         std::fs::write(parent.path().join("launcher"), "").unwrap();
-        let error = Producer::join(parent.path(), Ticks::Nanoseconds, b"me").unwrap_err();
+        let error = Producer::join(parent.path(), Ticks::Nanoseconds, |options| {
+            Ok(options.concat().into())
+        })
+        .unwrap_err();
         assert_eq!(error.kind(), std::io::ErrorKind::ConnectionAborted);
     }
 }

@@ -318,6 +318,8 @@ pub enum Note {
     Program { program: u64, content: ProgramContent, bytes: Vec<u8>, dump: Option<Vec<u8>> },
     /// A user event was set.
     UserEvent { event: u64, status: i32 },
+    /// With `--names clkp`: this queue was made, with these flags if the program gave any.
+    ClkpQueue { queue: u64, properties: Option<u64> },
     /// A mark.
     Mark(String),
     /// A range began; if `nested`, it belongs to this thread.

@@ -2,8 +2,10 @@
 
 #![forbid(unsafe_code)]
 
+mod cpp_names;
 mod units;
 
+pub use cpp_names::{demangle, short_kernel_name};
 pub use units::{bytes, count, counted, duration, percent, rate};
 
 /// Text from a traced program, safe to print: control characters are spelled out.

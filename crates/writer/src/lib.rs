@@ -4,21 +4,21 @@
 #![forbid(unsafe_code)]
 
 mod encode;
+mod host_clock;
 mod packets;
 pub mod sink;
-mod timeline;
 
 pub use encode::Symbolize;
 
-use clprof_format::schema::{End, Process};
+use clprof_format::schema::{Census, End, Frame, Leak, Process};
 use clprof_options::{Completion, Options};
 use clprof_spool::Consumer;
 use encode::Encoder;
+use host_clock::HostClock;
 use packets::Packets;
 use sink::Sink;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use timeline::Timeline;
 
 /// The longest sleep, which bounds how late the end of a process is noticed.
 const LONGEST_SLEEP: Duration = Duration::from_millis(100);
@@ -40,18 +40,43 @@ pub struct Outcome {
     pub lost_records: u64,
     /// The notices that are in the trace.
     pub notices: Vec<String>,
-    /// With `--leaks`, the table of objects that were never released.
-    pub objects: Option<String>,
+    /// With `--leaks`, the objects that were never released.
+    pub objects: Option<LiveObjects>,
+}
+
+/// The objects that a program holds.
+#[derive(Debug)]
+pub struct LiveObjects {
+    /// Their counts and memory.
+    pub census: Census,
+    /// The objects by type and stack, largest first.
+    pub groups: Vec<Leak>,
+    /// The frames of each of the first [`STACKS`](Self::STACKS) groups.
+    pub stacks: Vec<Vec<Frame>>,
+}
+
+impl LiveObjects {
+    /// Looking up symbols is slow, so only this many groups come with their frames.
+    pub const STACKS: usize = 10;
+}
+
+/// What the user should be shown at once. The writer prints nothing itself.
+#[derive(Debug)]
+pub enum Message {
+    /// Something went wrong with the trace.
+    Warning(String),
+    /// The user has asked for the live objects.
+    LiveObjects(LiveObjects),
 }
 
 /// What is known of a process each time its spool has been drained.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
-    /// It has run its exit handlers.
+    /// Whether it has run its exit handlers.
     pub exited: bool,
-    /// It is still running.
+    /// Whether it is still running.
     pub alive: bool,
-    /// A call or a command has begun and not ended.
+    /// Whether a call or a command has begun and not ended.
     pub busy: bool,
 }
 
@@ -74,11 +99,14 @@ impl Writer {
         symbolize: Option<Symbolize>,
         is_over: impl Fn(&Consumer) -> bool,
         ending: impl FnOnce(Progress) -> End,
+        show: impl Fn(Message),
     ) -> Outcome {
-        let packets = Packets::new(self.sink, &self.options, &self.process, self.tag);
-        let timeline = Timeline::new(self.consumer.control().ticks());
-        let mut encoder = Encoder::new(packets, timeline, &self.options, self.began_ns, symbolize);
-        // The collector may use up the other half of the interval.
+        let show_warnings =
+            || self.sink.take_warnings().into_iter().map(Message::Warning).for_each(&show);
+        let packets = Packets::new(self.sink.clone(), &self.options, &self.process, self.tag);
+        let clock = HostClock::new(self.consumer.control().ticks());
+        let mut encoder = Encoder::new(packets, clock, &self.options, self.began_ns, symbolize);
+        // The layer may take the other half of the interval to notice that a command has ended.
         let pace = self.options.flush_interval / 2;
         let eager = self.options.completion == Completion::Callback;
         let mut next_flush = Instant::now() + pace;
@@ -88,7 +116,7 @@ impl Writer {
             self.consumer.drain(|frame| encoder.add(&frame));
             encoder.add_lost(self.consumer.take_lost());
             if self.consumer.take_list_request() {
-                clprof_os::file::say(&encoder.live_objects(self.process.pid));
+                show(Message::LiveObjects(encoder.live_objects()));
             }
             if over {
                 break;
@@ -101,6 +129,7 @@ impl Writer {
             if urgent {
                 self.consumer.confirm_flush();
             }
+            show_warnings();
             self.consumer.wait((next_flush - now).min(LONGEST_SLEEP));
         }
         encoder.add_lost(self.consumer.unread_rings());
@@ -108,6 +137,8 @@ impl Writer {
         let (exited, alive) =
             (self.consumer.control().has_exited(), self.consumer.producer_is_alive());
         let end = ending(Progress { exited, alive, busy });
-        encoder.finish(&end, self.process.pid)
+        let outcome = encoder.finish(&end);
+        show_warnings();
+        outcome
     }
 }

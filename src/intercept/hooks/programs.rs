@@ -4,14 +4,17 @@ use super::{hooks, lifetimes};
 use crate::driver::raw;
 use crate::intercept as api;
 use crate::state::Call;
+use crate::state::NewObject;
 use crate::state::observer::ProgramPart;
 use crate::state::program::{Bytes, Content};
+use clprof_api::Function;
 use clprof_format::schema::{Argument, ObjectType, program_name};
-use clprof_options::Domain;
-use clprof_spool::record::{Note, ProgramContent};
+use clprof_options::{Domain, Names};
+use clprof_spool::record::{Note, ObjectKey, ProgramContent};
 use opencl_sys::*;
 use std::ffi::c_char;
 use std::os::unix::ffi::OsStringExt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Adds the program that a call has made, if it has, and gives its id. `content` gets that id.
 pub fn create(
@@ -20,9 +23,31 @@ pub fn create(
     context: cl_context,
     content: impl FnOnce(u64) -> Content,
 ) -> Option<u64> {
-    let id = lifetimes::create(call, ObjectType::Program, program, context)?.key().id();
+    if program.is_null() {
+        return None;
+    }
+    let new = NewObject {
+        key: new_key(call),
+        handle: program.addr(),
+        parent: context.addr(),
+        bytes: 0,
+        flags: 0,
+    };
+    let id = call.session.objects.create(call, new).key().id();
     call.session.programs.add(id, content(id));
     Some(id)
+}
+
+/// opencl-kernel-profiler numbers only the programs that have a source, IL or binary. So that its
+/// numbers are ours under `--names clkp`, other programs then get theirs from a series of their own.
+fn new_key(call: &Call) -> ObjectKey {
+    static NEXT_OF_OTHERS: AtomicU64 = AtomicU64::new(1_000_000_000);
+    const OTHERS: [Function; 2] =
+        [Function::of_row("clLinkProgram"), Function::of_row("clCreateProgramWithBuiltInKernels")];
+    if call.session.options.names != Names::Plain && OTHERS.contains(&call.function) {
+        return ObjectKey::new(ObjectType::Program, NEXT_OF_OTHERS.fetch_add(1, Relaxed));
+    }
+    call.session.objects.new_key(ObjectType::Program)
 }
 
 /// The id of the program with this handle, if it is known to be alive.

@@ -50,15 +50,19 @@ impl ProgramContent {
     const FROM_BINARY: Function = Function::of_row("clCreateProgramWithBinary");
     const SUFFIX: &str = "-args";
 
-    /// The name of the event that holds this part.
-    pub fn event_name(self) -> String {
-        let function = match self {
+    /// The function that is given this part.
+    pub fn function(self) -> Function {
+        match self {
             Self::Source => Self::FROM_SOURCE,
             Self::Il => Self::FROM_IL,
             Self::Binary(_) => Self::FROM_BINARY,
             Self::Options(function) => function,
-        };
-        [function.name(), Self::SUFFIX].concat()
+        }
+    }
+
+    /// The name of the event that holds this part.
+    pub fn event_name(self) -> String {
+        [self.function().name(), Self::SUFFIX].concat()
     }
 
     /// The part that an event of this name holds. `index` is that of a binary's device.

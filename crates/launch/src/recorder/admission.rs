@@ -6,13 +6,14 @@
 use super::{Identity, Member, Shared, ending};
 use anyhow::Result;
 use clprof_format::schema::{End, Ending, FORMAT, Process};
+use clprof_options::Options;
 use clprof_os::clock::{self, Ticks};
 use clprof_os::limits;
 use clprof_spool::record::Note;
 use clprof_spool::{Consumer, Waiting};
 use clprof_terminal as terminal;
-use clprof_writer::Writer;
 use clprof_writer::sink::Sink;
+use clprof_writer::{Message, Writer};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread::{self, Scope};
@@ -28,6 +29,8 @@ const SPARE_BYTES: usize = 128 << 20;
 /// A process that has been admitted, with the writer of its records.
 struct Job {
     member: Arc<Member>,
+    /// The pid that the process knows itself by.
+    pid: u32,
     writer: Writer,
 }
 
@@ -69,6 +72,7 @@ impl Job {
     fn admit(waiting: &Waiting, shared: &Shared, sink: &Arc<dyn Sink>) -> Result<Box<Self>> {
         let arrival = waiting.admit()?;
         let mut process: Process = serde_json::from_slice(&arrival.description)?;
+        let options = Options::from_recorded(&process.options).map_err(anyhow::Error::msg)?;
         if shared.options.hide_command_line {
             process.command_line.clear();
         }
@@ -85,8 +89,9 @@ impl Job {
         }
         members.push(member.clone());
         drop(members);
-        let writer = Writer::new(arrival.consumer, sink.clone(), shared.options.clone(), process);
-        Ok(Box::new(Self { member, writer }))
+        let pid = process.pid;
+        let writer = Writer::new(arrival.consumer, sink.clone(), options, process);
+        Ok(Box::new(Self { member, pid, writer }))
     }
 
     /// Runs the job on a new thread. Without one, it writes a process that has ended on this thread,
@@ -111,7 +116,7 @@ impl Job {
     }
 
     fn write(self: Box<Self>, shared: &Arc<Shared>) {
-        let Self { member, writer } = *self;
+        let Self { member, pid, writer } = *self;
         let is_over = |consumer: &Consumer| {
             let is_over = shared.is_stopping.load(SeqCst) || !consumer.producer_is_alive();
             member.is_alive.store(!is_over, SeqCst);
@@ -122,6 +127,7 @@ impl Job {
             Some(Box::new(move |frames| for_symbols.symbols.lock().resolve(frames))),
             is_over,
             |progress| ending::of(&member, progress, shared),
+            |message| show(pid, message),
         );
         shared.members.lock().retain(|other| !Arc::ptr_eq(other, &member));
         // A process may be waiting for the descriptors that this one has freed.
@@ -158,5 +164,15 @@ fn write_lost_process(pid: u32, why: &anyhow::Error, shared: &Shared, sink: &Arc
         None,
         |_| true,
         |_| end,
+        |message| show(pid, message),
     );
+}
+
+fn show(pid: u32, message: Message) {
+    match message {
+        Message::Warning(warning) => terminal::say(warning),
+        Message::LiveObjects(objects) => {
+            terminal::say(clprof_listing::while_running(pid, &objects))
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! The private folder that holds a run's shared memory.
 
 use anyhow::{Context, Result};
+use clprof_options::Options;
 use clprof_spool::Folder;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -17,7 +18,7 @@ pub struct RunFolder {
 
 impl RunFolder {
     /// Makes a new folder, and removes those that killed runs of this user have left.
-    pub fn create() -> Result<Self> {
+    pub fn create(options: &Options) -> Result<Self> {
         remove_abandoned(SHARED_MEMORY.as_ref());
         remove_abandoned(&std::env::temp_dir());
         let parent = std::path::absolute(parent())?;
@@ -25,7 +26,7 @@ impl RunFolder {
         let mut builder = tempfile::Builder::new();
         builder.prefix(PREFIX).permissions(Permissions::from_mode(0o700));
         let folder = builder.tempdir_in(&parent).with_context(failed)?;
-        let spool = Folder::create(folder.path()).with_context(failed)?;
+        let spool = Folder::create(folder.path(), &options.recorded()).with_context(failed)?;
         Ok(Self { path: folder.keep(), spool })
     }
 

@@ -58,7 +58,7 @@ impl Recorder {
     /// that admits them. Both happen before the program starts, so that a failure costs no run.
     pub fn new(options: &Options, command: &mut Command) -> Result<Self> {
         clprof_os::limits::spare_address_space();
-        let folder = RunFolder::create()?;
+        let folder = RunFolder::create(options)?;
         match options.backend {
             Backend::File => command.env(FOLDER_VARIABLE, folder.path()),
             Backend::System => command.env_remove(FOLDER_VARIABLE),

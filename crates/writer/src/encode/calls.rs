@@ -1,7 +1,7 @@
 //! Threads and their calls.
 
-use super::Output;
 use super::ranges::Range;
+use super::{Output, clkp};
 use crate::packets::{Lane, On, Span, Templates, Text};
 use clprof_api::Function;
 use clprof_api::constants::error_name;
@@ -18,6 +18,10 @@ pub struct Thread {
     pub lane: Lane,
     /// Its open ranges, outermost first.
     pub ranges: Vec<Rc<Range>>,
+    /// How many more it has pushed, past the limit of depth.
+    pub ranges_too_deep: u64,
+    /// With `--names clkp`, the arguments for the call that is in progress.
+    pub clkp_arguments: Option<clkp::CallArguments>,
     attached: Attached,
     last_call_start: u64,
     templates: Templates<TemplateKey>,
@@ -76,6 +80,8 @@ impl Threads {
         self.0[ring].replace(Thread {
             lane: Lane::new(out.packets.thread_track(tid, name)),
             ranges: Vec::new(),
+            ranges_too_deep: 0,
+            clkp_arguments: None,
             attached: Attached::default(),
             last_call_start: 0,
             templates: Templates::default(),
@@ -131,7 +137,8 @@ impl Thread {
             has_events: attached.is_some_and(|attached| !attached.events.is_empty()),
             has_user_events: attached.is_some_and(|attached| !attached.user_events.is_empty()),
         };
-        let has_details = attached.is_some_and(|attached| !attached.details.is_empty());
+        let has_details = self.clkp_arguments.is_some()
+            || attached.is_some_and(|attached| !attached.details.is_empty());
         let repeat = |template| {
             out.packets.repeat(template, &mut self.lane, start, Some(end), flow, |to| {
                 attached.inspect(|attached| attached.encode_wait(to));
@@ -160,6 +167,10 @@ impl Thread {
         }
         self.templates.learn(key, &event);
         flow.inspect(|&flow| event.flow(flow));
+        // Arguments are left over if their own call was filtered out.
+        if let Some(arguments) = self.clkp_arguments.take().filter(|it| it.function == function) {
+            arguments.encode(&mut event);
+        }
         if self.attached.call_start == call.start {
             self.attached.encode_wait(&mut event);
             for (name, value) in &self.attached.details {

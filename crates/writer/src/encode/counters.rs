@@ -9,12 +9,19 @@ use std::rc::Rc;
 /// With `--summary-only`, dispatches past this many have no values, so that space stays constant.
 const MOST_IN_SUMMARY: u64 = 1000;
 
+/// The track of one counter, and its latest point.
+struct CounterTrack {
+    lane: Lane,
+    last_ns: u64,
+    last: f64,
+}
+
 #[derive(Default)]
 pub struct Counters {
-    /// Each track with its last time and value, by device and counter.
-    tracks: FxHashMap<(u64, String), (Lane, u64, f64)>,
+    /// By device and counter.
+    tracks: FxHashMap<(u64, String), CounterTrack>,
     dispatches: u64,
-    /// Sampling goes on through a pause, but the tracks do not.
+    /// Counters are still sampled while recording is paused, but their tracks then show zero.
     pub paused_since: Option<u64>,
 }
 
@@ -39,11 +46,13 @@ impl Counters {
         None
     }
 
-    /// Each value comes with whether it is a rate.
+    /// Adds a point to each counter's track under `parent`, the track of `device`. A value is the
+    /// counter's name, its reading, and whether that is a rate.
     pub fn add_values(
         &mut self,
         out: &mut Output,
-        (device, parent): (u64, &Rc<Track>),
+        device: u64,
+        parent: &Rc<Track>,
         ns: u64,
         values: Vec<(String, f64, bool)>,
     ) {
@@ -51,14 +60,12 @@ impl Counters {
             return;
         }
         for (name, value, is_rate) in values {
-            let (lane, last_ns, last) =
+            let CounterTrack { lane, last_ns, last } =
                 self.tracks.entry((device, name)).or_insert_with_key(|(_, name)| {
                     let unit = if is_rate { "per second" } else { "" };
-                    (
-                        Lane::new(out.packets.track(parent, TrackKind::Measure { name, unit })),
-                        0,
-                        0.0,
-                    )
+                    let lane =
+                        Lane::new(out.packets.track(parent, TrackKind::Measure { name, unit }));
+                    CounterTrack { lane, last_ns: 0, last: 0.0 }
                 });
             let value = if self.paused_since.is_some_and(|since| ns > since) { 0.0 } else { value };
             if std::mem::replace(last, value) == value && *last_ns != 0 {

@@ -3,15 +3,22 @@
 use crate::packets::{Lane, Packets, Track, TrackKind};
 use std::rc::Rc;
 
-/// With more slices at once than this, a lane is given up for each new one.
+/// With more slices at once than this, each new lane replaces the latest, so that the search for
+/// a free one stays short.
 const MOST_LANES: usize = 64;
 
-/// Tracks that look like one.
+/// Tracks that Perfetto draws as one, so that slices on them may overlap.
 pub struct Lanes {
     parent: Rc<Track>,
     name: String,
     rank: Option<u64>,
-    lanes: Vec<(Lane, u64)>,
+    lanes: Vec<TakenLane>,
+}
+
+struct TakenLane {
+    lane: Lane,
+    /// When its latest slice ends.
+    until: u64,
 }
 
 impl Lanes {
@@ -21,15 +28,14 @@ impl Lanes {
 
     /// The first lane that is free from `start`, which is then taken until `end`.
     pub fn take(&mut self, packets: &mut Packets, start: u64, end: u64) -> &mut Lane {
-        let index = self.lanes.iter().position(|lane| lane.1 <= start).unwrap_or_else(|| {
+        let index = self.lanes.iter().position(|taken| taken.until <= start).unwrap_or_else(|| {
             self.lanes.truncate(MOST_LANES - 1);
             let track = packets
                 .track(&self.parent, TrackKind::Slices { name: &self.name, rank: self.rank });
-            self.lanes.push((Lane::new(track), 0));
+            self.lanes.push(TakenLane { lane: Lane::new(track), until: 0 });
             self.lanes.len() - 1
         });
-        let (lane, taken_until) = &mut self.lanes[index];
-        *taken_until = end;
-        lane
+        self.lanes[index].until = end;
+        &mut self.lanes[index].lane
     }
 }

@@ -1,107 +1,78 @@
 //! Records in, events out. Each submodule keeps the state of one subject.
 
 mod calls;
+mod clkp;
 mod commands;
 mod counters;
 mod device_clock;
-mod filters;
 mod kernels;
 mod lanes;
 mod ledger;
+mod output;
 mod programs;
 mod ranges;
+mod spirv;
 mod summary;
 
 pub use ledger::Symbolize;
 
-use crate::Outcome;
+use crate::host_clock::HostClock;
 use crate::packets::{Packets, Span};
-use crate::timeline::Timeline;
+use crate::{LiveObjects, Outcome};
 use calls::Threads;
 use clprof_api::constants::error_name;
-use clprof_format::schema::{End, Ending, Fact, Lost, Notice, ObjectType, Recording, UserEvent};
-use clprof_options::Options;
+use clprof_format::schema::{End, Ending, Lost, ObjectType, ProgramId, ProgramInputs, UserEvent};
+use clprof_options::{Options, Seen};
 use clprof_spool::Frame;
-use clprof_spool::record::{Call, Changed, Command, Created, Done, Note, Record, Waited};
+use clprof_spool::record::{
+    Call, Changed, Command, CommandType, Created, Done, Note, ObjectKey, Record, Waited,
+};
 use commands::Commands;
 use counters::Counters;
-use filters::Filters;
 use ledger::Ledger;
+use output::Output;
 use ranges::Ranges;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use summary::Summaries;
-
-/// With `--summary-only`, facts past this many are left out, so that space stays constant.
-const MOST_FACTS_IN_SUMMARY: u32 = 2000;
-
-/// Where events go: into the trace, or only into its statistics.
-struct Output {
-    packets: Packets,
-    summaries: Option<Summaries>,
-    facts: u32,
-    /// Since when nothing is being recorded.
-    paused_at: Option<u64>,
-}
-
-impl Output {
-    /// Whether single calls, commands and allocations are written.
-    #[inline]
-    fn is_detailed(&self) -> bool {
-        self.summaries.is_none()
-    }
-
-    /// Writes a fact that later events rely on.
-    fn lasting_fact(&mut self, ns: u64, fact: &impl Fact) {
-        self.facts = self.facts.saturating_add(1);
-        if self.is_detailed() || self.facts <= MOST_FACTS_IN_SUMMARY {
-            self.packets.lasting_fact(ns, fact);
-        }
-    }
-}
 
 /// Encodes the records of one process.
 pub struct Encoder {
     out: Output,
-    timeline: Timeline,
+    clock: HostClock,
     threads: Threads,
     commands: Commands,
     counters: Counters,
     ranges: Ranges,
     ledger: Ledger,
-    filters: Filters,
-    outcome: Outcome,
-    lists_leaks: bool,
+    options: Options,
+    /// What the filters have had to choose from.
+    seen: Seen,
+    lost_records: u64,
 }
 
 impl Encoder {
     pub fn new(
         mut packets: Packets,
-        timeline: Timeline,
+        clock: HostClock,
         options: &Options,
         began_ns: u64,
         symbolize: Option<Symbolize>,
     ) -> Self {
         Self {
             ledger: Ledger::new(&mut packets, options, began_ns, symbolize),
-            out: Output {
-                packets,
-                summaries: options.summary_only.then(Summaries::default),
-                facts: 0,
-                paused_at: None,
-            },
-            timeline,
+            out: Output::new(packets, options),
+            clock,
             threads: Threads::default(),
             commands: Commands::default(),
             counters: Counters::default(),
             ranges: Ranges::default(),
-            filters: Filters::new(options),
-            outcome: Outcome::default(),
-            lists_leaks: options.takes_stacks(),
+            options: options.clone(),
+            seen: Seen::default(),
+            lost_records: 0,
         }
     }
 
     pub fn calibrate(&mut self) {
-        self.timeline.calibrate();
+        self.clock.calibrate();
     }
 
     #[inline]
@@ -114,19 +85,14 @@ impl Encoder {
 
     #[inline]
     fn try_add(&mut self, frame: &Frame) -> Option<()> {
-        let ns = self.timeline.ns(frame.time);
+        let ns = self.clock.ns(frame.time);
         if frame.kind != Call::KIND {
             // A record that cannot be encoded must not take the rest of the trace with it.
             return catch_unwind(AssertUnwindSafe(|| self.add_other(frame, ns))).ok()?;
         }
         let (call, _) = Call::split(frame.words)?;
-        self.filters.saw_call(call.function as usize);
-        self.threads.get(frame.ring)?.add_call(
-            &mut self.out,
-            call,
-            self.timeline.ns(call.start),
-            ns,
-        )
+        self.seen.call(call.function as usize);
+        self.threads.get(frame.ring)?.add_call(&mut self.out, call, self.clock.ns(call.start), ns)
     }
 
     #[inline(never)]
@@ -137,9 +103,13 @@ impl Encoder {
                 let (command, lists) = Command::split(frame.words)?;
                 let thread = self.threads.get(frame.ring)?;
                 thread.attach_command(command);
-                self.filters.saw_command(command);
+                if clkp::is_wanted(out) && command.kind() == CommandType::Kernel {
+                    let name = self.commands.kernels.name(command.name);
+                    thread.clkp_arguments = Some(clkp::CallArguments::of_launch(command, name));
+                }
+                self.seen.command(command.kind() == CommandType::Kernel);
                 let ranges = self.ranges.around(thread);
-                let call = Span { start: self.timeline.ns(command.call_start), end: ns };
+                let call = Span { start: self.clock.ns(command.call_start), end: ns };
                 self.commands.enqueue(out, command, lists, call, ranges)?;
             }
             Waited::KIND => {
@@ -148,7 +118,7 @@ impl Encoder {
             }
             Done::KIND => {
                 let (done, _) = Done::split(frame.words)?;
-                self.commands.complete(out, done, self.timeline.ns(done.seen));
+                self.commands.complete(out, done, self.clock.ns(done.seen));
             }
             Created::KIND => {
                 let (created, _) = Created::split(frame.words)?;
@@ -161,6 +131,7 @@ impl Encoder {
                 let (changed, _) = Changed::split(frame.words)?;
                 if changed.change == Changed::FREED {
                     self.commands.forget(changed.key);
+                    out.forget(changed.key);
                 }
                 self.ledger.change(out, ns, changed);
             }
@@ -184,9 +155,16 @@ impl Encoder {
             Note::Device(device) => self.commands.add_device(out, ns, &device),
             Note::Queue(queue) => self.commands.add_queue(out, ns, queue)?,
             Note::KernelName { index, name } => self.commands.kernels.add_name(index, name),
-            Note::Variant(variant) => out.lasting_fact(ns, &variant),
-            Note::ProgramInputs(inputs) => out.lasting_fact(ns, &inputs),
-            Note::KernelResources(resources) => out.lasting_fact(ns, &resources),
+            Note::Variant(variant) => {
+                if out.summaries.as_mut().is_none_or(|summaries| summaries.add_variant(&variant)) {
+                    out.fact_about(variant.program.map(program_key), ns, &variant);
+                }
+            }
+            Note::ProgramInputs(inputs) => add_inputs(out, ns, &inputs),
+            Note::KernelResources(resources) => {
+                let program = ProgramId::from_name(&resources.program);
+                out.fact_about(program.map(|program| program_key(program.0)), ns, &resources);
+            }
             Note::KernelArgument { kernel, index, value } => {
                 self.commands.kernels.set_argument(kernel, index, value);
             }
@@ -203,10 +181,14 @@ impl Encoder {
                 self.commands.kernels.add_to_buffer(buffer, name)
             }
             Note::Program { program, content, bytes, dump } => {
-                let program = programs::Program { id: program, content, bytes, dump };
                 let thread = self.threads.get(ring)?;
-                if let Err(message) = program.add(out, thread, ns, self.filters.options()) {
-                    self.notice(ns, message);
+                if clkp::is_wanted(out) {
+                    thread.clkp_arguments = clkp::CallArguments::of_program(program, content);
+                    dump.as_ref().inspect(|path| clkp::program_dumped(out, thread, ns, path));
+                }
+                let program = programs::Program { id: program, content, bytes, dump };
+                if let Err(message) = program.add(out, thread, ns, &self.options) {
+                    self.out.notice(ns, message);
                 }
             }
             Note::UserEvent { event, status } => {
@@ -216,14 +198,20 @@ impl Encoder {
                     out.packets.fact(ns, &UserEvent { event, error });
                 }
             }
+            Note::ClkpQueue { queue, properties } => {
+                if clkp::is_wanted(out) {
+                    let queue = &mut self.commands.queue(queue)?.borrow_mut();
+                    clkp::queue_created(out, self.threads.get(ring)?, queue, ns, properties);
+                }
+            }
             Note::Mark(name) => ranges::mark(out, self.threads.get(ring)?, ns, &name),
             Note::RangeBegin { range, name, nested } => {
                 let thread = self.threads.get(ring).filter(|_| nested);
-                self.ranges.begin(thread, range, name, ns);
+                self.ranges.begin(out, thread, range, name, ns);
             }
             Note::RangeEnd(range) => {
                 if !self.ranges.end(out, self.threads.get(ring)?, range, ns) {
-                    self.notice(ns, "the program ended a range that was not open".to_owned());
+                    self.out.notice(ns, "the program ended a range that was not open".to_owned());
                 }
             }
             Note::Name(name) => {
@@ -241,50 +229,41 @@ impl Encoder {
             Note::DispatchCounters { time, fact } => {
                 let end = self.commands.device_time(fact.device, time).map_or(ns, |(_, end)| end);
                 if let Some(message) = self.counters.add_dispatch(out, end, &fact) {
-                    self.notice(ns, message);
+                    self.out.notice(ns, message);
                 }
             }
             Note::CounterValues { device, time, values } => {
                 if let Some((track, time)) = self.commands.device_time(device, time) {
-                    self.counters.add_values(out, (device, track), time, values);
+                    self.counters.add_values(out, device, track, time, values);
                 }
             }
             Note::Recording(on) => {
                 self.counters.paused_since = (!on).then_some(ns);
-                out.lasting_fact(ns, &Recording { on });
-                out.paused_at = (!on).then_some(ns);
-                self.filters.saw_recording(on);
+                out.set_recording(ns, on);
+                self.seen.recording(on);
                 self.ledger.set_recording(out, ns, on);
             }
-            Note::PassedOver(function) => self.filters.saw_call(function.index()),
-            Note::Notice(message) => self.notice(ns, message),
+            Note::PassedOver(function) => self.seen.call(function.index()),
+            Note::Notice(message) => self.out.notice(ns, message),
         }
         Some(())
     }
 
-    fn notice(&mut self, ns: u64, message: String) {
-        const MOST: usize = 50;
-        if self.outcome.notices.len() < MOST && !self.outcome.notices.contains(&message) {
-            self.out.packets.lasting_fact(ns, &Notice { message: message.clone() });
-            self.outcome.notices.push(message);
-        }
-    }
-
     pub fn add_lost(&mut self, records: u64) {
         if records > 0 {
-            self.outcome.lost_records += records;
-            self.out.packets.lasting_fact(self.timeline.now_ns(), &Lost { records });
+            self.lost_records += records;
+            self.out.packets.lasting_fact(self.clock.now_ns(), &Lost { records });
         }
     }
 
-    /// The table of live objects, for a terminal.
-    pub fn live_objects(&mut self, pid: u32) -> String {
-        self.ledger.table(&format!("live objects of process {pid}"))
+    /// The objects that the program holds now.
+    pub fn live_objects(&mut self) -> LiveObjects {
+        self.ledger.live_objects()
     }
 
     /// Brings the trace up to date.
     pub fn flush(&mut self) {
-        let now = self.timeline.now_ns();
+        let now = self.clock.now_ns();
         match &mut self.out.summaries {
             None => {
                 self.ledger.state(&mut self.out.packets, now, false);
@@ -292,22 +271,17 @@ impl Encoder {
             }
             Some(summaries) => {
                 if summaries.is_due(now) {
-                    self.flush_summaries(now);
+                    summaries.write(&mut self.out.packets, now);
+                    self.ledger.state(&mut self.out.packets, now, true);
+                    self.out.packets.flush_snapshot();
                 }
             }
         }
     }
 
-    fn flush_summaries(&mut self, now: u64) {
-        let Output { packets, summaries: Some(summaries), .. } = &mut self.out else { return };
-        summaries.write(packets, now);
-        self.ledger.state(packets, now, true);
-        packets.flush_snapshot();
-    }
-
     /// Writes the calls and commands that have not ended, and says whether there were any.
     pub fn add_unfinished(&mut self, calls: impl Iterator<Item = (usize, (u64, u64))>) -> bool {
-        let now = self.timeline.now_ns();
+        let now = self.clock.now_ns();
         let mut any = self.commands.abandon(&mut self.out);
         for (ring, (call, start)) in calls {
             if let Some(thread) = self.threads.get(ring) {
@@ -315,7 +289,7 @@ impl Encoder {
                     &mut self.out,
                     call,
                     start,
-                    self.timeline.ns(start),
+                    self.clock.ns(start),
                     now,
                 );
             }
@@ -323,21 +297,46 @@ impl Encoder {
         any
     }
 
-    pub fn finish(mut self, end: &End, pid: u32) -> Outcome {
-        let now = self.timeline.now_ns();
+    pub fn finish(mut self, end: &End) -> Outcome {
+        let now = self.clock.now_ns();
         self.ranges.finish(&mut self.out, &mut self.threads, now);
-        for message in self.filters.complaints(self.commands.kernels.names()) {
-            self.notice(now, message);
+        for message in self.options.unmatched_filters(&self.seen, self.commands.kernels.names()) {
+            self.out.notice(now, message);
         }
-        self.flush_summaries(now);
-        self.ledger.finish(&mut self.out.packets, now, end.ending == Ending::Exit);
-        if self.lists_leaks {
-            self.outcome.objects =
-                Some(self.ledger.table(&format!("objects of process {pid} at exit")));
+        let packets = &mut self.out.packets;
+        self.ledger.show_counts(packets);
+        match &mut self.out.summaries {
+            Some(summaries) => summaries.write(packets, now),
+            None => packets.flush(),
         }
-        self.out.packets.flush();
-        self.out.packets.lasting_fact(now, end);
-        self.out.packets.flush();
-        self.outcome
+        self.ledger.finish(packets, now, end.ending == Ending::Exit);
+        packets.lasting_fact(now, end);
+        if self.out.is_detailed() {
+            self.out.packets.flush()
+        } else {
+            self.out.packets.flush_last_snapshot()
+        }
+        Outcome {
+            lost_records: self.lost_records,
+            notices: self.out.notices,
+            objects: self.options.takes_stacks().then(|| self.ledger.live_objects()),
+        }
+    }
+}
+
+fn program_key(id: u64) -> ObjectKey {
+    ObjectKey::new(ObjectType::Program, id)
+}
+
+/// A linked program needs the sources of its inputs, which are often released straight after the link.
+fn add_inputs(out: &mut Output, ns: u64, fact: &ProgramInputs) {
+    out.fact_about(Some(program_key(fact.program)), ns, fact);
+    if let Some(program) = out.definition_of(program_key(fact.program)) {
+        // Only older programs are held, so that no two hold each other.
+        let older = fact.inputs.iter().filter(|&&input| input < fact.program);
+        program
+            .needs
+            .borrow_mut()
+            .extend(older.filter_map(|&input| out.definition_of(program_key(input))));
     }
 }

@@ -2,14 +2,14 @@
 
 use super::Output;
 use super::calls::Thread;
-use crate::packets::{On, Text};
+use super::spirv::disassemble;
+use crate::packets::{On, Packets, Text};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use clprof_format::schema::{Argument, Category, program_name};
 use clprof_options::{Domain, Options};
 use clprof_spool::record::ProgramContent;
 use clprof_text::bytes as size;
-use rspirv::binary::Disassemble;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -51,14 +51,15 @@ impl Program {
                     "{name} ({size}) is too large for the trace; --dump-programs writes it"
                 ));
             }
-            self.write(out, thread, ns, &name, text);
+            let key = super::program_key(self.id);
+            out.define(key, |packets| self.write(packets, thread, ns, &name, text));
         }
         result.and(disassembly.map(drop).map_err(|why| format!("cannot disassemble {name}: {why}")))
     }
 
     fn write(
         &self,
-        out: &mut Output,
+        packets: &mut Packets,
         thread: &Thread,
         ns: u64,
         name: &str,
@@ -70,7 +71,7 @@ impl Program {
             ProgramContent::Il | ProgramContent::Binary(_) => None,
         };
         let (on, title) = (On::Lasting(&thread.lane.track), self.content.event_name());
-        let mut event = out.packets.instant(on, ns, Category::Program, title.as_str().into());
+        let mut event = packets.instant(on, ns, Category::Program, title.as_str().into());
         event.text(Argument::Program, name);
         if let Some(key) = text {
             event.text(key, Text::Inline(&self.bytes));
@@ -84,13 +85,5 @@ impl Program {
         if let Some(disassembly) = disassembly {
             event.text(Argument::Disassembly, disassembly);
         }
-    }
-}
-
-fn disassemble(spirv: &[u8]) -> Result<String, String> {
-    let attempt = || rspirv::dr::load_bytes(spirv).map(|module| module.disassemble() + "\n");
-    match std::panic::catch_unwind(attempt) {
-        Ok(result) => result.map_err(|error| error.to_string()),
-        Err(_) => Err("it uses a feature that the disassembler lacks".to_owned()),
     }
 }

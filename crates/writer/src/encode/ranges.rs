@@ -10,6 +10,10 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+/// A command is counted in at most this many ranges of its thread, and as many started ones, so that
+/// its cost is bounded even if the program never ends its ranges.
+const MOST_OPEN: usize = 64;
+
 /// A range. It is held by whoever has it open and by each of its commands in flight; the last of them to
 /// release it writes its spans.
 pub struct Range {
@@ -36,17 +40,44 @@ pub struct Ranges {
 }
 
 impl Ranges {
-    pub fn begin(&mut self, thread: Option<&mut Thread>, id: u64, name: String, ns: u64) {
+    /// Begins a range on `thread`, or one that belongs to no thread.
+    pub fn begin(
+        &mut self,
+        out: &mut Output,
+        thread: Option<&mut Thread>,
+        id: u64,
+        name: String,
+        ns: u64,
+    ) {
         let range = Rc::new(Range { id, name, start: ns, spans: RefCell::default() });
         match thread {
-            Some(thread) => thread.ranges.push(range),
-            None => drop(self.open.insert(id, range)),
+            Some(thread) if thread.ranges.len() < MOST_OPEN => thread.ranges.push(range),
+            Some(thread) => {
+                if thread.ranges_too_deep == 0 {
+                    out.notice(ns, format!(
+                        "ranges nest more than {MOST_OPEN} deep, and the deeper ones are left out; is a pop missing?"
+                    ));
+                }
+                thread.ranges_too_deep += 1;
+            }
+            None => {
+                if self.open.len() == MOST_OPEN {
+                    out.notice(ns, format!(
+                        "more than {MOST_OPEN} started ranges are open at once, and a command counts only in the newest {MOST_OPEN}"
+                    ));
+                }
+                self.open.insert(id, range);
+            }
         }
     }
 
     /// Ends this range, or else the thread's innermost, and says whether it was open.
     pub fn end(&mut self, out: &mut Output, thread: &mut Thread, id: Option<u64>, ns: u64) -> bool {
         match id {
+            None if thread.ranges_too_deep > 0 => {
+                thread.ranges_too_deep -= 1;
+                Some(())
+            }
             None => thread.ranges.pop().map(|range| close(out, range, &mut thread.lane, ns)),
             Some(id) => self.open.remove(&id).map(|range| self.close_shared(out, range, ns)),
         }
@@ -64,7 +95,8 @@ impl Ranges {
         if thread.ranges.is_empty() && self.open.is_empty() {
             return Vec::new();
         }
-        let mut ranges: Vec<_> = thread.ranges.iter().chain(self.open.values()).cloned().collect();
+        let mut ranges: Vec<_> =
+            thread.ranges.iter().chain(self.open.values().rev().take(MOST_OPEN)).cloned().collect();
         ranges.sort_unstable_by_key(|range| range.id);
         ranges
     }
@@ -92,7 +124,8 @@ pub fn close_all(out: &mut Output, thread: &mut Thread, ns: u64) {
 }
 
 fn close(out: &mut Output, range: Rc<Range>, lane: &mut Lane, ns: u64) {
-    // No window saw any part of it, unless a toggle was too quick to be announced.
+    // A range that lay wholly inside a pause is left out. If it has commands, the pause was too short
+    // to be announced, and the range is kept.
     let is_empty = Rc::strong_count(&range) == 1 && range.spans.borrow().is_empty();
     if is_empty && out.paused_at.is_some_and(|paused| paused <= range.start) {
         return;
@@ -117,17 +150,22 @@ pub fn add_command(
     queue: &Rc<RefCell<Queue>>,
     time: Option<Span>,
 ) {
-    for range in ranges {
-        if let Some(summaries) = &mut out.summaries {
-            let row = summaries.range(&range.name);
-            row.commands += 1;
-            row.untimed += u64::from(time.is_none());
-            row.busy_ns += time.map_or(0, |span| span.end - span.start);
-            continue;
+    if let Some(summaries) = &mut out.summaries {
+        for (index, range) in ranges.iter().enumerate() {
+            // A recursive range counts each command once.
+            if ranges[..index].iter().all(|outer| outer.name != range.name) {
+                let row = summaries.range(&range.name);
+                row.commands += 1;
+                row.untimed += u64::from(time.is_none());
+                row.busy_ns += time.map_or(0, |span| span.end - span.start);
+            }
         }
+        return;
+    }
+    for range in ranges {
         let mut spans = range.spans.borrow_mut();
         let index =
-            spans.iter().position(|span| Rc::ptr_eq(&span.queue, queue)).unwrap_or_else(|| {
+            spans.iter().rposition(|span| Rc::ptr_eq(&span.queue, queue)).unwrap_or_else(|| {
                 spans.push(QueueSpan {
                     queue: queue.clone(),
                     time: None,

@@ -2,12 +2,14 @@
 
 use crate::packets::Packets;
 use clprof_api::Function;
-use clprof_format::schema::{Category, Command, CommandType, Direction, Summary};
+use clprof_format::schema::{Category, Command, CommandType, Direction, Summary, Variant};
 use rustc_hash::FxHashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 /// Past this many rows, new shapes and range names share one.
 const MOST_ROWS: usize = 2000;
+/// Past this many, new kernels share one too.
+const MOST_ROWS_OF_ALL: usize = 2 * MOST_ROWS;
 /// The file is rewritten this often.
 const EVERY_NS: u64 = 1_000_000_000;
 
@@ -34,6 +36,12 @@ struct CommandKey {
 #[derive(Default)]
 pub struct Summaries {
     rows: FxHashMap<Key, Summary>,
+    /// The id under which each variant was first seen, by its name, content and options.
+    variants: FxHashMap<(String, Option<u64>, String), u64>,
+    /// That first id for each id of a live program.
+    first_ids: FxHashMap<u64, u64>,
+    /// The ids that each live program has.
+    ids_of_programs: FxHashMap<Option<u64>, Vec<u64>>,
     hasher: BuildHasherDefault<DefaultHasher>,
     written_ns: Option<u64>,
 }
@@ -46,14 +54,45 @@ impl Summaries {
         row.errors += u64::from(failed);
     }
 
+    /// Notes a variant, and says whether rows may come to name it. A program that is built again has
+    /// new ids, but keeps its rows.
+    pub fn add_variant(&mut self, fact: &Variant) -> bool {
+        let key = (fact.kernel_name.clone(), fact.content, fact.options.clone());
+        if self.variants.len() >= MOST_ROWS && !self.variants.contains_key(&key) {
+            return false;
+        }
+        let first = *self.variants.entry(key).or_insert(fact.variant);
+        self.first_ids.insert(fact.variant, first);
+        self.ids_of_programs.entry(fact.program).or_default().push(fact.variant);
+        first == fact.variant
+    }
+
+    /// The id under which a launch of this variant is counted, if it has rows of its own.
+    pub fn counted_as(&self, variant: u64) -> Option<u64> {
+        self.first_ids.get(&variant).copied()
+    }
+
+    /// The program is gone, so no later launch has its variants.
+    pub fn forget_program(&mut self, program: u64) {
+        let ids = self.ids_of_programs.remove(&Some(program)).unwrap_or_default();
+        ids.iter().for_each(|id| _ = self.first_ids.remove(id));
+    }
+
     /// `ns` is the command's duration, if it was timed.
     pub fn add_command(&mut self, category: Category, command: &Command, ns: Option<u64>) {
         let Command { r#type, direction, device, variant, global, local, .. } = *command;
+        let mut name = command.kernel_name.unwrap_or(r#type.name());
         let kernel = command.kernel_name.map(|name| self.hasher.hash_one(name));
         let mut key =
             CommandKey { category, r#type, direction, kernel, device, variant, global, local };
         if self.rows.len() >= MOST_ROWS && !self.rows.contains_key(&Key::Command(key)) {
             key = CommandKey { variant: None, global: None, local: None, ..key };
+        }
+        if self.rows.len() >= MOST_ROWS_OF_ALL
+            && kernel.is_some()
+            && !self.rows.contains_key(&Key::Command(key))
+        {
+            (key.kernel, name) = (None, "(other kernels)");
         }
         let row = self.rows.entry(Key::Command(key)).or_insert_with(|| Summary {
             device: Some(device),
@@ -61,7 +100,7 @@ impl Summaries {
             global: key.global,
             local: key.local,
             direction,
-            ..named(category, command.kernel_name.unwrap_or(r#type.name()))
+            ..named(category, name)
         });
         row.bytes = row.bytes.saturating_add(command.bytes.unwrap_or(0));
         match ns {

@@ -3,6 +3,8 @@
 use super::{Lane, On, Packets, Templates, Text};
 use clprof_format::schema::codec::Encoder;
 use clprof_format::schema::{Argument, Category, Command, CommandType, Ids, Names, ProgramId};
+use clprof_text::short_kernel_name;
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 #[cfg(test)]
@@ -67,9 +69,12 @@ impl Packets {
         cache: Option<&mut CommandTemplates>,
     ) {
         let CommandEvent { command, category, start, end, .. } = *event;
-        let (flow, clkp_name) =
-            (self.flow_of(command.id), self.clkp.then(|| clkp_name(command)).flatten());
-        let name = match clkp_name.as_deref().or(command.kernel_name) {
+        let (flow, clkp_name) = (
+            self.flow_of(command.id),
+            (self.names != clprof_options::Names::Plain).then(|| clkp_name(command)).flatten(),
+        );
+        let title = clkp_name.map(Cow::from).or(command.kernel_name.map(short_kernel_name));
+        let name = match &title {
             Some(name) => self.intern(name),
             None => Text::from(command.r#type),
         };

@@ -1,7 +1,6 @@
 //! One track event, written field by field.
 
 use super::strings::{Strings, Text};
-use super::track::SequenceState;
 use clprof_format::perfetto::{annotation, event, interned, packet};
 use clprof_format::schema::codec::Encoder;
 use clprof_format::schema::{Argument, CLKP_CATEGORY, Category, Ids, Names};
@@ -54,18 +53,17 @@ pub struct Event<'a> {
     pub(super) interned: Option<&'a mut Vec<u8>>,
     /// The interned data that this packet must carry.
     pub(super) fresh: &'a mut Vec<u8>,
-    /// Which interned strings it may refer to; none if it is not on a lane.
-    pub(super) state: Option<SequenceState>,
-    pub(super) clkp: bool,
+    /// The epoch of its lane, if it is on one.
+    pub(super) epoch: Option<u64>,
     /// The packet, and the event inside it.
     pub(super) open: [Open; 2],
 }
 
 impl Event<'_> {
     #[inline(always)]
-    pub(super) fn label(&mut self, category: Category, name: Text) {
+    pub(super) fn label(&mut self, category: Category, name: Text, is_clkp: bool) {
         self.string(NAME, name);
-        if self.clkp {
+        if is_clkp {
             self.label_as_clkp(category);
         } else {
             self.string(CATEGORY, category.into());

@@ -1,12 +1,15 @@
 //! Perfetto packets of one process, gathered into chunks for the sink.
 
+mod clkp;
 mod command;
+mod definition;
 mod event;
 mod strings;
 mod template;
 mod track;
 
 pub use command::{CommandEvent, CommandTemplates};
+pub use definition::Definition;
 pub use event::Event;
 pub use strings::Text;
 pub use template::{Span, Templates};
@@ -17,18 +20,23 @@ use clprof_format::perfetto::{self as field, clock, event as event_field, packet
 use clprof_format::schema::{Category, Fact, Process, TAG_SHIFT};
 use clprof_format::wire::{Message, Open};
 use clprof_options::{Names, Options};
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 use strings::Strings;
 use template::Scratch;
-use track::{SequenceState, Stream};
+use track::Stream;
 
 /// The uuid of the track of facts, below the tag.
 const META: u64 = 2;
 
+/// The indices of the two streams.
+const EVENTS: usize = 0;
+const LASTING: usize = 1;
+
 /// Where an event goes.
 pub enum On<'a> {
-    /// A busy track.
+    /// A track with a sequence of its own, for frequent events.
     Lane(&'a mut Lane),
     /// Any track.
     Track(&'a Track),
@@ -40,7 +48,7 @@ pub enum On<'a> {
 pub struct Packets {
     sink: Arc<dyn Sink>,
     layout: Layout,
-    clkp: bool,
+    pub names: Names,
     tag: u32,
     pid: u32,
     next_uuid: u64,
@@ -51,6 +59,14 @@ pub struct Packets {
     /// Ordinary events, and the lasting ones if the sink tells them apart.
     streams: [Stream; 2],
     latest_ns: u64,
+    /// The times that the latest run of simultaneous facts has taken.
+    latest_facts: Span,
+    last_definition: u64,
+    /// The size of the definitions written since the last chunk. They count towards the next one,
+    /// because no definition is retired before that has gone out.
+    defined_bytes: usize,
+    /// The definitions that have been dropped since the last chunk.
+    retired: Rc<RefCell<Vec<u64>>>,
     /// The process's own track, and the one for facts about it.
     pub process: Rc<Track>,
     pub meta: Rc<Track>,
@@ -69,7 +85,7 @@ impl Packets {
         Self {
             sink,
             layout,
-            clkp: options.names == Names::Clkp,
+            names: options.names,
             tag,
             pid: process.pid,
             next_uuid: base | META,
@@ -78,13 +94,19 @@ impl Packets {
             strings: Strings::new(),
             fresh: Vec::new(),
             scratch: Box::default(),
-            streams: [0, 1].map(|index| Stream {
+            streams: [EVENTS, LASTING].map(|index| Stream {
                 bytes: Vec::new(),
                 index,
                 generation: 1,
                 sequence,
+                epochs: 0,
+                free_sequences: Rc::default(),
             }),
             latest_ns: 0,
+            latest_facts: Span { start: 0, end: 0 },
+            last_definition: 0,
+            defined_bytes: 0,
+            retired: Rc::default(),
             process: own,
             meta,
         }
@@ -94,7 +116,7 @@ impl Packets {
     pub fn introduce(mut self, ns: u64, process: &Process) {
         self.lasting_fact(ns, process);
         let stream = &self.streams[usize::from(self.layout.sorts_chunks)];
-        self.sink.write(&stream.bytes, Keep::Header);
+        self.sink.write(&stream.bytes, Keep::Header { tag: self.tag });
     }
 
     pub fn track(&mut self, parent: &Rc<Track>, kind: TrackKind) -> Rc<Track> {
@@ -130,8 +152,9 @@ impl Packets {
         category: Category,
         name: Text,
     ) -> Event<'a> {
+        let is_clkp = clkp::is_clkp(self.names, category, name);
         let mut event = self.event(on, ns, Some(event_field::BEGIN));
-        event.label(category, name);
+        event.label(category, name, is_clkp);
         event
     }
 
@@ -146,8 +169,9 @@ impl Packets {
         category: Category,
         name: Text,
     ) -> Event<'a> {
+        let is_clkp = clkp::is_clkp(self.names, category, name);
         let mut event = self.event(on, ns, Some(event_field::INSTANT));
-        event.label(category, name);
+        event.label(category, name, is_clkp);
         event
     }
 
@@ -162,7 +186,14 @@ impl Packets {
         event.out.fixed(event_field::DOUBLE_COUNTER_VALUE, value.to_bits());
     }
 
-    pub fn fact_on<F: Fact>(&mut self, on: On, ns: u64, fact: &F) {
+    fn fact_on<F: Fact>(&mut self, on: On, ns: u64, fact: &F) {
+        // Perfetto stacks instants of one time on top of each other, so each gets a nanosecond of its own.
+        let is_taken = (self.latest_facts.start..=self.latest_facts.end).contains(&ns);
+        self.latest_facts = match is_taken {
+            true => Span { end: self.latest_facts.end + 1, ..self.latest_facts },
+            false => Span { start: ns, end: ns },
+        };
+        let ns = self.latest_facts.end;
         let fields = serde_json::to_value(fact).unwrap_or_default();
         self.instant(on, ns, F::CATEGORY, F::NAME.into()).fields(&fields);
     }
@@ -195,17 +226,13 @@ impl Packets {
         self.latest_ns = self.latest_ns.max(ns);
         let lasting = matches!(on, On::Lasting(_)) && self.layout.sorts_chunks;
         let stream = &mut self.streams[usize::from(lasting)];
-        let mut state = None;
+        let mut epoch = None;
         let (open, interned) = match on {
             On::Lane(lane) if !self.layout.one_sequence => {
                 if lane.generation != stream.generation {
-                    if lane.sequence == 0 {
-                        lane.sequence = self.sink.new_sequence();
-                    }
-                    lane.restart(stream, ns);
+                    lane.restart(stream, &*self.sink, ns);
                 }
-                state =
-                    Some(SequenceState { sequence: lane.sequence, generation: lane.generation });
+                epoch = Some(lane.epoch);
                 (open_on_lane(&mut stream.bytes, lane, ns), Some(&mut lane.interned))
             }
             On::Lane(lane) => (open_on_track(stream, &lane.track, ns), None),
@@ -215,13 +242,13 @@ impl Packets {
             stream.bytes.number(event_field::TYPE, kind);
         }
         let (out, strings, fresh) = (&mut stream.bytes, &mut self.strings, &mut self.fresh);
-        Event { out, strings, interned, fresh, state, clkp: self.clkp, open }
+        Event { out, strings, interned, fresh, epoch, open }
     }
 
     /// Hands over a chunk once there is enough for one. Call it between whole slices.
     #[inline]
     pub fn flush_if_full(&mut self) {
-        if self.streams[0].bytes.len() >= self.layout.chunk_bytes {
+        if self.streams[EVENTS].bytes.len() + self.defined_bytes >= self.layout.chunk_bytes {
             self.flush();
         }
     }
@@ -231,21 +258,37 @@ impl Packets {
         self.flush_as(Keep::Newest { tag: self.tag, until_ns: self.latest_ns });
     }
 
-    /// Hands over all that there is, in place of what the last such call gave.
+    /// Hands over the ordinary events in place of what the last such call gave.
     pub fn flush_snapshot(&mut self) {
-        self.flush_as(Keep::Snapshot { tag: self.tag });
+        self.flush_as(Keep::Snapshot { tag: self.tag, is_last: false });
+    }
+
+    /// Hands over all that there is as the last snapshot. The end of the process is then never in
+    /// the file beside older statistics.
+    pub fn flush_last_snapshot(&mut self) {
+        let [events, lasting] = &mut self.streams;
+        events.bytes.append(&mut lasting.bytes);
+        self.flush_as(Keep::Snapshot { tag: self.tag, is_last: true });
     }
 
     fn flush_as(&mut self, keep: Keep) {
-        let [events, lasting] = &mut self.streams;
-        for (stream, keep) in [(lasting, Keep::Always), (&mut *events, keep)] {
-            if !stream.bytes.is_empty() {
-                self.sink.write(&stream.bytes, keep);
-                stream.bytes.clear();
-                stream.bytes.shrink_to(2 * self.layout.chunk_bytes);
-            }
+        self.flush_stream(LASTING, Keep::Always);
+        self.flush_stream(EVENTS, keep);
+        self.streams[EVENTS].generation += u64::from(self.layout.sorts_chunks);
+        self.defined_bytes = 0;
+        let retired = self.retired.take();
+        if !retired.is_empty() {
+            self.sink.retire(self.tag, &retired);
         }
-        events.generation += u64::from(self.layout.sorts_chunks);
+    }
+
+    fn flush_stream(&mut self, stream: usize, keep: Keep) {
+        let bytes = &mut self.streams[stream].bytes;
+        if !bytes.is_empty() {
+            self.sink.write(bytes, keep);
+            bytes.clear();
+            bytes.shrink_to(2 * self.layout.chunk_bytes);
+        }
     }
 }
 
@@ -290,9 +333,8 @@ pub fn fact_of_sink<F: Fact>(
     let (mut bytes, strings, fresh) = (Vec::new(), &mut Strings::new(), &mut Vec::new());
     let open = open_bare(&mut bytes, sequence, u64::from(tag) << TAG_SHIFT | META, ns);
     bytes.number(event_field::TYPE, event_field::INSTANT);
-    let mut event =
-        Event { out: &mut bytes, strings, interned: None, fresh, state: None, clkp, open };
-    event.label(F::CATEGORY, F::NAME.into());
+    let mut event = Event { out: &mut bytes, strings, interned: None, fresh, epoch: None, open };
+    event.label(F::CATEGORY, F::NAME.into(), clkp);
     event.fields(&serde_json::to_value(fact).unwrap_or_default());
     drop(event);
     bytes

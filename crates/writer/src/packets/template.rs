@@ -1,7 +1,6 @@
 //! The fast way to write an event that is much like an earlier one: copy the bytes that they share.
 
 use super::strings::Text;
-use super::track::SequenceState;
 use super::{Event, Lane, Packets};
 use clprof_format::perfetto::{self as field, annotation, event, packet};
 use clprof_format::schema::codec::Encoder;
@@ -28,8 +27,8 @@ pub struct Span {
 pub struct Templates<K>(FxHashMap<K, Template>);
 
 pub struct Template {
-    /// The interned strings that `bytes` refers to.
-    state: SequenceState,
+    /// The epoch of the lane whose interned strings `bytes` refers to.
+    epoch: u64,
     bytes: Box<[u8]>,
 }
 
@@ -42,11 +41,11 @@ impl<K> Default for Templates<K> {
 impl<K: Hash + Eq> Templates<K> {
     /// Keeps what `event` holds so far.
     pub fn learn(&mut self, key: K, event: &Event) {
-        if let Some(state) = event.state.filter(|_| event.so_far().len() <= LONGEST) {
+        if let Some(epoch) = event.epoch.filter(|_| event.so_far().len() <= LONGEST) {
             if self.0.len() >= MOST {
                 self.0.clear();
             }
-            self.0.insert(key, Template { state, bytes: event.so_far().into() });
+            self.0.insert(key, Template { epoch, bytes: event.so_far().into() });
         }
     }
 
@@ -74,10 +73,9 @@ impl Packets {
         flow: Option<u64>,
         vary: impl FnOnce(&mut Cursor),
     ) -> bool {
-        let stream = &mut self.streams[0];
-        let current = SequenceState { sequence: lane.sequence, generation: stream.generation };
-        let Some(delta) = start.checked_sub(lane.last_ns).filter(|_| template.state == current)
-        else {
+        let stream = &mut self.streams[super::EVENTS];
+        let is_current = template.epoch == lane.epoch && lane.generation == stream.generation;
+        let Some(delta) = start.checked_sub(lane.last_ns).filter(|_| is_current) else {
             return false;
         };
         let mut out = Cursor { bytes: &mut self.scratch.0, at: 0, fits: true };

@@ -1,9 +1,13 @@
 //! Tracks, and the state of the sequences that fill the busy ones.
 
+use crate::sink::Sink;
 use clprof_format::perfetto::{self as field, packet, track};
 use clprof_format::wire::Message;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+
+/// Devices and queues are ranked by their ids. This puts the other tracks after them.
+const LAST_RANK: u64 = i32::MAX as u64;
 
 /// A track. It is described in a chunk when the first event there needs it.
 #[derive(Debug)]
@@ -27,7 +31,7 @@ pub enum TrackKind<'a> {
         tid: u32,
         name: &'a str,
     },
-    /// Slices, or a group of tracks, with its place among its siblings.
+    /// Slices, or a group of tracks, with its place among its siblings. Without one it comes last.
     Slices {
         name: &'a str,
         rank: Option<u64>,
@@ -51,6 +55,17 @@ impl Track {
         if let Some(parent) = parent {
             descriptor.number(track::PARENT_UUID, parent.uuid);
         }
+        let rank = match kind {
+            TrackKind::Slices { rank, .. } => Some(rank.unwrap_or(LAST_RANK)),
+            TrackKind::Measure { .. } => Some(LAST_RANK),
+            _ => None,
+        };
+        if let Some(rank) = rank {
+            descriptor.number(track::SIBLING_RANK, rank);
+        }
+        if let TrackKind::Process { .. } | TrackKind::Slices { .. } = kind {
+            descriptor.number(track::CHILD_ORDERING, track::BY_RANK);
+        }
         match kind {
             TrackKind::Process { pid, name } => descriptor.nested(track::PROCESS, |process| {
                 process.number(track::PID, pid.into());
@@ -61,13 +76,7 @@ impl Track {
                 thread.number(track::TID, tid.into());
                 thread.bytes(track::THREAD_NAME, name.as_bytes());
             }),
-            TrackKind::Slices { name, rank } => {
-                descriptor.bytes(track::NAME, name.as_bytes());
-                descriptor.number(track::CHILD_ORDERING, track::BY_RANK);
-                if let Some(rank) = rank {
-                    descriptor.number(track::SIBLING_RANK, rank);
-                }
-            }
+            TrackKind::Slices { name, .. } => descriptor.bytes(track::NAME, name.as_bytes()),
             TrackKind::Measure { name, unit } => {
                 descriptor.bytes(track::NAME, name.as_bytes());
                 descriptor.nested(track::COUNTER, |counter| {
@@ -115,13 +124,20 @@ pub(super) struct Stream {
     pub generation: u64,
     /// The sequence of packets that have no lane, unless the sink assigns it.
     pub sequence: Option<u32>,
+    /// How many times a lane's sequence has been started.
+    pub epochs: u64,
+    pub free_sequences: FreeSequences,
 }
 
-/// Names the interned strings of a lane. They are forgotten when the generation changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct SequenceState {
-    pub sequence: u32,
-    pub generation: u64,
+/// The sequences of lanes that are gone. New lanes take them, so that a reader's memory follows the
+/// queues and threads that are alive, and not all that ever were.
+pub(super) type FreeSequences = Rc<RefCell<Vec<Sequence>>>;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sequence {
+    id: u32,
+    /// Where its incremental clock stands.
+    last_ns: u64,
 }
 
 /// A track with a sequence of its own, whose events are short: no uuid, a relative time and numbers
@@ -129,8 +145,14 @@ pub(super) struct SequenceState {
 #[derive(Debug)]
 pub struct Lane {
     pub track: Rc<Track>,
+    /// Zero until the first event.
     pub(super) sequence: u32,
+    /// Where the sequence goes when the lane is dropped.
+    free_sequences: Option<FreeSequences>,
+    /// The generation of the stream in which the sequence was last started.
     pub(super) generation: u64,
+    /// Tells this start of the sequence, and so its interned strings, from every other.
+    pub(super) epoch: u64,
     pub(super) last_ns: u64,
     /// For each numbered string, the tables of this sequence that hold it.
     pub(super) interned: Vec<u8>,
@@ -138,14 +160,30 @@ pub struct Lane {
 
 impl Lane {
     pub fn new(track: Rc<Track>) -> Self {
-        Self { track, sequence: 0, generation: 0, last_ns: 0, interned: Vec::new() }
+        Self {
+            track,
+            sequence: 0,
+            free_sequences: None,
+            generation: 0,
+            epoch: 0,
+            last_ns: 0,
+            interned: Vec::new(),
+        }
     }
 
     /// Starts the sequence anew. Its clock goes on from where it was: Perfetto refuses one that
     /// goes back.
     #[cold]
-    pub(super) fn restart(&mut self, stream: &mut Stream, ns: u64) {
+    pub(super) fn restart(&mut self, stream: &mut Stream, sink: &dyn Sink, ns: u64) {
         use field::{clock, defaults};
+        if self.sequence == 0 {
+            let free = stream.free_sequences.borrow_mut().pop();
+            let sequence = free.unwrap_or_else(|| Sequence { id: sink.new_sequence(), last_ns: 0 });
+            (self.sequence, self.last_ns) = (sequence.id, sequence.last_ns);
+            self.free_sequences = Some(stream.free_sequences.clone());
+        }
+        stream.epochs += 1;
+        self.epoch = stream.epochs;
         self.track.describe(stream);
         self.generation = stream.generation;
         self.last_ns = self.last_ns.max(ns);
@@ -169,5 +207,13 @@ impl Lane {
                 }
             });
         });
+    }
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        if let Some(free) = &self.free_sequences {
+            free.borrow_mut().push(Sequence { id: self.sequence, last_ns: self.last_ns });
+        }
     }
 }

@@ -4,7 +4,7 @@ use super::kept::{Kept, OWN_SEQUENCE};
 use super::{Keep, Layout, Sink, random_tag};
 use clprof_format::wire::compressed;
 use clprof_options::{Names, Options};
-use clprof_os::file::{GuardedFile, say};
+use clprof_os::file::GuardedFile;
 use clprof_os::signal::without_write_signals;
 use clprof_text::printable;
 use std::fs::{self, File, TryLockError};
@@ -13,10 +13,14 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 const CHUNK_BYTES: u64 = 256 << 10;
+/// Each process of a run sends a snapshot each second. Rewriting a large file for all of them would
+/// keep the disk busy, so it is rewritten at about 4 MB/s at most.
+const REWRITE_PAUSE_PER_KIB: Duration = Duration::from_micros(250);
 
-/// Appends chunks to a file. After an error it says so once, and takes no more.
+/// Appends chunks to a file. After an error it gives one warning, and takes no more.
 #[derive(Debug)]
 pub struct FileSink {
     path: PathBuf,
@@ -37,6 +41,10 @@ struct State {
     length: u64,
     failed: bool,
     warned_of_size: bool,
+    warnings: Vec<String>,
+    /// Whether `kept` has a newer snapshot of some process than the file has.
+    has_stale_snapshot: bool,
+    rewritten_at: Instant,
     kept: Kept,
 }
 
@@ -89,6 +97,9 @@ impl FileSink {
             length: 0,
             failed: false,
             warned_of_size: false,
+            warnings: Vec::new(),
+            has_stale_snapshot: false,
+            rewritten_at: Instant::now(),
             kept,
         };
         Ok(Some(Self {
@@ -127,24 +138,21 @@ impl FileSink {
     }
 
     fn store(&self, state: &mut State, chunk: &[u8], keep: Keep) -> io::Result<()> {
-        if let Keep::Snapshot { .. } = keep {
-            state.kept.add(chunk, keep, 0);
-            return state.rewrite();
+        if let Keep::Snapshot { tag, .. } = keep {
+            state.has_stale_snapshot |= state.kept.has_snapshot(tag);
+            if state.has_stale_snapshot {
+                state.kept.add(chunk, keep, 0);
+                let is_due = state.rewritten_at.elapsed()
+                    >= REWRITE_PAUSE_PER_KIB * (state.length >> 10) as u32;
+                return if is_due || !state.kept.expects_snapshot() {
+                    state.rewrite()
+                } else {
+                    Ok(())
+                };
+            }
         }
         if let Some(limit) = self.max_size {
-            let lasting = state.kept.lasting_bytes();
-            if lasting > limit / 2 && !std::mem::replace(&mut state.warned_of_size, true) {
-                let size = clprof_text::bytes(lasting);
-                say(&format!(
-                    "names and sources alone take {size}, so the trace may exceed --max-size"
-                ));
-            }
-            let room = limit.saturating_sub(lasting).max(limit / 2);
-            if state.length + chunk.len() as u64 > lasting + room {
-                // Making more room than is needed keeps the copying in proportion.
-                state.kept.trim(room * 5 / 8);
-                state.rewrite()?;
-            }
+            state.make_room(limit, chunk.len() as u64)?;
         }
         if self.layout.sorts_chunks {
             state.kept.add(chunk, keep, state.length);
@@ -167,16 +175,31 @@ impl Sink for FileSink {
     }
 
     fn write(&self, chunk: &[u8], keep: Keep) {
-        // A header stays plain, so that `holds_any` can read it.
-        let packed = (self.compress && !matches!(keep, Keep::Header)).then(|| compressed(chunk));
+        // A header stays plain, so that `holds_any` can read it. Compressing a few names gains nothing.
+        let is_small_definition = matches!(keep, Keep::Definition { .. }) && chunk.len() < 1024;
+        let packed =
+            (self.compress && !matches!(keep, Keep::Header { .. }) && !is_small_definition)
+                .then(|| compressed(chunk));
         let chunk = packed.as_ref().and_then(Option::as_deref).unwrap_or(chunk);
         let state = &mut *self.state();
         if !state.failed
             && let Err(error) = without_write_signals(|| self.store(state, chunk, keep))
         {
             state.failed = true;
-            say(&format!("cannot write to {}: {error}; the trace ends here", shown(&self.path)));
+            state.warnings.push(format!(
+                "cannot write to {}: {error}; the trace ends here",
+                shown(&self.path)
+            ));
         }
+    }
+
+    fn retire(&self, tag: u32, definitions: &[u64]) {
+        let kept = &mut self.state().kept;
+        definitions.iter().for_each(|&id| kept.retire(tag, id));
+    }
+
+    fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.state().warnings)
     }
 }
 
@@ -208,11 +231,32 @@ impl State {
         Ok(())
     }
 
+    /// Trims the file if `more` bytes would take it past `limit`.
+    fn make_room(&mut self, limit: u64, more: u64) -> io::Result<()> {
+        let lasting = self.kept.lasting_bytes();
+        if lasting > limit / 2 && !std::mem::replace(&mut self.warned_of_size, true) {
+            self.warnings.push(format!(
+                "names and sources alone take {}, so the trace may exceed --max-size",
+                clprof_text::bytes(lasting)
+            ));
+        }
+        // Room in proportion to what stays, and making more of it than is needed, both keep the
+        // copying in proportion to what is written.
+        let room = limit.saturating_sub(lasting).max(limit / 2).max(lasting / 2);
+        if self.length + more > lasting + room {
+            self.kept.trim(room * 5 / 8);
+            self.rewrite()?;
+        }
+        Ok(())
+    }
+
     /// Replaces the file at once by one with only what is kept.
     fn rewrite(&mut self) -> io::Result<()> {
         let location = self.location.clone().ok_or(io::ErrorKind::Unsupported)?;
         let draft = beside(&location, 0).with_extension("part");
         let old = self.file()?.try_clone()?;
+        // We hold the lock on the trace, so a draft of this name was left by a killed process.
+        let _ = fs::remove_file(&draft);
         let new = File::options().read(true).append(true).create_new(true).open(&draft)?;
         let new = GuardedFile::new(new);
         let replace = |new: &File| {
@@ -224,6 +268,7 @@ impl State {
         let length = new.get().ok_or(io::ErrorKind::Interrupted.into()).and_then(replace);
         self.length = length.inspect_err(|_| drop(fs::remove_file(&draft)))?;
         self.file = new;
+        (self.has_stale_snapshot, self.rewritten_at) = (false, Instant::now());
         Ok(())
     }
 }

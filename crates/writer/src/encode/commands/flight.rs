@@ -5,7 +5,7 @@ use crate::encode::Output;
 use crate::encode::device_clock::{Seen, Stamps};
 use crate::encode::kernels::{Kernels, Snapshot};
 use crate::encode::ranges::Range;
-use crate::packets::{Span, Track};
+use crate::packets::{Definition, Span, Track};
 use clprof_format::schema::{self, Class, CommandType, Ids, Names, ProgramId, State};
 use clprof_spool::record::{Command, MemoryUse};
 use smallvec::SmallVec;
@@ -78,10 +78,14 @@ impl MemoryLists {
 pub struct InFlight {
     pub command: Command,
     pub call: Span,
+    /// The id of a launch's variant, as the trace has it.
+    pub variant: Option<u64>,
     pub queue: Rc<RefCell<Queue>>,
     pub snapshot: Snapshot,
     pub memory: MemoryLists,
     pub ranges: Vec<Rc<Range>>,
+    /// Keeps a launch's variant and source in the trace, even if the program is released first.
+    pub _program: Option<Rc<Definition>>,
     /// Present if later commands can wait for this one.
     pub as_source: Option<Rc<RefCell<FlowSource>>>,
     pub waits_for: Vec<Wait>,
@@ -130,7 +134,7 @@ impl InFlight {
                 .map(|launch| launch.program)
                 .filter(|&id| id != Command::UNKNOWN_PROGRAM)
                 .map(ProgramId),
-            variant: launch.map(|launch| launch.variant),
+            variant: launch.and(self.variant),
             dimensions: launch.map(|launch| launch.dimensions.into()),
             global: launch.map(|launch| launch.global),
             local: launch.and_then(|launch| unless_zero(launch.local)),

@@ -5,10 +5,10 @@ mod queue;
 
 pub use queue::Queue;
 
-use super::Output;
 use super::device_clock::{Seen, Stamps};
 use super::kernels::Kernels;
 use super::ranges::{self, Range};
+use super::{Output, clkp};
 use crate::packets::{CommandEvent, Span, Track};
 use clprof_api::constants::error_name;
 use clprof_format::schema::{self, Category, ObjectType, State};
@@ -51,9 +51,13 @@ impl Commands {
     }
 
     pub fn add_queue(&mut self, out: &mut Output, ns: u64, fact: schema::Queue) -> Option<()> {
-        out.lasting_fact(ns, &fact);
+        let key = ObjectKey::new(ObjectType::Queue, fact.queue);
+        out.fact_about(Some(key), ns, &fact);
         let device = self.devices.get(&fact.device)?.clone();
-        self.queues.insert(fact.queue, Rc::new(RefCell::new(Queue::new(fact, device))));
+        self.queues.insert(
+            fact.queue,
+            Rc::new(RefCell::new(Queue::new(fact, device, out.definition_of(key)))),
+        );
         Some(())
     }
 
@@ -63,9 +67,14 @@ impl Commands {
             && queue.fact.name.as_deref() != Some(name)
         {
             let fact = schema::Queue { name: Some(name.to_owned()), ..queue.fact.clone() };
-            out.lasting_fact(ns, &fact);
-            *queue = Queue::new(fact, queue.device.clone());
+            let key = ObjectKey::new(ObjectType::Queue, id);
+            out.fact_about(Some(key), ns, &fact);
+            *queue = Queue::new(fact, queue.device.clone(), out.definition_of(key));
         }
+    }
+
+    pub fn queue(&self, id: u64) -> Option<&RefCell<Queue>> {
+        self.queues.get(&id).map(|queue| &**queue)
     }
 
     /// A device's track, and the trace time of a recent time by its clock.
@@ -103,10 +112,15 @@ impl Commands {
         let mut flight = Box::new(InFlight {
             command: *command,
             call,
+            variant: match &out.summaries {
+                Some(summaries) => summaries.counted_as(command.variant),
+                None => Some(command.variant),
+            },
             queue: self.queues.get(&command.queue)?.clone(),
             snapshot: self.kernels.snapshot(command),
             memory: MemoryLists::new(memory),
             ranges,
+            _program: out.definition_of(super::program_key(command.program)),
             as_source: None,
             waits_for: Vec::new(),
             user_events: Vec::new(),
@@ -220,6 +234,10 @@ impl Commands {
                 },
             };
             out.packets.command(&mut queue.templates, lane, &event);
+            if command.r#type == CommandType::Kernel {
+                let start = flight.call.end;
+                clkp::launch_ended(out, queue, Span { start, end: seen.done.max(start) });
+            }
         });
         ranges::add_command(out, flight.ranges, &flight.queue, Some(span));
     }

@@ -2,7 +2,7 @@
 
 use crate::encode::device_clock::DeviceClock;
 use crate::encode::lanes::Lanes;
-use crate::packets::{CommandTemplates, Track};
+use crate::packets::{CommandTemplates, Definition, Track};
 use clprof_format::schema;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -26,13 +26,21 @@ pub struct Queue {
     pub slices: Lanes,
     pub instants: Lanes,
     pub spans: Lanes,
+    /// With `--names clkp-exact`, the waits for its launches.
+    pub waits: Lanes,
     /// When the last command ended.
     pub last_end: End,
     pub templates: CommandTemplates,
+    /// Keeps the queue's facts in the trace until its last command has been written.
+    _definition: Option<Rc<Definition>>,
 }
 
 impl Queue {
-    pub fn new(fact: schema::Queue, device: Rc<Device>) -> Self {
+    pub fn new(
+        fact: schema::Queue,
+        device: Rc<Device>,
+        definition: Option<Rc<Definition>>,
+    ) -> Self {
         let suffix = fact.name.as_ref().map(|name| format!(": {name}")).unwrap_or_default();
         let name = format!("Queue {}{suffix}", fact.queue);
         let lanes = || Lanes::new(device.track.clone(), name.clone(), Some(fact.queue));
@@ -40,8 +48,10 @@ impl Queue {
             slices: lanes(),
             instants: lanes(),
             spans: lanes(),
+            waits: Lanes::new(device.track.clone(), format!("{name} waits"), None),
             last_end: End::default(),
             templates: CommandTemplates::default(),
+            _definition: definition,
             fact,
             device,
         }

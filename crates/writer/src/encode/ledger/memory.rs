@@ -16,17 +16,31 @@ struct Gauge {
     bytes: i128,
 }
 
+/// Allocations of one type, context and stack have one owner.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct OwnerKey {
+    r#type: ObjectType,
+    context: ObjectKey,
+    stack: Option<u64>,
+}
+
+#[derive(Default)]
+struct Owned {
+    count: u64,
+    bytes: i128,
+}
+
 pub struct Memory {
     began_ns: u64,
     census: Census,
     /// The bytes in use, and those of host pointers. They are wide because a driver that allocates
     /// late may accept any size.
     live: i128,
-    on_host: i128,
+    of_host_pointers: i128,
     /// The bytes in use for each [`Placement`].
     by_placement: [i128; Placement::ALL.len()],
-    /// The count and bytes of each type, context and stack.
-    owners: FxHashMap<(ObjectType, ObjectKey, u32), (u64, i128)>,
+    /// The live memory of each owner that has any.
+    owners: FxHashMap<OwnerKey, Owned>,
     /// Nothing was freed since the peak, so `owners` still are the peak's.
     at_peak: bool,
     lane: Lane,
@@ -54,8 +68,8 @@ impl Entry {
         self.made.flags & Created::HOST_POINTER != 0 && !self.is_view()
     }
 
-    fn owner(&self) -> (ObjectType, ObjectKey, u32) {
-        (self.made.key.kind(), self.made.context, self.made.stack)
+    fn owner(&self) -> OwnerKey {
+        OwnerKey { r#type: self.made.key.kind(), context: self.made.context, stack: self.stack() }
     }
 }
 
@@ -70,7 +84,7 @@ impl Memory {
                 ..Census::default()
             },
             live: 0,
-            on_host: 0,
+            of_host_pointers: 0,
             by_placement: [0; _],
             owners: FxHashMap::default(),
             at_peak: false,
@@ -101,20 +115,25 @@ impl Memory {
         }
         self.change(entry, -1);
         if entry.made.key.kind() == ObjectType::Context {
-            self.gauges.retain(|key, gauge| key.0 != entry.made.key || gauge.bytes > 0);
-            self.owners.retain(|key, owner| key.1 != entry.made.key || owner.0 > 0);
+            // Every allocation keeps its context alive, so the context's counters are all at zero.
+            for kind in ObjectType::ALL.iter().copied().map(Some).chain([None]) {
+                self.gauges.remove(&(entry.made.key, kind));
+            }
         }
     }
 
     fn change(&mut self, entry: &Entry, sign: i64) {
         let change = i128::from(sign) * i128::from(entry.made.bytes);
         if entry.is_host_pointer() {
-            self.on_host += change;
-            self.census.host_pointer_bytes = narrow(self.on_host);
+            self.of_host_pointers += change;
+            self.census.host_pointer_bytes = narrow(self.of_host_pointers);
         } else if entry.owned_bytes() > 0 {
-            let (count, bytes) = self.owners.entry(entry.owner()).or_default();
-            *count = count.saturating_add_signed(sign);
-            *bytes += change;
+            let owned = self.owners.entry(entry.owner()).or_default();
+            owned.count = owned.count.saturating_add_signed(sign);
+            owned.bytes += change;
+            if owned.count == 0 {
+                self.owners.remove(&entry.owner());
+            }
             self.live += change;
             self.by_placement[entry.made.placement().unwrap_or(Placement::Device) as usize] +=
                 change;
@@ -128,12 +147,14 @@ impl Memory {
 
     /// The largest owners now.
     pub fn owners(&self) -> Vec<Owner> {
-        let mut owners: Vec<_> = self.owners.iter().filter(|owner| owner.1.0 > 0).collect();
-        owners.sort_unstable_by_key(|&(key, &(_, bytes))| (std::cmp::Reverse(bytes), key));
-        let owner = |(&(r#type, context, stack), &(count, bytes)): (&(_, ObjectKey, u32), _)| {
-            let (context, stack) =
-                (context.some().map(ObjectKey::id), (stack != 0).then_some(stack.into()));
-            Owner { r#type, context, stack, count, bytes: narrow(bytes) }
+        let mut owners: Vec<_> = self.owners.iter().collect();
+        owners.sort_unstable_by_key(|&(key, owned)| (std::cmp::Reverse(owned.bytes), key));
+        let owner = |(key, owned): (&OwnerKey, &Owned)| Owner {
+            r#type: key.r#type,
+            context: key.context.some().map(ObjectKey::id),
+            stack: key.stack,
+            count: owned.count,
+            bytes: narrow(owned.bytes),
         };
         owners.into_iter().take(MOST_OWNERS).map(owner).collect()
     }
@@ -184,14 +205,15 @@ impl Memory {
         self.write_gauges(packets, entry, -i128::from(entry.made.bytes));
     }
 
-    /// Times never go back here, so that counters end on the right value.
+    /// Begins the fact `F` about an object. Its time is after that of the previous one, so that the
+    /// counters beside it end on the right value and the track stays one row high.
     fn instant<'a, F: Fact>(
         &'a mut self,
         packets: &'a mut Packets,
         ns: u64,
         key: ObjectKey,
     ) -> Event<'a> {
-        self.last_ns = self.last_ns.max(ns);
+        self.last_ns = ns.max(self.last_ns + 1);
         let [name, of_type, kind, id] =
             [F::NAME, "type", key.kind().name(), "id"].map(|text| packets.intern(text));
         let mut event = packets.instant(On::Lane(&mut self.lane), self.last_ns, F::CATEGORY, name);

@@ -7,17 +7,19 @@ mod stacks;
 pub use stacks::Symbolize;
 
 use super::Output;
+use crate::LiveObjects;
 use crate::packets::{Lane, On, Packets, Track, TrackKind};
 use clprof_api::Function;
 use clprof_api::constants::error_name;
 use clprof_format::schema::{
-    Census, FailedAlloc, Misuse, ObjectCount, ObjectName, ObjectType, Stack,
+    Census, FailedAlloc, Leak, Misuse, ObjectCount, ObjectName, ObjectType, Stack,
 };
 use clprof_options::{Domain, Options};
 use clprof_spool::record::{Changed, Created, ObjectKey};
 use memory::Memory;
 use rustc_hash::FxHashMap;
 use stacks::Stacks;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 /// A counter of objects gets at most one point in this time.
@@ -28,9 +30,9 @@ const MOST_LASTING: u32 = 200;
 /// An object that something still refers to.
 struct Entry {
     made: Created,
-    /// The program has let go of it.
+    /// Whether the program has released it, so that only other objects keep it alive.
     released: bool,
-    /// Its allocation is in the trace.
+    /// Whether its allocation is in the trace.
     written: bool,
 }
 
@@ -42,19 +44,23 @@ impl Entry {
 
 /// The objects of one type.
 #[derive(Default)]
-struct Tally {
+struct TypeCount {
     created: u64,
     alive: u64,
     changed_ns: u64,
-    /// The counter, and its last point.
+    /// The counter's track.
     lane: Option<Lane>,
-    shown: (u64, u64),
+    /// The time and the value of its last point.
+    shown_ns: u64,
+    shown: u64,
 }
 
 pub struct Ledger {
     entries: FxHashMap<ObjectKey, Entry>,
     names: FxHashMap<ObjectKey, String>,
-    tallies: [Tally; ObjectType::ALL.len()],
+    /// The live memory that was allocated during the present pause.
+    unwritten: BTreeSet<ObjectKey>,
+    counts: [TypeCount; ObjectType::ALL.len()],
     memory: Memory,
     stacks: Stacks,
     track: Rc<Track>,
@@ -76,7 +82,8 @@ impl Ledger {
         Self {
             entries: FxHashMap::default(),
             names: FxHashMap::default(),
-            tallies: Default::default(),
+            unwritten: BTreeSet::new(),
+            counts: Default::default(),
             memory: Memory::new(packets, began_ns),
             stacks: Stacks::new(symbolize),
             track: packets.top_track("Live objects", None),
@@ -104,9 +111,11 @@ impl Ledger {
         self.memory.add(ns, &entry);
         if written {
             self.memory.write_alloc(&mut out.packets, ns, &entry, false);
+        } else if self.is_wanted && made.key.kind().is_memory() {
+            self.unwritten.insert(made.key);
         }
         self.entries.insert(made.key, entry);
-        self.tallies[made.key.kind() as usize].created += 1;
+        self.counts[made.key.kind() as usize].created += 1;
         self.count(&mut out.packets, ns, made.key.kind(), 1);
     }
 
@@ -124,37 +133,39 @@ impl Ledger {
             self.memory.remove(&entry);
             if entry.written {
                 self.memory.write_free(&mut out.packets, ns, &entry);
+            } else {
+                self.unwritten.remove(&key);
             }
         }
     }
 
     fn count(&mut self, packets: &mut Packets, ns: u64, kind: ObjectType, change: i64) {
         // A value that has stood for a while gets its point before it is replaced.
-        if ns >= self.tallies[kind as usize].changed_ns + COUNTER_STEP_NS {
+        if ns >= self.counts[kind as usize].changed_ns + COUNTER_STEP_NS {
             self.show_count(packets, kind);
         }
-        let tally = &mut self.tallies[kind as usize];
-        tally.alive = tally.alive.saturating_add_signed(change);
-        tally.changed_ns = tally.changed_ns.max(ns);
+        let count = &mut self.counts[kind as usize];
+        count.alive = count.alive.saturating_add_signed(change);
+        count.changed_ns = count.changed_ns.max(ns);
         self.changed = true;
-        if ns >= tally.shown.0 + COUNTER_STEP_NS {
+        if ns >= count.shown_ns + COUNTER_STEP_NS {
             self.show_count(packets, kind);
         }
     }
 
     fn show_count(&mut self, packets: &mut Packets, kind: ObjectType) {
         let is_shown = self.is_shown();
-        let tally = &mut self.tallies[kind as usize];
-        if is_shown && tally.shown.1 != tally.alive {
+        let count = &mut self.counts[kind as usize];
+        if is_shown && count.shown != count.alive {
             let new = || {
                 Lane::new(packets.track(
                     &self.track,
                     TrackKind::Count { name: &format!("Live {}s", kind.name()) },
                 ))
             };
-            let lane = tally.lane.get_or_insert_with(new);
-            packets.count(On::Lane(lane), tally.changed_ns, tally.alive);
-            tally.shown = (tally.changed_ns, tally.alive);
+            let lane = count.lane.get_or_insert_with(new);
+            packets.count(On::Lane(lane), count.changed_ns, count.alive);
+            (count.shown_ns, count.shown) = (count.changed_ns, count.alive);
         }
     }
 
@@ -162,16 +173,13 @@ impl Ledger {
     pub fn set_recording(&mut self, out: &mut Output, ns: u64, on: bool) {
         self.is_recording = on;
         if self.is_shown() {
-            let unwritten =
-                |entry: &&mut Entry| !entry.written && entry.made.key.kind().is_memory();
-            let mut missed: Vec<_> = self.entries.values_mut().filter(unwritten).collect();
-            missed.sort_unstable_by_key(|entry| entry.made.key);
-            for entry in missed {
+            for key in std::mem::take(&mut self.unwritten) {
+                let Some(entry) = self.entries.get_mut(&key) else { continue };
                 entry.written = true;
                 self.memory.write_alloc(&mut out.packets, ns, entry, true);
                 out.packets.flush_if_full();
             }
-            self.tallies.iter_mut().for_each(|tally| tally.changed_ns = tally.changed_ns.max(ns));
+            self.counts.iter_mut().for_each(|count| count.changed_ns = count.changed_ns.max(ns));
             self.changed = true;
         }
     }
@@ -179,7 +187,7 @@ impl Ledger {
     pub fn name(&mut self, out: &mut Output, ns: u64, name: ObjectName) {
         let key = ObjectKey::new(name.r#type, name.id);
         if self.entries.contains_key(&key) && self.names.get(&key) != Some(&name.name) {
-            out.lasting_fact(ns, &name);
+            out.fact_about(Some(key), ns, &name);
             self.names.insert(key, name.name);
         }
     }
@@ -212,12 +220,12 @@ impl Ledger {
     }
 
     fn census(&mut self) -> Census {
-        let count = |(&r#type, tally): (_, &Tally)| ObjectCount {
+        let stated = |(&r#type, count): (_, &TypeCount)| ObjectCount {
             r#type,
-            created: tally.created,
-            alive: tally.alive,
+            created: count.created,
+            alive: count.alive,
         };
-        let counts = ObjectType::ALL.iter().zip(&self.tallies).map(count);
+        let counts = ObjectType::ALL.iter().zip(&self.counts).map(stated);
         Census {
             objects: counts.filter(|count| count.created > 0).collect(),
             ..self.memory.census()
@@ -227,15 +235,18 @@ impl Ledger {
     /// Writes the present state if it has changed, or if `always`.
     pub fn state(&mut self, packets: &mut Packets, ns: u64, always: bool) {
         if always || self.is_recording && std::mem::take(&mut self.changed) {
-            ObjectType::ALL.iter().for_each(|&kind| self.show_count(packets, kind));
+            self.show_counts(packets);
             packets.fact(ns, &self.census());
         }
     }
 
+    /// Brings the counter of each type of object up to date.
+    pub fn show_counts(&mut self, packets: &mut Packets) {
+        ObjectType::ALL.iter().for_each(|&kind| self.show_count(packets, kind));
+    }
+
     /// Only a process that `exited` has had its chance to release everything.
     pub fn finish(&mut self, packets: &mut Packets, ns: u64, exited: bool) {
-        ObjectType::ALL.iter().for_each(|&kind| self.show_count(packets, kind));
-        packets.flush();
         self.stacks.resolve_all().for_each(|stack| packets.lasting_fact(ns, stack));
         packets.lasting_fact(ns, &self.census());
         if exited {
@@ -245,13 +256,13 @@ impl Ledger {
         }
     }
 
-    pub fn table(&mut self, title: &str) -> String {
-        leaks::table(
-            title,
-            &self.census(),
-            &leaks::group(&self.entries, &self.names),
-            &mut self.stacks,
-        )
+    pub fn live_objects(&mut self) -> LiveObjects {
+        let groups = leaks::group(&self.entries, &self.names);
+        let frames = |group: &Leak| {
+            group.stack.map(|id| self.stacks.frames(id).to_vec()).unwrap_or_default()
+        };
+        let stacks = groups.iter().take(LiveObjects::STACKS).map(frames).collect();
+        LiveObjects { census: self.census(), groups, stacks }
     }
 }
 

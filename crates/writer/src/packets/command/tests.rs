@@ -112,7 +112,7 @@ fn write(commands: &[Command], options: &Options, uses_templates: bool) -> Vec<u
     let mut packets = Packets::new(sink, options, &process, TAG);
     let parent = packets.process.clone();
     let mut lane =
-        Lane::new(packets.track(&parent, TrackKind::Slices { name: "queue", rank: None }));
+        Lane::new(packets.track(&parent, TrackKind::Slices { name: "queue", rank: Some(0) }));
     let mut cache = CommandTemplates::default();
     for command in commands {
         match uses_templates {

@@ -1,7 +1,7 @@
 //! The system backend: sends a process's packets to Perfetto's `traced`.
 
 #[cfg(feature = "system")]
-mod courier;
+mod connection;
 #[cfg(feature = "system")]
 mod sink;
 

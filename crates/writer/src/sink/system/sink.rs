@@ -1,10 +1,9 @@
 //! The writer's side of the system backend.
 
 use super::IDLE;
-use super::courier::{Courier, Message};
+use super::connection::{Connection, Message};
 use crate::sink::{Keep, Layout, Sink, random_tag};
 use clprof_options::Options;
-use clprof_os::file::say;
 use clprof_text::printable;
 use std::collections::VecDeque;
 use std::os::linux::net::SocketAddrExt;
@@ -17,16 +16,18 @@ use std::time::Duration;
 
 /// How long the first call waits to hear of a recording that is already running. `traced` does not
 /// say when there is none.
-const GREETING: Duration = Duration::from_millis(500);
+const FIRST_ANSWER_TIMEOUT: Duration = Duration::from_millis(500);
 /// The longest wait for a `traced` that does not answer.
-const PATIENCE: Duration = Duration::from_secs(5);
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(5);
 const MOST_CHUNKS_UNDER_WAY: usize = 64;
 
 struct SystemSink {
-    courier: Sender<Message>,
+    connection: Sender<Message>,
     tag: u32,
     /// The answers to the latest chunks.
     under_way: Mutex<VecDeque<Receiver<()>>>,
+    /// Why the connection could not be made.
+    failures: Mutex<Receiver<String>>,
 }
 
 /// Connects this process. `on_change` is called, on any thread, after [`is_idle`](super::is_idle)
@@ -39,20 +40,22 @@ pub fn open(options: &Options, on_change: fn()) -> Result<Arc<dyn Sink>, String>
     check_daemon()?;
     IDLE.store(true, SeqCst);
     let ((inbox, messages), tag) = (mpsc::channel(), random_tag());
-    let (sink, settings) =
-        (SystemSink { courier: inbox.clone(), tag, under_way: Mutex::default() }, options.clone());
+    let (failure, failures) = mpsc::channel();
+    let sink = SystemSink {
+        connection: inbox.clone(),
+        tag,
+        under_way: Mutex::default(),
+        failures: Mutex::new(failures),
+    };
+    let settings = options.clone();
     clprof_os::thread::spawn("clprof-traced", move || {
-        match Courier::connect(&inbox, tag, &settings, on_change) {
-            Ok(courier) => courier.run(messages),
-            Err(error) => say(&format!("nothing is sent to traced: {error}")),
+        match Connection::open(&inbox, tag, &settings, on_change) {
+            Ok(connection) => connection.run(messages),
+            Err(error) => drop(failure.send(format!("nothing is sent to traced: {error}"))),
         }
     })
     .map_err(|error| error.to_string())?;
-    sink.ask(Message::Await, GREETING);
-    if !options.quiet {
-        let state = if super::is_idle() { "waiting for" } else { "sending events to" };
-        say(&format!("{state} a recording of traced with the data source track_event"));
-    }
+    sink.ask(Message::Await, FIRST_ANSWER_TIMEOUT);
     Ok(Arc::new(sink))
 }
 
@@ -77,11 +80,11 @@ fn check_daemon() -> Result<(), String> {
 }
 
 impl SystemSink {
-    /// Waits until the courier drops the sender that goes with the message.
-    fn ask(&self, message: fn(Sender<()>) -> Message, patience: Duration) {
+    /// Waits until the connection's thread drops the sender that goes with the message.
+    fn ask(&self, message: fn(Sender<()>) -> Message, timeout: Duration) {
         let (done, answer) = mpsc::channel();
-        let _ = self.courier.send(message(done));
-        let _ = answer.recv_timeout(patience);
+        let _ = self.connection.send(message(done));
+        let _ = answer.recv_timeout(timeout);
     }
 }
 
@@ -99,9 +102,8 @@ impl Sink for SystemSink {
     }
 
     fn write(&self, chunk: &[u8], keep: Keep) {
-        let lasts = matches!(keep, Keep::Header | Keep::Always);
         let (done, answer) = mpsc::channel();
-        let _ = self.courier.send(Message::Chunk { packets: chunk.into(), lasts, done });
+        let _ = self.connection.send(Message::Chunk { packets: chunk.into(), keep, done });
         let mut under_way = self.under_way.lock().unwrap_or_else(PoisonError::into_inner);
         under_way.push_back(answer);
         // Waiting here lets the rings fill, where a loss is counted, rather than memory.
@@ -109,10 +111,18 @@ impl Sink for SystemSink {
             under_way.pop_front().map(|oldest| oldest.recv());
         }
     }
+
+    fn retire(&self, _: u32, definitions: &[u64]) {
+        let _ = self.connection.send(Message::Retire(definitions.to_vec()));
+    }
+
+    fn take_warnings(&self) -> Vec<String> {
+        self.failures.lock().unwrap_or_else(PoisonError::into_inner).try_iter().collect()
+    }
 }
 
 impl Drop for SystemSink {
     fn drop(&mut self) {
-        self.ask(Message::Leave, PATIENCE);
+        self.ask(Message::Leave, LEAVE_TIMEOUT);
     }
 }

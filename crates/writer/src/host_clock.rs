@@ -16,15 +16,29 @@ const MOST_LINES: usize = 4096;
 /// A continuous, rising function from ticks to nanoseconds that keeps close to the system's clock.
 /// A tick maps to the same time whenever it is asked for, so slices keep their order.
 #[derive(Debug)]
-pub struct Timeline {
+pub struct HostClock {
     ticks: Ticks,
-    /// The pair that the rate is measured from.
-    base: (u64, u64),
+    /// The reading that the rate is measured from.
+    base: Reading,
     next_correction_ns: u64,
     current: Line,
     earlier: VecDeque<Line>,
 }
 
+/// One moment on both clocks.
+#[derive(Clone, Copy, Debug)]
+struct Reading {
+    ticks: u64,
+    ns: u64,
+}
+
+impl From<(u64, u64)> for Reading {
+    fn from((ticks, ns): (u64, u64)) -> Self {
+        Self { ticks, ns }
+    }
+}
+
+/// A straight piece of the function, from the point (`ticks`, `ns`) on.
 #[derive(Clone, Copy, Debug)]
 struct Line {
     ticks: u64,
@@ -40,8 +54,8 @@ impl Line {
     }
 }
 
-impl Timeline {
-    /// Takes a millisecond to learn the rate of cycles.
+impl HostClock {
+    /// If ticks are cycles, this sleeps for a millisecond to learn their rate.
     pub fn new(ticks: Ticks) -> Self {
         if ticks == Ticks::Nanoseconds {
             return Self { next_correction_ns: u64::MAX, ..Self::through(ticks, (0, 0), (1, 1)) };
@@ -51,9 +65,10 @@ impl Timeline {
         Self::through(ticks, first, ticks.pair())
     }
 
-    fn through(ticks: Ticks, base: (u64, u64), now: (u64, u64)) -> Self {
-        let current = Line { ticks: now.0, ns: now.1, slope: slope(base, now) };
-        Self { ticks, base, next_correction_ns: now.1, current, earlier: VecDeque::new() }
+    fn through(ticks: Ticks, base: impl Into<Reading>, now: impl Into<Reading>) -> Self {
+        let (base, now) = (base.into(), now.into());
+        let current = Line { ticks: now.ticks, ns: now.ns, slope: slope(base, now) };
+        Self { ticks, base, next_correction_ns: now.ns, current, earlier: VecDeque::new() }
     }
 
     /// The trace time of `ticks`.
@@ -71,17 +86,18 @@ impl Timeline {
         self.ns(self.ticks.now())
     }
 
-    /// Compares with the system's clock, and corrects the future if that is due.
+    /// Compares with the system's clock, and if a correction is due, applies it to later ticks.
     pub fn calibrate(&mut self) {
         self.correct(self.ticks.pair());
     }
 
-    fn correct(&mut self, now: (u64, u64)) {
-        if now.1 < self.next_correction_ns {
+    fn correct(&mut self, now: impl Into<Reading>) {
+        let now = now.into();
+        if now.ns < self.next_correction_ns {
             return;
         }
-        let (ticks, ours) = (now.0, self.current.at(now.0));
-        let age = now.1.saturating_sub(self.base.1);
+        let (ticks, ours) = (now.ticks, self.current.at(now.ticks));
+        let age = now.ns.saturating_sub(self.base.ns);
         if ticks < self.current.ticks {
             self.earlier.clear();
         } else {
@@ -90,25 +106,25 @@ impl Timeline {
         if self.earlier.len() > MOST_LINES {
             self.earlier.pop_front();
         }
-        if ours.abs_diff(now.1) > JUMP_NS {
-            (self.base, self.current) = (now, Line { ticks, ns: now.1, ..self.current });
-            self.next_correction_ns = now.1 + CORRECTION_NS;
+        if ours.abs_diff(now.ns) > JUMP_NS {
+            (self.base, self.current) = (now, Line { ticks, ns: now.ns, ..self.current });
+            self.next_correction_ns = now.ns + CORRECTION_NS;
             return;
         }
         let rate = i128::from(slope(self.base, now));
-        let error = i128::from(now.1) - i128::from(ours);
+        let error = i128::from(now.ns) - i128::from(ours);
         let slope = (rate + rate * error / i128::from(CORRECTION_NS)) as u64;
         self.current = Line { ticks, ns: ours, slope };
-        self.next_correction_ns = now.1 + age.min(CORRECTION_NS);
+        self.next_correction_ns = now.ns + age.min(CORRECTION_NS);
         if age >= CORRECTION_NS {
             self.base = now;
         }
     }
 }
 
-fn slope(from: (u64, u64), to: (u64, u64)) -> u64 {
-    let ns = u128::from(to.1.saturating_sub(from.1));
-    ((ns << SHIFT) / u128::from(to.0.saturating_sub(from.0).max(1))) as u64
+fn slope(from: Reading, to: Reading) -> u64 {
+    let ns = u128::from(to.ns.saturating_sub(from.ns));
+    ((ns << SHIFT) / u128::from(to.ticks.saturating_sub(from.ticks).max(1))) as u64
 }
 
 #[cfg(test)]
@@ -119,7 +135,7 @@ mod tests {
     fn it_follows_a_slewed_clock_and_never_revises_the_past() {
         // 2.5 GHz; after ten seconds the system's clock runs 100 ppm fast.
         let truth = |ticks: u64| ticks * 2 / 5 + ticks.saturating_sub(25_000_000_000) * 2 / 50_000;
-        let mut timeline = Timeline::through(Ticks::Cycles, (0, 0), (2_500_000, 1_000_030));
+        let mut timeline = HostClock::through(Ticks::Cycles, (0, 0), (2_500_000, 1_000_030));
         let mut answers = Vec::new();
         for ticks in (1..1200).map(|step| step * 125_000_000) {
             answers.push((ticks, timeline.ns(ticks)));
@@ -132,7 +148,7 @@ mod tests {
 
     #[test]
     fn it_jumps_over_a_suspend() {
-        let mut timeline = Timeline::through(Ticks::Cycles, (0, 0), (2000, 1000));
+        let mut timeline = HostClock::through(Ticks::Cycles, (0, 0), (2000, 1000));
         timeline.correct((4000, 9_000_002_000));
         assert_eq!([timeline.ns(3000), timeline.ns(6000)], [1500, 9_000_003_000]);
     }

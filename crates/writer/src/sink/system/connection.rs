@@ -3,6 +3,7 @@
 
 use super::IDLE;
 use crate::packets::fact_of_sink;
+use crate::sink::Keep;
 use clprof_format::perfetto::packet;
 use clprof_format::read::{Fields, Wire};
 use clprof_format::schema::End;
@@ -26,12 +27,14 @@ const SHARED_MEMORY_KIB: u32 = 8 << 10;
 const LONGEST_STOP: Duration = Duration::from_secs(4);
 const TICK: Duration = Duration::from_millis(10);
 
-/// What the courier is told. It answers by dropping the sender.
+/// What the connection's thread is told. It answers by dropping the sender.
 pub enum Message {
     /// Answered once there is a recording.
     Await(Sender<()>),
     /// Packets for the recordings; if they last, for later ones too.
-    Chunk { packets: Vec<u8>, lasts: bool, done: Sender<()> },
+    Chunk { packets: Vec<u8>, keep: Keep, done: Sender<()> },
+    /// Later recordings will not need these definitions.
+    Retire(Vec<u64>),
     /// The process is ending. Answered once `traced` has all its packets.
     Leave(Sender<()>),
     /// The recording of this number starts.
@@ -47,21 +50,23 @@ struct Recording {
     stopping: Option<(Instant, StopGuard)>,
 }
 
-pub struct Courier {
+pub struct Connection {
     source: &'static DataSource<'static>,
     tag: u32,
     clkp: bool,
     linger: Duration,
     on_change: fn(),
-    /// The process, and its devices, names and sources.
+    /// What a new recording must be told: the process and its devices, and then by their ids the
+    /// names and sources of live objects.
     lasting: Vec<u8>,
+    definitions: BTreeMap<u64, Vec<u8>>,
     recordings: BTreeMap<u32, Recording>,
     waiting: Option<Sender<()>>,
 }
 
-impl Courier {
+impl Connection {
     /// Offers the data source to `traced`.
-    pub fn connect(
+    pub fn open(
         inbox: &Sender<Message>,
         tag: u32,
         options: &Options,
@@ -86,6 +91,7 @@ impl Courier {
             linger: options.flush_interval.saturating_mul(3).min(LONGEST_STOP),
             on_change,
             lasting: Vec::new(),
+            definitions: BTreeMap::new(),
             recordings: BTreeMap::new(),
             waiting: None,
         })
@@ -96,9 +102,18 @@ impl Courier {
             let settled = self.recordings.values().all(|it| it.introduced && it.stopping.is_none());
             match inbox.recv_timeout(if settled { Duration::MAX } else { TICK }).ok() {
                 Some(Message::Await(done)) => self.waiting = Some(done),
-                Some(Message::Chunk { packets, lasts, done: _done }) => {
+                Some(Message::Chunk { packets, keep, done: _done }) => {
                     self.send(&packets);
-                    self.lasting.extend(packets.iter().filter(|_| lasts));
+                    match keep {
+                        Keep::Header { .. } | Keep::Always => self.lasting.extend(packets),
+                        Keep::Definition { id, .. } => {
+                            self.definitions.entry(id).or_default().extend(packets)
+                        }
+                        Keep::Newest { .. } | Keep::Snapshot { .. } => {}
+                    }
+                }
+                Some(Message::Retire(ids)) => {
+                    ids.iter().for_each(|id| drop(self.definitions.remove(id)))
                 }
                 Some(Message::Leave(done)) => {
                     return self.source.trace(|context| {
@@ -135,7 +150,9 @@ impl Courier {
                 // With their own times, they would stretch the recording back to the process's start.
                 let mut now = Vec::new();
                 now.number(packet::TIMESTAMP, clock::now_ns());
-                append(context, &self.lasting, &now);
+                for missed in std::iter::once(&self.lasting).chain(self.definitions.values()) {
+                    append(context, missed, &now);
+                }
             }
             append(context, packets, &[]);
         });

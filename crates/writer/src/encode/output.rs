@@ -1,0 +1,124 @@
+//! Where the events of a process go: into the trace, or only into its statistics.
+
+use super::summary::Summaries;
+use crate::packets::{Definition, Packets};
+use clprof_format::schema::{Fact, Notice, ObjectType, Recording};
+use clprof_options::Options;
+use clprof_spool::record::ObjectKey;
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+/// With `--summary-only`, facts of one name past this many are left out, so that space stays constant.
+const MOST_FACTS_IN_SUMMARY: u32 = 2000;
+const MOST_NOTICES: usize = 50;
+
+pub struct Output {
+    pub packets: Packets,
+    /// With `--summary-only`.
+    pub summaries: Option<Summaries>,
+    /// Since when nothing is being recorded.
+    pub paused_at: Option<u64>,
+    /// The notices that are in the trace.
+    pub notices: Vec<String>,
+    /// With `--summary-only`, how many facts of each name have come.
+    facts: FxHashMap<&'static str, u32>,
+    /// Where the trace may be trimmed, what keeps the facts about each live object in it.
+    definitions: FxHashMap<ObjectKey, Rc<Definition>>,
+    /// The same for the latest pause or resume.
+    recording: Option<Rc<Definition>>,
+}
+
+impl Output {
+    pub fn new(packets: Packets, options: &Options) -> Self {
+        Self {
+            packets,
+            summaries: options.summary_only.then(Summaries::default),
+            paused_at: None,
+            notices: Vec::new(),
+            facts: FxHashMap::default(),
+            definitions: FxHashMap::default(),
+            recording: None,
+        }
+    }
+
+    /// Whether single calls, commands and allocations are written.
+    #[inline]
+    pub fn is_detailed(&self) -> bool {
+        self.summaries.is_none()
+    }
+
+    /// Writes a fact that stays for good, and says whether a summary had room for it.
+    pub fn lasting_fact<F: Fact>(&mut self, ns: u64, fact: &F) -> bool {
+        if !self.is_detailed() {
+            let count = self.facts.entry(F::NAME).or_default();
+            if *count == MOST_FACTS_IN_SUMMARY {
+                return false;
+            }
+            *count += 1;
+        }
+        self.packets.lasting_fact(ns, fact);
+        true
+    }
+
+    /// Writes a fact that stays as long as `owner`, or any event from its lifetime, does.
+    pub fn fact_about(&mut self, owner: Option<ObjectKey>, ns: u64, fact: &impl Fact) {
+        match owner.filter(|_| self.is_detailed()) {
+            Some(owner) => self.define(owner, |packets| packets.lasting_fact(ns, fact)),
+            None => _ = self.lasting_fact(ns, fact),
+        }
+    }
+
+    /// As [`fact_about`](Self::fact_about), for the lasting events that `write` writes.
+    pub fn define(&mut self, owner: ObjectKey, write: impl FnOnce(&mut Packets)) {
+        match self.definition_of(owner).or_else(|| self.packets.new_definition()) {
+            Some(definition) => {
+                self.packets.define(&definition, write);
+                self.definitions.insert(owner, definition);
+            }
+            None => write(&mut self.packets),
+        }
+    }
+
+    /// Whoever holds this keeps the facts about `owner` in the trace.
+    #[inline]
+    pub fn definition_of(&self, owner: ObjectKey) -> Option<Rc<Definition>> {
+        if self.definitions.is_empty() { None } else { self.definitions.get(&owner).cloned() }
+    }
+
+    /// The object is gone.
+    #[inline]
+    pub fn forget(&mut self, owner: ObjectKey) {
+        if !self.definitions.is_empty() {
+            self.definitions.remove(&owner);
+        }
+        if let (Some(summaries), ObjectType::Program) = (&mut self.summaries, owner.kind()) {
+            summaries.forget_program(owner.id());
+        }
+    }
+
+    /// Recording was resumed or paused.
+    pub fn set_recording(&mut self, ns: u64, on: bool) {
+        self.paused_at = (!on).then_some(ns);
+        self.recording = self.is_detailed().then(|| self.packets.new_definition()).flatten();
+        let fact = &Recording { on };
+        if let Some(definition) = &self.recording {
+            self.packets.define(definition, |packets| packets.lasting_fact(ns, fact));
+        } else if !self.lasting_fact(ns, fact) {
+            self.notice(
+                ns,
+                format!(
+                    "--summary-only keeps the first {} pauses, so the time spent paused is too low",
+                    MOST_FACTS_IN_SUMMARY / 2
+                ),
+            );
+        }
+    }
+
+    /// Puts something that the user should know in the trace, once.
+    pub fn notice(&mut self, ns: u64, message: String) {
+        if self.notices.len() < MOST_NOTICES && !self.notices.contains(&message) {
+            self.packets.lasting_fact(ns, &Notice { message: message.clone() });
+            self.notices.push(message);
+        }
+    }
+}
