@@ -46,7 +46,7 @@ bench-growth: build
 lint:
 	@tools/install_dependencies lint
 	cargo fmt --all --check
-	rustfmt --edition 2024 --check .fuzz/report.rs
+	rustfmt --edition 2024 --check .fuzz/*.rs
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo clippy $(SYSTEM_LAYER) -- -D warnings
 	sysroot=$$(tools/rust_target $(WINDOWS)) && cargo check --target $(WINDOWS) $(PORTABLE) \

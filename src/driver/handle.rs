@@ -34,6 +34,7 @@ pub mod kind {
         Context: clGetContextInfo;
         Queue: clGetCommandQueueInfo;
         Memory: clGetMemObjectInfo;
+        Sampler: clGetSamplerInfo;
         Program: clGetProgramInfo;
         Kernel: clGetKernelInfo;
         Event: clGetEventInfo;

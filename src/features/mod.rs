@@ -1,6 +1,7 @@
 //! The optional features. Each is one [`Observer`] in one module, and none knows of another.
 
 mod call_log;
+mod capture;
 mod clkp;
 mod counters;
 mod dumps;
@@ -22,6 +23,8 @@ pub fn all(options: &Options) -> Vec<Box<dyn Observer>> {
         boxed(dumps::Dumps::new(options)),
         boxed(leaks::Leaks::new(options)),
         boxed(registers::Registers::new(options)),
+        // The reads around a captured launch must not fall among its counters.
+        boxed(capture::Capture::new(options)),
         // Sampling comes before the counters, which count only the launches that are timed.
         boxed(sampling::Sampling::new(options)),
         boxed(counters::Counters::new(options)),

@@ -53,14 +53,13 @@ pub struct Kernel {
 
 /// A value that `clSetKernelExecInfo` has set.
 #[derive(Clone, Debug)]
-#[allow(dead_code, reason = "the values are there for features that save launches")]
 pub enum ExecInfo {
     /// The addresses of SVM or USM that the kernel reaches through pointers stored in memory.
     Pointers(Vec<usize>),
-    /// Whether the kernel may use some kind of memory that is not among its arguments.
-    Flag(bool),
-    /// The bytes of a parameter that the layer does not know.
-    Other(Vec<u8>),
+    /// Whether the kernel may follow pointers to any memory of the host.
+    SystemMemory(bool),
+    /// Any other parameter. Runtimes allow indirect access to USM whether or not a kernel needs it.
+    Other,
 }
 
 impl Kernel {

@@ -1,9 +1,11 @@
 //! Memory objects, and what a pointer in a command refers to.
 
 use super::{Call, Session, lock};
+use clprof_api::Function;
 use clprof_format::schema::ObjectType;
 use clprof_spool::record::{Changed, Created, ObjectKey};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -79,6 +81,10 @@ pub struct Allocation {
     pub address: usize,
     pub bytes: usize,
     pub is_on_host: bool,
+    /// The function that made it.
+    pub function: Function,
+    /// The flags of `clSVMAlloc`, or else 0.
+    pub flags: u64,
 }
 
 /// A part of a memory object that the program has mapped.
@@ -143,6 +149,12 @@ impl Addresses {
 
     pub fn free(&self, address: usize) {
         self.allocations.change(|all| all.remove(&address));
+    }
+
+    /// The addresses of all allocations, in order.
+    pub fn allocated_ranges(&self) -> Vec<Range<usize>> {
+        let all = lock(&self.allocations.entries);
+        all.values().map(|it| it.address..it.address + it.bytes).collect()
     }
 
     /// The allocation that holds `address`.

@@ -102,7 +102,6 @@ pub struct Enqueuing<'a> {
     pub queue_handle: Handle<'a, kind::Queue>,
     pub launch: Option<Launch<'a>>,
     /// The program's own wait list. The driver has not checked its events yet.
-    #[allow(dead_code, reason = "it is there for features that enqueue commands of their own")]
     pub wait_list: &'a [cl_event],
     /// Whether the command will be in the trace.
     pub is_recorded: bool,
@@ -127,12 +126,10 @@ pub struct Timing {
 /// The kernel and shape of a launch.
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
-    #[allow(dead_code, reason = "it is there for features that read a launch's arguments")]
     pub kernel: &'static Kernel,
     pub handle: Handle<'a, kind::Kernel>,
     pub identity: Identity,
     /// The launch's number among those of its kernel's name, from 1.
-    #[allow(dead_code, reason = "it is there for features that choose launches")]
     pub dispatch: u64,
     pub range: NdRange,
 }
@@ -151,10 +148,8 @@ pub struct NdRange {
 pub struct Enqueued<'a> {
     /// The command's id, if [`Observer::command_ended`] will hear of it.
     pub id: Option<u64>,
-    #[allow(dead_code, reason = "it is there for features that enqueue commands of their own")]
     pub queue: Handle<'a, kind::Queue>,
     /// The command's event, if anybody asked for one.
-    #[allow(dead_code, reason = "it is there for features that enqueue commands of their own")]
     pub event: Option<Handle<'a, kind::Event>>,
     /// An event that the program gets in place of the command's own, which the trace still times. The
     /// layer releases it if the program asked for no event.

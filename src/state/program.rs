@@ -39,14 +39,12 @@ pub struct Bytes {
     hash: u64,
     /// The bytes themselves, if an observer
     /// [needs them](super::Observer::needs_program_content).
-    #[allow(dead_code, reason = "it is there for features that save programs")]
     pub kept: Option<Arc<[u8]>>,
 }
 
 #[derive(Clone)]
 pub struct Build {
     /// `clBuildProgram`, `clCompileProgram` or `clLinkProgram`.
-    #[allow(dead_code, reason = "it is there for features that save programs")]
     pub function: Function,
     pub options: Vec<u8>,
     pub headers: Vec<Header>,

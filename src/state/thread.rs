@@ -119,7 +119,7 @@ impl Thread {
     }
 
     /// Whether the calling thread is inside a call, as it can be in a signal handler or a callback.
-    pub(super) fn is_in_call() -> bool {
+    pub fn is_in_call() -> bool {
         Current::get().is_some_and(|thread| thread.in_call() != InCall::NONE)
     }
 

@@ -38,13 +38,17 @@ fn clpeak(driver: Driver) {
     assert_agrees_with_pocl(&traced);
 }
 
-fn clblast(driver: Driver) {
+/// A small program that calls CLBlast.
+pub fn clblast_program() -> std::path::PathBuf {
     let probe = Run::command("cc").args(["-E", "-include", "clblast_c.h", "-x", "c", "/dev/null"]);
     if !probe.attempt(Mode::Bare).status.success() {
         missing("CLBlast");
     }
-    let program = compile("tests/programs/clblast.c", "clblast", &["-lclblast", "-lOpenCL"]);
-    let outcome = logged(Run::command(program).on(driver)).like_bare(Mode::Layer);
+    compile("tests/programs/clblast.c", "clblast", &["-lclblast", "-lOpenCL"])
+}
+
+fn clblast(driver: Driver) {
+    let outcome = logged(Run::command(clblast_program()).on(driver)).like_bare(Mode::Layer);
     assert!(outcome.stdout.starts_with("dot 159705\n"), "{}", outcome.stdout);
     assert_agrees_with_pocl(&outcome);
 }

@@ -8,6 +8,7 @@ mod annotations;
 mod applications;
 mod attach;
 mod call_log;
+mod capture;
 mod choosing;
 mod clkp;
 mod clocks;
@@ -33,6 +34,7 @@ mod output;
 mod processes;
 mod recipes;
 mod relations;
+mod replay;
 mod report;
 mod run_losses;
 mod rusticl_oclgrind;
@@ -56,6 +58,7 @@ fn main() -> std::process::ExitCode {
         call_log::tests,
         choosing::tests,
         clkp::tests,
+        capture::tests,
         clocks::tests,
         compilation::tests,
         counters::tests,
@@ -79,6 +82,7 @@ fn main() -> std::process::ExitCode {
         processes::tests,
         recipes::tests,
         relations::tests,
+        replay::tests,
         report::tests,
         run_losses::tests,
         rusticl_oclgrind::tests,

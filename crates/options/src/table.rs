@@ -184,6 +184,13 @@ options! {
         /// Leaks that clprof run ignores: one pattern a line
         suppressions: Option<PathBuf> = parse::path, "FILE", "", Path;
     }
+    "Capturing launches" {
+        /// Save launches in this folder, for clprof replay and clprof tune: the first of each
+        /// kernel variant, or those that --dispatches names
+        capture: Option<PathBuf> = parse::path, "DIR", "", Path;
+        /// Skip a launch whose memory, before and after, would take more than this
+        capture_limit: u64 = parse::text(parse::size), "SIZE", "4G";
+    }
     "Hardware counters" {
         /// Counters to take for each dispatch: names, or the presets memory and compute; groups
         /// are split by ';'

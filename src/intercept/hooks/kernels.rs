@@ -178,12 +178,9 @@ fn exec_info(name: cl_uint, bytes: &[u8]) -> ExecInfo {
             bytes.as_chunks().0.iter().copied().map(usize::from_ne_bytes).collect(),
         ),
         CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM
-        | CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM_ARM
-        | CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL
-        | CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL
-        | CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => {
-            ExecInfo::Flag(bytes.iter().any(|&byte| byte != 0))
+        | CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM_ARM => {
+            ExecInfo::SystemMemory(bytes.iter().any(|&byte| byte != 0))
         }
-        _ => ExecInfo::Other(bytes.to_vec()),
+        _ => ExecInfo::Other,
     }
 }

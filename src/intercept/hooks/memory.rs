@@ -245,9 +245,10 @@ hooks! {
     }
 }
 
-/// A row is `function: ObjectType with FLAGS`, where the flags are those of [`Created`].
+/// A row is `function: ObjectType with FLAGS`, where the flags are those of [`Created`]. A last
+/// word names the argument that holds the program's own flags.
 macro_rules! allocators {
-    ($($function:ident: $kind:ident with $flags:expr;)*) => {$(
+    ($($function:ident: $kind:ident with $flags:expr $(, $given:ident)?;)*) => {$(
         impl api::$function {
             pub unsafe fn after(&self, call: &Call, (): (), pointer: *mut c_void) {
                 if let Some(object) = create(call, $kind, pointer, self.context, self.size, $flags) {
@@ -256,6 +257,8 @@ macro_rules! allocators {
                         address: pointer.addr(),
                         bytes: self.size,
                         is_on_host: matches!($flags, Created::ON_HOST),
+                        function: call.function,
+                        flags: 0 $(| self.$given)?,
                     });
                 }
             }
@@ -264,7 +267,7 @@ macro_rules! allocators {
 }
 
 allocators! {
-    clSVMAlloc: Svm with Created::SHARED;
+    clSVMAlloc: Svm with Created::SHARED, flags;
     clSVMAllocARM: Svm with Created::SHARED;
     clSVMAllocWithPropertiesKHR: Svm with Created::SHARED;
     clHostMemAllocINTEL: Usm with Created::ON_HOST;

@@ -29,8 +29,11 @@ pub mod layer;
 pub mod man;
 pub mod merge;
 pub mod open;
+pub mod replay;
+pub mod replay_worker;
 pub mod report;
 pub mod run;
+pub mod tune;
 
 commands! {
     Run = run,
@@ -39,6 +42,9 @@ commands! {
     Diff = diff,
     Export = export,
     Merge = merge,
+    Replay = replay,
+    Tune = tune,
+    ReplayWorker = replay_worker,
     Counters = counters,
     Doctor = doctor,
     Layer = layer,

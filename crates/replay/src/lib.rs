@@ -1,0 +1,22 @@
+//! `clprof replay` and `clprof tune`.
+//!
+//! A capture holds code, and a wrong work size can crash or hang a driver. So only a child process,
+//! the [`worker`], calls OpenCL. The `runner` starts it, holds it to a time limit and replaces it
+//! when it dies. A `trial` collects the runs of one form of the launch, and [`replay`] and [`tune`]
+//! decide which to run.
+
+mod build;
+mod compare;
+mod file;
+mod protocol;
+pub mod replay;
+mod runner;
+mod statistics;
+pub mod text;
+mod trial;
+pub mod tune;
+pub mod worker;
+
+pub use build::{Build, Define, Source};
+pub use compare::{Checking, TypeOverride};
+pub use runner::Setup;

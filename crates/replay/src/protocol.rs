@@ -1,0 +1,64 @@
+//! What the runner and its worker say to each other: one line of JSON each way, over a socket that
+//! is the worker's standard input. Standard output cannot serve, because kernels print there.
+
+use crate::compare::Finding;
+use crate::{Build, Checking};
+use clprof_capture::Shape;
+use serde::{Deserialize, Serialize};
+
+/// A request. The answer is a `Result` of the type named here and a [`Fault`].
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Chooses a device, by default the capture's, and makes the memory. Gives [`DeviceFacts`].
+    Open { device: Option<usize>, checking: Checking },
+    /// Builds the kernel and keeps it in a slot. Gives [`KernelFacts`].
+    Build { slot: usize, build: Build },
+    /// Restores the inputs and launches the kernel of a slot. Gives `()` once the kernel has ended,
+    /// and then [`Run`].
+    Run { slot: usize, shape: Shape, local_scale: u64, check: bool },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Fault {
+    /// The driver refused something, and can go on.
+    Refused(String),
+    /// A launch failed on the device, which may leave its context unusable.
+    Broken(String),
+}
+
+impl From<anyhow::Error> for Fault {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Refused(format!("{error:#}"))
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct DeviceFacts {
+    /// Its number among all devices of all platforms.
+    pub index: usize,
+    pub name: String,
+    pub is_cpu: bool,
+    /// The number of the device that has the capture's name, if this machine has one.
+    pub captured_index: Option<usize>,
+    /// The largest local size in each dimension.
+    pub largest_local: Vec<u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct KernelFacts {
+    /// The most work-items in a group.
+    pub largest_group: u64,
+    /// The number of work-items that a group should be a multiple of.
+    pub preferred_multiple: u64,
+    /// The size that `reqd_work_group_size` demands.
+    pub required_local: Option<Vec<u64>>,
+    /// The local memory that the kernel declares itself.
+    pub local_bytes: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub duration_ns: u64,
+    /// How the outputs differ from the capture, if they were checked.
+    pub findings: Option<Vec<Finding>>,
+}

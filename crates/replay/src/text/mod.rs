@@ -1,0 +1,79 @@
+//! The results of `replay` and `tune`, for a terminal.
+
+mod replay;
+mod tune;
+
+pub use replay::write as replay;
+pub use tune::write as tune;
+
+use crate::compare::Difference;
+use crate::statistics::{Change, Speedup};
+use clprof_terminal::Style;
+use clprof_text::{count, counted, duration};
+use std::io::{self, Write};
+
+/// A work size such as `16x8`.
+fn size(size: &[u64]) -> String {
+    size.iter().map(u64::to_string).collect::<Vec<_>>().join("x")
+}
+
+fn local_size(local: &Option<Vec<u64>>) -> String {
+    local.as_deref().map_or("auto".to_owned(), size)
+}
+
+fn time(ns: Option<u64>) -> String {
+    ns.map_or("-".to_owned(), duration)
+}
+
+fn argument(difference: &Difference) -> String {
+    let name = difference.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+    format!("argument {}{name}", difference.argument)
+}
+
+fn magnitude(largest: Option<f64>) -> String {
+    match largest {
+        None => "an infinity or a NaN".to_owned(),
+        Some(largest) if largest.fract() == 0.0 && largest < 1e15 => format!("up to {largest}"),
+        Some(largest) if (0.01..1e6).contains(&largest) => format!("up to {largest:.3}"),
+        Some(largest) => format!("up to {largest:.1e}"),
+    }
+}
+
+/// Where and by how much an argument differs, as a clause.
+pub(crate) fn difference(it: &Difference) -> String {
+    format!(
+        "{} differs in {} of {}, by {}; [{}] is {} and was {}",
+        argument(it),
+        count(it.count),
+        counted(it.elements, it.r#type.map_or("byte", |element| element.name())),
+        magnitude(it.largest_difference),
+        it.first_index,
+        it.found,
+        it.expected,
+    )
+}
+
+/// A comparison of times, as the end of a sentence that begins "It is".
+fn speedup(it: &Speedup) -> String {
+    let confidence = it.confidence * 100.0;
+    let interval =
+        |low: f64, high: f64| format!("{low:.2}x to {high:.2}x with {confidence:.0}% confidence");
+    match it.verdict {
+        Change::Faster => format!("{:.2}x faster ({})", it.ratio, interval(it.low, it.high)),
+        Change::Slower => format!(
+            "{:.2}x slower ({})",
+            it.ratio.recip(),
+            interval(it.high.recip(), it.low.recip())
+        ),
+        Change::WithinNoise => {
+            format!("no faster or slower beyond noise (its speed is {})", interval(it.low, it.high))
+        }
+    }
+}
+
+fn notes(notes: &[String], out: &mut dyn Write, style: Style) -> io::Result<()> {
+    if !notes.is_empty() {
+        writeln!(out)?;
+    }
+    notes.iter().try_for_each(|note| writeln!(out, "{}", style.dim(style.wrap("Note: ", note))))
+}
