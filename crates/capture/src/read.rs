@@ -114,7 +114,9 @@ impl<'a> Archive<'a> {
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
         let damaged = |error| Error::Damaged(format!("{}: {error}", entries::MANIFEST));
         match serde_json::from_slice(text) {
-            Ok(Version { format, .. }) if format != entries::FORMAT => Err(Error::Foreign),
+            Ok(Version { format, version }) if format != entries::FORMAT || version == 0 => {
+                Err(Error::Foreign)
+            }
             Ok(Version { version, .. }) if version > VERSION => Err(Error::Newer(version)),
             Ok(_) => serde_json::from_slice(text).map_err(damaged),
             Err(error) if error.is_data() => Err(Error::Foreign),

@@ -9,6 +9,7 @@ use std::fmt;
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -75,6 +76,16 @@ impl Runner {
         Ok(Self { device, timeout: setup.timeout, setup, shows_messages, worker: Some(worker) })
     }
 
+    /// A runner like this one, with a worker of its own.
+    pub fn another(&self) -> Result<Self> {
+        Ok(Self { timeout: self.timeout, ..Self::open(&self.setup, self.shows_messages)? })
+    }
+
+    /// Whether the worker has built the kernel in this way.
+    pub fn has(&self, build: &Build) -> bool {
+        self.worker.iter().flat_map(|worker| &worker.built).any(|built| built.build == *build)
+    }
+
     /// Ends the worker, so that the next launch gets a new one.
     pub fn restart(&mut self) {
         self.worker = None;
@@ -125,7 +136,7 @@ struct Worker {
     build_limit: Duration,
     /// What each of its slots holds.
     built: Vec<Built>,
-    /// Where it writes headers. It cannot remove them itself, since it ends by being killed.
+    /// Where it writes headers. It cannot remove them itself if it crashes or is killed.
     _scratch: TempDir,
 }
 
@@ -145,6 +156,8 @@ impl Worker {
         let child = Command::new(std::env::current_exe()?)
             .args([worker::COMMAND, "--"])
             .args([&setup.capture, scratch.path()])
+            // Ctrl-C must not reach it: it removes its headers and ends once this process is gone.
+            .process_group(0)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .stderr(if shows_messages { Stdio::inherit() } else { Stdio::null() })

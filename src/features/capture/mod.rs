@@ -22,13 +22,14 @@ use clprof_api::xxhash_rust::xxh3::xxh3_64_with_seed;
 use clprof_capture::{Manifest, Origin, Shape};
 use clprof_options::Options;
 use clprof_os::thread::Uncancellable;
+use clprof_spool::record::CommandType;
 use opencl_sys::*;
 use programs::Recipes;
 use rustc_hash::FxHashSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use substitutes::Substitutes;
-use turns::{ExclusiveTurn, SharedTurn, Turns};
+use turns::{ExclusiveTurn, Turns};
 
 const WAITS: [Function; 2] = [Function::of_row("clFinish"), Function::of_row("clWaitForEvents")];
 /// The layer's events keep queues and contexts alive, so it lets go of them at these calls.
@@ -116,13 +117,11 @@ impl Observer for Capture {
             call.start_clock();
             return Some(Box::new(state.begin(call, command, launch)));
         }
-        if command.kind == clprof_spool::record::CommandType::CommandBuffer && command.is_recorded {
+        if command.kind == CommandType::CommandBuffer && command.is_recorded {
             state.backlog.say_once("launches in command buffers are not captured");
         }
-        Some(Box::new(Passing {
-            state,
-            turn: state.turns.share(call.thread, command.launch.is_some()),
-        }))
+        state.turns.share(call, command.launch.is_some());
+        (!state.backlog.is_empty()).then(|| Box::new(Passing(state)) as _)
     }
 
     fn driver_is_leaving(&self) {
@@ -182,6 +181,7 @@ impl State {
     /// Describes the launch, and enqueues the reads that must come before it.
     fn begin(&'static self, call: &Call, command: &mut Enqueuing, launch: Launch) -> Capturing {
         let _uncancellable = Uncancellable::begin();
+        self.turns.leave(call.thread);
         self.backlog.save_finished(Patience::Pass);
         let identity = launch.identity;
         let mut outcome = self.describe(call, command, launch);
@@ -267,17 +267,14 @@ fn origin(device: Handle<kind::Device>) -> Origin {
     }
 }
 
-/// A command that is not captured, while the driver takes it.
-struct Passing {
-    state: &'static State,
-    turn: SharedTurn,
-}
+/// A command that is not captured, while the driver takes it and captures are in flight.
+struct Passing(&'static State);
 
 impl CommandFollower for Passing {
-    fn enqueued(self: Box<Self>, _: &Call, _: Option<&mut Enqueued>) {
-        drop(self.turn);
+    fn enqueued(self: Box<Self>, call: &Call, _: Option<&mut Enqueued>) {
+        self.0.turns.leave(call.thread);
         // The command may have been a blocking one.
-        self.state.backlog.save_finished(Patience::Pass);
+        self.0.backlog.save_finished(Patience::Pass);
     }
 }
 

@@ -31,6 +31,9 @@ pub struct Args {
     /// How long to search
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = time)]
     budget: Duration,
+    /// Compile this many candidates at once; by default up to 8, as cores and memory allow
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
+    jobs: Option<u8>,
     /// Show every candidate, not only the fastest
     #[arg(short, long)]
     all: bool,
@@ -39,11 +42,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Args { macros, options, locals, global, budget, all, common } = args;
+    let Args { macros, options, locals, global, budget, jobs, all, common } = args;
     let out = common.output(None)?;
     let report = clprof_replay::tune::run(
         &common.setup(),
-        &Plan { macros, options, locals, global, budget },
+        &Plan { macros, options, locals, global, budget, jobs: jobs.map(usize::from) },
     )?;
     common.write(out, &report, |out, style| clprof_replay::text::tune(&report, all, out, style))?;
     Ok(ExitCode::SUCCESS)

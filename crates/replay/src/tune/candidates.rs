@@ -90,6 +90,12 @@ impl<'a> Candidates<'a> {
         Ok(Space::new(axes))
     }
 
+    /// How many ways to build there are. Call it once the space has proved small enough.
+    pub fn builds(&self) -> usize {
+        let macros = self.plan.macros.iter().map(|it| it.values.len());
+        macros.product::<usize>() << self.plan.options.len()
+    }
+
     /// The choices that come nearest to the captured launch.
     pub fn start(&self) -> Vec<usize> {
         let captured = |it: &Macro| {

@@ -5,24 +5,25 @@
 
 mod candidates;
 mod expression;
+mod pool;
 mod space;
+mod tuner;
 
 pub use expression::Sizes;
 
 use crate::replay::{CHANGED_NOTHING, notes_on_capture};
-use crate::runner::{Failure, Runner};
-use crate::statistics::{Change, FEWEST_PAIRS, Speedup};
-use crate::trial::{Launch, Trial, Verdict};
-use crate::{Setup, file, text};
-use anyhow::{Context, Result, bail, ensure};
+use crate::runner::Runner;
+use crate::statistics::Speedup;
+use crate::trial::{Launch, Verdict};
+use crate::{Setup, file};
+use anyhow::{Context, Result, ensure};
 use candidates::Candidates;
 use clprof_capture::Capture;
-use clprof_text::{count, duration};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use clprof_text::count;
 use serde::Serialize;
-use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
 use std::time::{Duration, Instant};
+use tuner::{Budget, Tuner};
 
 /// What to search.
 #[derive(Clone, Debug)]
@@ -37,6 +38,8 @@ pub struct Plan {
     pub global: Option<Sizes>,
     /// How long the search may take.
     pub budget: Duration,
+    /// How many candidates to compile at once. By default, as many as cores and memory allow.
+    pub jobs: Option<usize>,
 }
 
 /// `NAME=A,B,C`: a macro and the values to try.
@@ -95,20 +98,9 @@ pub(crate) struct Candidate {
     pub reason: Option<String>,
 }
 
-/// The state of a search.
-struct Tuner {
-    runner: Runner,
-    /// The arguments whose values the original itself leaves in a varying order.
-    unordered: Vec<usize>,
-    /// The original comes first.
-    trials: Vec<Trial>,
-    /// It counts to 100, shows only on a terminal, and clears itself when dropped.
-    bar: ProgressBar,
-}
-
 /// Tunes a capture.
 pub fn run(setup: &Setup, plan: &Plan) -> Result<Report> {
-    let started = Instant::now();
+    let budget = Budget { started: Instant::now(), total: plan.budget };
     let file = file::map(&setup.capture)?;
     let capture = Capture::parse(&file).with_context(|| setup.capture.display().to_string())?;
     let manifest = &capture.manifest;
@@ -118,13 +110,27 @@ pub fn run(setup: &Setup, plan: &Plan) -> Result<Report> {
         "cannot check candidates. {CHANGED_NOTHING}"
     );
 
-    let mut tuner = Tuner::new(Runner::open(setup, false)?, Launch::captured(manifest))?;
-    let kernel = tuner.runner.build(&tuner.trials[0].launch.build).map_err(anyhow::Error::msg)?;
-    let candidates = Candidates::new(&capture, plan, &tuner.runner.device, &kernel);
-    let untried = tuner.search(&candidates, started, plan.budget.mul_f64(0.85))?;
-    let (winner, speedup) = tuner.decide(plan.budget.mul_f64(0.05));
+    let mut runner = Runner::open(setup, false)?;
+    let (device, original) = (runner.device.clone(), Launch::captured(manifest));
+    let kernel = runner.build(&original.build);
+    let kernel = kernel.map_err(|why| {
+        anyhow::anyhow!("{} cannot run on {}: {why}", manifest.kernel, device.name)
+    })?;
+    let candidates = Candidates::new(&capture, plan, &device, &kernel);
+    let space = candidates.space()?;
+    // A mistake in a size must not wait for the first candidate to show.
+    candidates.launch(&candidates.start(), None)?;
+    let jobs = plan.jobs.unwrap_or_else(|| {
+        let compilations = if device.is_cpu { space.untried() } else { candidates.builds() };
+        let bytes = manifest.memories.iter().map(|memory| memory.bytes).sum();
+        pool::default_size(compilations, bytes, device.memory_bytes)
+    });
 
-    let mut notes = notes_on_capture(&capture, &tuner.runner.device);
+    let mut tuner = Tuner::new(runner, original, budget)?;
+    let untried = tuner.search(&candidates, space, jobs)?;
+    let (winner, speedup) = tuner.decide();
+
+    let mut notes = notes_on_capture(&capture, &device);
     let largest = space::largest_safe_group(manifest, &kernel);
     if plan.locals.is_empty() && kernel.required_local.is_some() && plan.macros.is_empty() {
         notes.push(
@@ -146,184 +152,6 @@ pub fn run(setup: &Setup, plan: &Plan) -> Result<Report> {
     let mut all: Vec<_> = tuner.trials.iter().map(|trial| tuner.describe(trial)).collect();
     let (original, best) = (all[0].clone(), all[winner].clone());
     all.sort_by_key(|candidate| candidate.median_ns.unwrap_or(u64::MAX));
-    let (kernel, device) = (manifest.kernel.clone(), tuner.runner.device.name.clone());
+    let (kernel, device) = (manifest.kernel.clone(), device.name);
     Ok(Report { kernel, device, original, best, speedup, candidates: all, untried, notes })
-}
-
-impl Tuner {
-    /// Runs the original, which must give the captured outputs if they are to judge candidates.
-    fn new(mut runner: Runner, original: Launch) -> Result<Self> {
-        const SHORTEST_LIMIT: Duration = Duration::from_secs(10);
-        let style = ProgressStyle::with_template("Tuning [{bar:40}] {percent}%  {msg}")?;
-        let bar = ProgressBar::new(100)
-            .with_style(style.progress_chars("=> "))
-            .with_finish(ProgressFinish::AndClear);
-        bar.set_message("running the original");
-        let mut original = Trial::new(original);
-        // A failure to build shows in the first check.
-        let _ = runner.build(&original.launch.build);
-        let started = Instant::now();
-        original.check(&mut runner);
-        // A candidate that takes far longer than this is of no use, even if it would end.
-        runner.timeout = runner.timeout.min(SHORTEST_LIMIT.max(started.elapsed() * 10));
-        (0..3).for_each(|_| original.time(&mut runner, true));
-        original.look_for_variation(&mut runner);
-        if let Some(failure) = &original.failure {
-            bail!("the captured launch does not run on {}: {failure}", runner.device.name);
-        }
-        let unordered: Vec<_> =
-            original.differences().filter(|it| it.reordered).map(|it| it.argument).collect();
-        if let Some(difference) = original.differences().find(|it| !it.reordered) {
-            let from = if difference.varies { "itself" } else { "the capture" };
-            bail!(
-                "cannot check candidates, as the unchanged kernel differs from {from} on {}: {}. \
-                 'clprof replay' shows more; --tolerance and --type may help",
-                runner.device.name,
-                text::difference(difference)
-            );
-        }
-        Ok(Self { runner, unordered, trials: vec![original], bar })
-    }
-
-    /// The median of a trial whose outputs are right.
-    fn median(&self, trial: &Trial) -> Option<u64> {
-        trial.times().median_ns.filter(|_| trial.verdict(&self.unordered) == Verdict::Ok)
-    }
-
-    /// Tries candidates until none is left or the time is up. Gives the number that are left.
-    fn search(
-        &mut self,
-        candidates: &Candidates,
-        started: Instant,
-        budget: Duration,
-    ) -> Result<u64> {
-        let mut space = candidates.space()?;
-        let (mut best_choices, mut best_ns) = (candidates.start(), u64::MAX);
-        // A mistake in a size must not wait for the first build to show.
-        candidates.launch(&best_choices, None)?;
-        let mut seen = HashSet::from([self.trials[0].launch.clone()]);
-        let mut failed_builds = HashMap::new();
-        let original_ns = self.median(&self.trials[0]).unwrap_or(u64::MAX);
-        let total = space.untried();
-        while (self.trials.len() == 1 || started.elapsed() < budget)
-            && let Some(choices) = space.next(&best_choices)
-        {
-            let share = (1.0 - space.untried() as f64 / total as f64)
-                .max(started.elapsed().div_duration_f64(budget));
-            self.bar.set_position((share * 90.0) as u64);
-            self.bar.set_message(format!(
-                "{} tried, best {}",
-                self.trials.len(),
-                duration(best_ns.min(original_ns))
-            ));
-            let build = candidates.build(&choices);
-            if failed_builds.contains_key(&build) {
-                continue;
-            }
-            let kernel = self.runner.build(&build);
-            let Some(launch) = candidates.launch(&choices, kernel.as_ref().ok())? else { continue };
-            if !seen.insert(launch.clone()) {
-                continue;
-            }
-            let mut trial = Trial::new(launch);
-            match kernel {
-                Ok(_) => self.screen(&mut trial, best_ns.min(original_ns)),
-                Err(failure) => {
-                    trial.failure = Some(failed_builds.entry(build).or_insert(failure).clone())
-                }
-            }
-            if let Some(median) = self.median(&trial).filter(|&median| median < best_ns) {
-                (best_choices, best_ns) = (choices, median);
-            }
-            self.trials.push(trial);
-        }
-        Ok(space.untried() as u64)
-    }
-
-    /// Checks a candidate's outputs, and times it for only as long as it could still be the best.
-    fn screen(&mut self, trial: &mut Trial, best_ns: u64) {
-        const LAUNCHES: usize = 5;
-        const HOPELESS: f64 = 1.5;
-        trial.check(&mut self.runner);
-        let is_hopeless = |trial: &Trial| {
-            trial.times().min_ns.is_some_and(|ns| ns as f64 > HOPELESS * best_ns as f64)
-        };
-        while trial.verdict(&self.unordered) == Verdict::Ok
-            && trial.durations.len() < LAUNCHES
-            && !is_hopeless(trial)
-        {
-            trial.time(&mut self.runner, false);
-        }
-        // On a CPU device, a kernel that writes out of bounds writes into the worker itself.
-        if trial.verdict(&self.unordered) == Verdict::Wrong && self.runner.device.is_cpu {
-            self.runner.restart();
-        }
-    }
-
-    /// Finds the trial to recommend, which is the original unless another beats it beyond noise.
-    fn decide(&mut self, stage_time: Duration) -> (usize, Option<Speedup>) {
-        const FINALISTS: usize = 6;
-        self.bar.set_message("timing the fastest again");
-        let mut finalists = self.ranked(1..self.trials.len());
-        finalists.truncate(FINALISTS);
-        self.race(&finalists, stage_time);
-        for finalist in self.ranked(finalists) {
-            self.race(&[0, finalist], stage_time);
-            // A race in the kernel may show only now, and then the next finalist gets its turn.
-            if self.median(&self.trials[finalist]).is_some() {
-                let speedup =
-                    Speedup::between(&self.trials[0].durations, &self.trials[finalist].durations);
-                let is_faster = speedup.is_some_and(|speedup| speedup.verdict == Change::Faster);
-                return (if is_faster { finalist } else { 0 }, speedup);
-            }
-        }
-        (0, None)
-    }
-
-    /// Those of these trials whose outputs are right, the fastest first.
-    fn ranked(&self, trials: impl IntoIterator<Item = usize>) -> Vec<usize> {
-        let mut timed: Vec<_> = trials
-            .into_iter()
-            .filter_map(|it| Some((self.median(&self.trials[it])?, it)))
-            .collect();
-        timed.sort_unstable();
-        timed.into_iter().map(|(_, trial)| trial).collect()
-    }
-
-    /// Times these trials anew, in turns.
-    fn race(&mut self, trials: &[usize], time: Duration) {
-        const CHECKED_ROUNDS: usize = 3;
-        const MOST_ROUNDS: usize = 100;
-        for &trial in trials {
-            self.trials[trial].durations.clear();
-            self.trials[trial].check(&mut self.runner);
-        }
-        let (started, time) = (Instant::now(), time.min(Duration::from_secs(1)));
-        for round in (0..MOST_ROUNDS)
-            .take_while(|&round| round < FEWEST_PAIRS + 2 || started.elapsed() < time)
-        {
-            for turn in 0..trials.len() {
-                self.trials[trials[(turn + round) % trials.len()]]
-                    .time(&mut self.runner, round < CHECKED_ROUNDS);
-            }
-        }
-    }
-
-    fn describe(&self, trial: &Trial) -> Candidate {
-        let (verdict, Launch { build, shape, local_scale }) =
-            (trial.verdict(&self.unordered), &trial.launch);
-        let wrong = || {
-            trial.differences().next().filter(|_| verdict == Verdict::Wrong).map(text::difference)
-        };
-        Candidate {
-            global: shape.global.clone(),
-            local: shape.local.clone(),
-            options: build.options.clone(),
-            local_memory_scale: *local_scale,
-            median_ns: self.median(trial),
-            launches: trial.durations.len() as u64,
-            verdict,
-            reason: trial.failure.as_ref().map(Failure::to_string).or_else(wrong),
-        }
-    }
 }

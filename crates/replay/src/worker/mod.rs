@@ -15,7 +15,7 @@ use stage::Stage;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 
 /// The hidden command of `clprof` that calls [`serve`] with its two arguments.
@@ -25,7 +25,7 @@ pub const COMMAND: &str = "replay-worker";
 /// under `scratch`.
 pub fn serve(capture: &Path, scratch: &Path) -> Result<()> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let requests = listen(socket.try_clone()?);
+    let requests = listen(socket.try_clone()?, scratch.to_owned());
     let file = file::map(capture)?;
     // The runner has checked the sums.
     let capture = Capture::parse_without_checksums(&file)?;
@@ -62,15 +62,28 @@ pub fn serve(capture: &Path, scratch: &Path) -> Result<()> {
 
 /// Reads requests on a thread, which ends the process when the runner is gone. A kernel that hangs
 /// would otherwise outlive a `clprof` that was killed.
-fn listen(socket: UnixStream) -> Receiver<Request> {
+fn listen(socket: UnixStream, scratch: PathBuf) -> Receiver<Request> {
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || {
         let lines = BufReader::new(socket).lines().map_while(Result::ok);
         // Sending fails only once the main thread has left.
         lines.map_while(|line| serde_json::from_str(&line).ok()).for_each(|it| _ = sender.send(it));
+        remove_headers(&scratch);
         clprof_os::signal::send(std::process::id(), libc::SIGKILL);
     });
     receiver
+}
+
+/// Removes the numbered folders in `scratch`, and then `scratch` itself if nothing else is in it.
+fn remove_headers(scratch: &Path) {
+    let entries = scratch.read_dir().into_iter().flatten().flatten();
+    let is_ours =
+        |name: &str| name.strip_prefix(stage::HEADERS).is_some_and(|n| n.parse::<u64>().is_ok());
+    // The runner is gone, so there is nobody to tell of an error.
+    for folder in entries.filter(|entry| entry.file_name().to_str().is_some_and(is_ours)) {
+        let _ = std::fs::remove_dir_all(folder.path());
+    }
+    let _ = std::fs::remove_dir(scratch);
 }
 
 fn answer<T: Serialize>(mut socket: &UnixStream, answer: Result<T, Fault>) -> Result<()> {

@@ -16,6 +16,9 @@ use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 
+/// The name of a folder of headers, before its number.
+pub const HEADERS: &str = "clprof-headers-";
+
 /// An argument, ready to be set.
 enum Binding<'a> {
     Plain(&'a [u8]),
@@ -78,7 +81,7 @@ impl<'a> Stage<'a> {
     /// Each build gets its own folder for headers, since NVIDIA's cache goes by their paths alone.
     fn new_folder(&mut self) -> PathBuf {
         self.builds += 1;
-        self.scratch.join(self.builds.to_string())
+        self.scratch.join(format!("{HEADERS}{}", self.builds))
     }
 
     pub fn build(&mut self, slot: usize, build: &Build) -> Result<KernelFacts> {
@@ -230,6 +233,7 @@ fn choose_device(wanted: Option<usize>, captured_name: &str) -> Result<(Queue, D
             index,
             name: name_of(device),
             is_cpu: queue.is_cpu(),
+            memory_bytes: device.number(CL_DEVICE_GLOBAL_MEM_SIZE).unwrap_or(0),
             captured_index,
             largest_local,
         },
