@@ -5,6 +5,12 @@ use crate::harness::*;
 
 const RULES: &[&str] = &[
     "small-blocking-transfers",
+    "read-back-in-loop",
+    "pageable-transfers",
+    "unused-transfers",
+    "unused-allocations",
+    "memory-growth",
+    "compilation",
     "allocation-in-loop",
     "finish-after-every-launch",
     "repeated-build",
@@ -27,11 +33,13 @@ fn advice<'a>(report: &'a Value, rule: &str) -> Option<&'a Value> {
 }
 
 fn a_rule_speaks_for_its_program_and_not_for_the_twin(rule: &str) {
-    let run = |variant| Run::program("advice", Driver::Pocl).args([rule, variant]).clprof();
+    // The mock poses as a GPU with memory of its own.
+    let driver = if rule == "pageable-transfers" { Driver::Mock } else { Driver::Pocl };
+    let run = |variant| Run::program("advice", driver).args([rule, variant]).clprof();
     let (slow, fixed) = (run("slow"), run("fixed").report());
     let report = slow.report();
     let found = advice(&report, rule).unwrap_or_else(|| panic!("no {rule} in:\n{}", slow.stderr));
-    let estimated = ["small-blocking-transfers", "finish-after-every-launch", "repeated-build"];
+    let estimated = ["small-blocking-transfers", "finish-after-every-launch", "repeated-build", "unused-transfers"];
     assert_eq!(found["cost_ns"].is_u64(), estimated.contains(&rule), "{found}");
     assert!(slow.stderr.contains(rule) && slow.stderr.contains("Fix: "), "{}", slow.stderr);
     assert_eq!(advice(&fixed, rule), None);
@@ -39,7 +47,9 @@ fn a_rule_speaks_for_its_program_and_not_for_the_twin(rule: &str) {
 
 fn a_healthy_program_gets_no_advice(driver: Driver) {
     let report = Run::program("advice", driver).args(["healthy", "fixed"]).layer().report();
-    assert_eq!(report["advice"], json!([]));
+    // With a cold cache, even this program truly spends most of its short run compiling.
+    let rules = report["advice"].as_array().unwrap().iter().map(|advice| &advice["rule"]);
+    assert_eq!(rules.filter(|rule| **rule != "compilation").count(), 0, "{:#}", report["advice"]);
 }
 
 fn sampling_is_suggested_until_it_is_used() {

@@ -13,6 +13,7 @@ mod choosing;
 mod clkp;
 mod clocks;
 mod compilation;
+mod conclusions;
 mod counters;
 mod diff;
 mod doctor;
@@ -61,6 +62,7 @@ fn main() -> std::process::ExitCode {
         capture::tests,
         clocks::tests,
         compilation::tests,
+        conclusions::tests,
         counters::tests,
         diff::tests,
         doctor::tests,

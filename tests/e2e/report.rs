@@ -66,9 +66,10 @@ fn the_page_is_whole_and_inert_in_chromium() {
     let faults =
         ["trouble", "activeElements", "deadLinks", "scrollsSideways"].map(|key| &seen[key]);
     assert_eq!(json!(faults), json!([[], 0, 0, false]));
-    // The time split, memory over time, and allocations by lifetime and by address.
-    assert_eq!((seen["plots"].as_array().unwrap().len(), &seen["distributions"]), (4, &json!(2)));
-    assert!(seen["sources"][1].as_str().unwrap().starts_with("// </pre><img src=x><script>"));
+    // The time split, activity over time, one kernel's launches by their number, memory over time,
+    // and allocations by lifetime and by address.
+    assert_eq!((seen["plots"].as_array().unwrap().len(), &seen["distributions"]), (6, &json!(2)));
+    assert!(seen["sources"][0].as_str().unwrap().starts_with("// </pre><img src=x><script>"));
 }
 
 /// The file came from `report_sample` on the mock. It is never made again: every later version must

@@ -2,7 +2,7 @@
 // Prints on stderr how many nanoseconds the work took, without the set-up.
 #include "common.h"
 
-enum { FLOATS = 1 << 16 };
+enum { FLOATS = 1 << 16, MIB = 1 << 20 };
 
 static const char *SOURCE = "kernel void spin(global float *x, int rounds, int each) {\n"
                             "    for (int k = 0; k < each; k++) {\n"
@@ -11,6 +11,10 @@ static const char *SOURCE = "kernel void spin(global float *x, int rounds, int e
                             "        for (int r = 0; r < rounds; r++) v = v * 0.5f + 1.0f;\n"
                             "        x[i] = v;\n"
                             "    }\n"
+                            "}\n"
+                            "kernel void scale(global float *x, global const float *by, float factor) {\n"
+                            "    size_t i = get_global_id(0) + 1;\n"
+                            "    x[i] = x[i] * (by ? by[0] : factor);\n"
                             "}\n";
 
 static struct cl cl;
@@ -36,6 +40,96 @@ static void small_blocking_transfers(bool fixed) {
     size_t piece = fixed ? sizeof host : 64;
     for (size_t at = 0; at < sizeof host; at += piece)
         CHECK(clEnqueueWriteBuffer(cl.queue, cl.buffer, CL_TRUE, at, piece, (char *)host + at, 0, NULL, NULL));
+}
+
+// Each launch needs a value that lies in the buffer: the slow one takes it through the host.
+static void read_back_in_loop(bool fixed) {
+    cl_kernel scale = kernel_of(&cl, cl.program, "scale");
+    CHECK(clSetKernelArg(scale, 1, sizeof cl.buffer, fixed ? &cl.buffer : NULL));
+    for (int i = 0; i < 4000; i++) {
+        float factor = 0;
+        if (!fixed) CHECK(clEnqueueReadBuffer(cl.queue, cl.buffer, CL_TRUE, 0, sizeof factor, &factor, 0, NULL, NULL));
+        CHECK(clSetKernelArg(scale, 2, sizeof factor, &factor));
+        launch_on(cl.queue, scale, NULL, NULL);
+    }
+    CHECK(clReleaseKernel(scale));
+}
+
+// A buffer that becomes the kernel's argument.
+static cl_mem argument_of_size(size_t bytes) {
+    cl_mem buffer = MAKE(clCreateBuffer, cl.context, 0, bytes, NULL);
+    CHECK(clSetKernelArg(cl.kernel, 0, sizeof buffer, &buffer));
+    return buffer;
+}
+
+static void upload(cl_mem buffer, const void *from, size_t bytes) {
+    CHECK(clEnqueueWriteBuffer(cl.queue, buffer, CL_TRUE, 0, bytes, from, 0, NULL, NULL));
+}
+
+// Only a GPU with memory of its own gains by the fix.
+static void pageable_transfers(bool fixed) {
+    enum { BYTES = 24 * MIB };
+    cl_mem frame = argument_of_size(BYTES);
+    cl_mem pinned = fixed ? MAKE(clCreateBuffer, cl.context, CL_MEM_ALLOC_HOST_PTR, BYTES, NULL) : NULL;
+    void *pixels = fixed ? MAKE(clEnqueueMapBuffer, cl.queue, pinned, CL_TRUE, CL_MAP_WRITE, 0, BYTES, 0, NULL, NULL) : malloc(BYTES);
+    memset(pixels, 0, BYTES);
+    for (int i = 0; i < 40; i++) {
+        upload(frame, pixels, BYTES);
+        spin(FLOATS, 0, 1, 1);
+    }
+    if (fixed) CHECK(clEnqueueUnmapMemObject(cl.queue, pinned, pixels, 0, NULL, NULL));
+    if (fixed) CHECK(clReleaseMemObject(pinned));
+    else free(pixels);
+    CHECK(clReleaseMemObject(frame));
+}
+
+static void unused_transfers(bool fixed) {
+    enum { BYTES = 16 * MIB };
+    void *zeros = memset(malloc(BYTES), 0, BYTES);
+    cl_mem forgotten = MAKE(clCreateBuffer, cl.context, 0, BYTES, NULL);
+    for (int i = 0; i < 30; i++) {
+        if (!fixed) upload(forgotten, zeros, BYTES);
+        spin(FLOATS, 0, 20, 1);
+    }
+    CHECK(clReleaseMemObject(forgotten));
+    free(zeros);
+}
+
+static void unused_allocations(bool fixed) {
+    cl_mem spare = fixed ? NULL : MAKE(clCreateBuffer, cl.context, 0, 64 * MIB, NULL);
+    spin(FLOATS, 0, 20, 1);
+    if (spare) CHECK(clReleaseMemObject(spare));
+}
+
+// Both free everything in the end, so neither leaks.
+static void memory_growth(bool fixed) {
+    cl_mem results[64];
+    for (size_t i = 0; i < COUNT(results); i++) {
+        results[i] = argument_of_size(MIB);
+        upload(results[i], host, sizeof host);
+        spin(FLOATS, 0, 20, 1);
+        if (fixed) CHECK(clReleaseMemObject(results[i]));
+    }
+    for (size_t i = 0; !fixed && i < COUNT(results); i++) CHECK(clReleaseMemObject(results[i]));
+}
+
+// A constant in the source makes every program new to every cache.
+static void compilation(bool fixed) {
+    long long start = now_ns();
+    for (int i = 0; i < 4 || (!fixed && now_ns() - start < 1500000000); i++) {
+        if (fixed) {
+            spin(ITEMS, 0, i, 1);
+            continue;
+        }
+        char source[200];
+        snprintf(source, sizeof source, "kernel void add(global float *x) { x[get_global_id(0)] += %lld; }", now_ns());
+        cl_program program = build(&cl, source);
+        cl_kernel add = kernel_of(&cl, program, "add");
+        launch_on(cl.queue, add, NULL, NULL);
+        CHECK(clFinish(cl.queue));
+        CHECK(clReleaseKernel(add));
+        CHECK(clReleaseProgram(program));
+    }
 }
 
 static void allocation_in_loop(bool fixed) {
@@ -101,6 +195,12 @@ static const struct {
     void (*work)(bool fixed);
 } PROGRAMS[] = {
     {"small-blocking-transfers", small_blocking_transfers},
+    {"read-back-in-loop", read_back_in_loop},
+    {"pageable-transfers", pageable_transfers},
+    {"unused-transfers", unused_transfers},
+    {"unused-allocations", unused_allocations},
+    {"memory-growth", memory_growth},
+    {"compilation", compilation},
     {"allocation-in-loop", allocation_in_loop},
     {"finish-after-every-launch", finish_after_every_launch},
     {"repeated-build", repeated_build},

@@ -5,7 +5,7 @@ const {launch} = require('../../tools/lib/chromium.cjs');
 function inspect() {
   const all = (selector) => [...document.querySelectorAll(selector)];
   const isDrawn = (shape) => shape.getBBox().width > 0 && shape.getBBox().height > 0;
-  const drawn = (figure) => [...figure.querySelectorAll('rect, circle, path.outline')].some(isDrawn);
+  const drawn = (figure) => [...figure.querySelectorAll('rect, circle, path:not(.grid)')].some(isDrawn);
   return {
     sections: all('h2').map((heading) => heading.textContent),
     plots: all('figure').filter(drawn).map((figure) => figure.firstChild.textContent),

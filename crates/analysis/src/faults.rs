@@ -76,7 +76,7 @@ impl Analysis for FailureAnalysis {
                 add(Subject::Call, event.name, State::Failed, call.error, 1);
             }
             Kind::Command(command) if matches!(command.state, State::Failed | State::Invalid) => {
-                add(Subject::Command, event.name, command.state, command.problem, 1);
+                add(Subject::Command, event.name, command.state, command.problem(), 1);
             }
             Kind::Fact(AnyFact::Summary(Summary { category, name, errors, tally, .. })) => {
                 match Category::from_name(category) {

@@ -6,15 +6,18 @@
 #![forbid(unsafe_code)]
 #![allow(missing_docs, reason = "most public items are JSON keys, which docs/report.md describes")]
 
+pub mod activity;
 pub mod advice;
 pub mod allocations;
 mod analyser;
+pub mod buffers;
 pub mod caveats;
 pub mod counters;
 pub mod diff;
 pub mod failed_builds;
 pub mod faults;
 mod generations;
+mod headline;
 pub mod input;
 pub mod leak_check;
 pub mod listings;

@@ -3,6 +3,7 @@
 use crate::generations::Generations;
 use clprof_format::read::{AnyFact, Event, Kind};
 use clprof_format::schema::ObjectType;
+use clprof_text::counted;
 use cpp_demangle::Symbol;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
@@ -19,6 +20,21 @@ pub fn demangle(name: &str) -> Cow<'_, str> {
         Some(text) => text.trim_start_matches("typeinfo name for ").to_owned().into(),
         None => name.into(),
     }
+}
+
+/// A type of object as it reads in a sentence.
+pub fn noun(r#type: ObjectType) -> String {
+    match r#type {
+        ObjectType::Svm => "SVM allocation".into(),
+        ObjectType::Usm => "USM allocation".into(),
+        ObjectType::CommandBuffer => "command buffer".into(),
+        other => other.name().replace('_', "-"),
+    }
+}
+
+/// A number of objects, such as `2 sub-buffers`.
+pub fn things(number: u64, r#type: ObjectType) -> String {
+    counted(number, &noun(r#type))
 }
 
 /// Gives names small numbers, counting from 0.

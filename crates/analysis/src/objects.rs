@@ -4,7 +4,7 @@ use crate::processes::Process;
 use crate::symbols::Symbols;
 use crate::{Analysis, Context, Report, grow, sum};
 use clprof_format::read::{AnyFact, Event, Kind};
-use clprof_format::schema::{self, Census, Frame, Kept, ObjectCount, ObjectType};
+use clprof_format::schema::{self, BytesByPlacement, Census, Frame, Kept, ObjectCount, ObjectType};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -61,6 +61,8 @@ pub struct Misuse {
 #[derive(Debug, Default, Serialize)]
 pub struct Memory {
     pub peak_bytes: u64,
+    /// Where those bytes lived. A trace of format 1 does not say.
+    pub peak_by_placement: Option<BytesByPlacement>,
     /// The bytes of the leaks that are not suppressed, and of what they keep alive.
     pub leaked_bytes: u64,
     pub peak_process: usize,
@@ -252,6 +254,7 @@ impl ObjectAnalysis {
         let highest = self.censuses.iter().min_by_key(|(_, census)| Reverse(census.peak_bytes));
         if let Some((&process, census)) = highest {
             memory.peak_bytes = census.peak_bytes;
+            memory.peak_by_placement.clone_from(&census.peak_by_placement);
             memory.peak_process = process;
             let peak_ns = processes[process].stated_ns.saturating_add(census.peak_after_ns);
             memory.peak_after_ns = processes[process].since_start(peak_ns);

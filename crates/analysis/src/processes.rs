@@ -123,6 +123,12 @@ impl Process {
             && !filters.iter().any(|name| self.has_option(name))
     }
 
+    /// Whether the trace holds each command and allocation of the process, from its start to its end.
+    pub fn is_whole(&self) -> bool {
+        let gaps = self.lost_records > 0 || self.paused_ns > 0 || self.trimmed_ns.is_some();
+        self.complete && self.records_all_commands() && self.records("memory") && !self.summarised && !gaps
+    }
+
     pub fn device(&self, id: u64) -> Option<&Device> {
         self.devices.iter().find(|device| device.device == id)
     }

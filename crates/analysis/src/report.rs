@@ -6,8 +6,8 @@ use crate::selection::Selector;
 use crate::sources::Sources;
 use crate::variants::Variants;
 use crate::{
-    Query, advice, allocations, caveats, failed_builds, faults, listings, objects, processes,
-    ranges, sum, tables, timeline,
+    Query, activity, advice, allocations, buffers, caveats, failed_builds, faults, headline,
+    listings, objects, processes, ranges, sum, tables, timeline,
 };
 use clprof_format::read::{Event, Tail};
 use serde::Serialize;
@@ -80,6 +80,9 @@ macro_rules! analyses {
             /// The order of the rows.
             #[serde(skip)]
             pub sort: tables::Sort,
+            /// Whether the user chose how rows are grouped or ordered, and so wants to see them.
+            #[serde(skip)]
+            pub is_customised: bool,
             $($(#[$attribute])* pub $field: $output,)*
         }
 
@@ -114,12 +117,17 @@ analyses! {
     ranges: ranges::RangeAnalysis => Vec<ranges::Range>,
     #[serde(flatten)]
     objects: objects::ObjectAnalysis => objects::Objects,
+    #[serde(flatten)]
+    buffers: buffers::BufferAnalysis => buffers::Buffers,
     /// Indexed by [`Event::process`].
     processes: processes::ProcessTotals => Vec<processes::Process>,
     failures: faults::FailureAnalysis => Vec<faults::Failure>,
     failed_builds: failed_builds::FailedBuildAnalysis => Vec<failed_builds::FailedBuild>,
     unfinished: faults::UnfinishedAnalysis => Vec<faults::Unfinished>,
     advice: advice::AdviceAnalysis => Vec<advice::Advice>,
+    headline: headline::HeadlineAnalysis => Vec<String>,
+    #[serde(skip)]
+    activity: activity::ActivityAnalysis => activity::Activity,
     #[serde(skip)]
     listings: listings::ListingAnalysis => listings::Listings,
     #[serde(skip)]
@@ -141,6 +149,8 @@ impl Analyses {
             lost_records: sum(processes.iter().map(|process| process.lost_records)),
             traces: paths.iter().map(|path| path.display().to_string()).collect(),
             sort: context.query.sort,
+            is_customised: context.query.sort != tables::Sort::default()
+                || context.query.group_by.iter().any(|&group| group != tables::Group::Name),
             ..Report::default()
         };
         self.fill(&mut report, context)?;
@@ -158,5 +168,6 @@ impl Report {
             table.truncate(rows);
         }
         self.ranges.truncate(rows);
+        self.buffers.keep_first(rows);
     }
 }

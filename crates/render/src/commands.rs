@@ -6,6 +6,10 @@ pub fn html_command(report: &Report) -> String {
     format!("clprof report -o report.html {}", traces(report))
 }
 
+pub fn full_command(report: &Report) -> String {
+    format!("clprof report --all {}", traces(report))
+}
+
 pub fn open_command(report: &Report) -> String {
     match report.traces.len() {
         1 => format!("clprof open {}", traces(report)),

@@ -52,6 +52,7 @@ impl Request {
                     out,
                     style,
                 )?,
+                None if report.is_customised => text::write(report, Detail::default(), out, style)?,
                 None => text::summary(report, out, style)?,
             },
             Format::Json => {

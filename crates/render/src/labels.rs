@@ -6,9 +6,9 @@ use clprof_analysis::sources::SourceId;
 use clprof_analysis::statistics::Total;
 use clprof_analysis::tables::{Object, Row};
 use clprof_analysis::timeline::DeviceTime;
-use clprof_format::schema::{Frame, ObjectType};
+use clprof_format::schema::Frame;
 use clprof_format::stack::short_name;
-use clprof_text::{counted, duration};
+use clprof_text::duration;
 use std::path::Path;
 
 /// A total such as `1.50 ms`, or `~1.50 ms ±3%` for an estimate.
@@ -78,17 +78,6 @@ pub fn device_label(report: &Report, device: &DeviceTime) -> String {
         1 => format!("device {}", device.device),
         _ => format!("device {} of {}", device.device, report.processes[device.process].label),
     }
-}
-
-/// A number of objects, such as `2 sub-buffers`.
-pub fn things(number: u64, r#type: ObjectType) -> String {
-    let noun = match r#type {
-        ObjectType::Svm => "SVM allocation".into(),
-        ObjectType::Usm => "USM allocation".into(),
-        ObjectType::CommandBuffer => "command buffer".into(),
-        other => other.name().replace('_', "-"),
-    };
-    counted(number, &noun)
 }
 
 /// The lines of a call stack. Files in the current folder are named from there.

@@ -1,70 +1,70 @@
 //! `allocation-in-loop`
 
-use super::{Advice, matters};
+use super::{Advice, Rule, Run};
 use crate::grow;
-use crate::timeline::Pace;
 use clprof_format::read::{AnyFact, Event, Kind};
 use clprof_format::schema::ObjectType;
 use clprof_text::{bytes, count, duration};
 
-const FIX: &str = "Allocate once before the loop, at the largest size needed, and reuse the \
-                   memory; or keep a pool.";
+const ALLOCATION_IN_LOOP: Rule = Rule {
+    name: "allocation-in-loop",
+    action: "reuse memory instead of allocating it again",
+    native: "Allocate once before the loop, at the largest size needed, and reuse the memory; or \
+             keep a pool.",
+    pyopencl: "Pass allocator=MemoryPool(ImmediateAllocator(queue)) from pyopencl.tools to the arrays, \
+               or make each Buffer once before the loop.",
+    python: "Make the arrays once before the loop and write into them, or turn on the library's \
+             pool of buffers.",
+};
 
 /// A program that swaps one set of buffers for another a few times is not in a loop.
 const LEAST_TURNS: u64 = 20;
 
-/// Slower loops are left alone, unless the calls themselves take long.
-const SLOWEST_TURN_NS: u64 = 10_000_000;
-
 /// Allocations that took the place of freed ones.
 #[derive(Default)]
-pub struct Churn {
+pub struct Reallocations {
     /// Frees that no allocation has followed yet.
-    vacant: u64,
+    unmatched_frees: u64,
     just_freed: bool,
     /// How often the program went from freeing to allocating.
     turns: u64,
     count: u64,
     bytes: u64,
+    /// The time in calls that allocate or free, between the first turn and the latest.
     calls_ns: u64,
+    calls_since_turn_ns: u64,
 }
 
-impl Churn {
+impl Reallocations {
     pub fn add(&mut self, event: &Event) {
         match event.kind {
             Kind::Fact(AnyFact::Free(free)) if free.r#type != ObjectType::SubBuffer => {
-                (self.vacant, self.just_freed) = (self.vacant + 1, true);
+                (self.unmatched_frees, self.just_freed) = (self.unmatched_frees + 1, true);
             }
-            Kind::Fact(AnyFact::Alloc(alloc)) if alloc.view_of.is_none() && self.vacant > 0 => {
+            Kind::Fact(AnyFact::Alloc(alloc)) if alloc.view_of.is_none() && self.unmatched_frees > 0 => {
                 self.turns += u64::from(std::mem::take(&mut self.just_freed));
-                (self.vacant, self.count) = (self.vacant - 1, self.count + 1);
+                (self.unmatched_frees, self.count) = (self.unmatched_frees - 1, self.count + 1);
                 grow(&mut self.bytes, alloc.bytes);
+                grow(&mut self.calls_ns, std::mem::take(&mut self.calls_since_turn_ns));
             }
-            Kind::Call(call) if call.command.is_none() && allocates_or_frees(event.name) => {
-                grow(&mut self.calls_ns, event.duration_ns);
+            Kind::Call(call) if self.turns > 0 && call.command.is_none() && allocates_or_frees(event.name) => {
+                grow(&mut self.calls_since_turn_ns, event.duration_ns);
             }
             _ => {}
         }
     }
 
-    /// It gives no cost: drivers put off most of the work until the memory is first used.
-    pub fn advise(&self, pace: &Pace) -> Option<Advice> {
-        let tight = self.turns >= LEAST_TURNS
-            && (pace.working_ns / self.turns <= SLOWEST_TURN_NS
-                || matters(self.calls_ns, 5, pace.working_ns));
-        tight.then(|| {
-            let mut message = format!(
-                "{} allocations, of {} on average, took the place of memory that had been freed.",
+    /// It gives no cost, because drivers put off much of the work until the memory is first used.
+    pub fn advise(&self, run: &Run) -> Option<Advice> {
+        (self.turns >= LEAST_TURNS && run.matters(self.calls_ns, 5)).then(|| {
+            let message = format!(
+                "{} allocations, of {} on average, took the place of memory that had been freed. \
+                 Allocating and freeing took {}.",
                 count(self.count),
-                bytes(self.bytes / self.count)
+                bytes(self.bytes / self.count),
+                duration(self.calls_ns)
             );
-            if self.calls_ns > 0 {
-                message += &format!(
-                    " Allocating and freeing took {}, and the first use of new memory costs more.",
-                    duration(self.calls_ns)
-                );
-            }
-            Advice::new("allocation-in-loop", FIX, self.calls_ns, message)
+            run.advice(&ALLOCATION_IN_LOOP, self.calls_ns, message)
         })
     }
 }

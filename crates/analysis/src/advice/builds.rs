@@ -1,84 +1,134 @@
-//! `repeated-build`
+//! `repeated-build` and `compilation`
 
-use super::{Advice, matters};
-use crate::timeline::Pace;
+use super::{Advice, Rule, Run};
+use crate::{Context, grow, sum};
 use clprof_format::read::{Event, Kind};
-use clprof_format::schema::{Argument, ProgramContent};
+use clprof_format::schema::{Argument, ProgramId};
 use clprof_text::{counted, duration};
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::cmp::Reverse;
 use std::hash::BuildHasher;
 
-const FIX: &str = "Build each program once and keep it, with its kernels. Pass values that change \
-                   as kernel arguments.";
+const REPEATED_BUILD: Rule = Rule {
+    name: "repeated-build",
+    action: "build each program only once",
+    native: "Keep the program, with its kernels. Pass values that change as kernel arguments.",
+    pyopencl: "Make the Program or ElementwiseKernel once, outside the loop, and keep it. Pass values \
+               that change as arguments.",
+    python: "Make the library's context, model or plan once, outside the loop, and keep it.",
+};
 
-struct Build {
-    program: String,
-    options: u64,
-    duration_ns: u64,
+const COMPILATION: Rule = Rule {
+    name: "compilation",
+    action: "see whether a second run still compiles",
+    native: "Most drivers cache what they compile, so run again. If the time stays, keep each \
+             program's CL_PROGRAM_BINARIES and load it with clCreateProgramWithBinary, and build \
+             only what is launched.",
+    pyopencl: "PyOpenCL and most drivers cache what they compile, so run again. If the time stays, \
+               see that the cache folder is kept, and pass values as arguments rather than putting \
+               them into the source.",
+    python: "Most libraries and drivers cache what they compile, so run again. If the time stays, \
+             see that their cache folders are kept, and use fewer distinct array shapes and types.",
+};
+
+const LOADING: &str = "These programs came from binaries, so a cache saves no more. Load only the \
+                       programs that are launched, or do more work in each run.";
+const LOADING_BINARIES: Rule = Rule {
+    name: COMPILATION.name,
+    action: "load fewer programs, or do more in each run",
+    native: LOADING,
+    pyopencl: LOADING,
+    python: LOADING,
+};
+
+/// Compiling for less time, or for a smaller share of the run, is the usual cost of starting.
+const LEAST_COMPILING_NS: u64 = 1_000_000_000;
+const LEAST_COMPILING_PERCENT: u64 = 25;
+
+/// Past this many distinct builds, further ones are not compared.
+const MOST_DISTINCT: usize = 65_536;
+
+/// The builds of one source with one set of options.
+struct Alike {
+    first: ProgramId,
+    count: u64,
+    total_ns: u64,
+    /// The longest few, longest first. They found the driver's cache cold, and one for each device stays.
+    longest_ns: [u64; 8],
 }
 
 #[derive(Default)]
 pub struct Builds {
-    /// A hash of each program's source, IL or binary.
-    contents: FxHashMap<String, u64>,
-    builds: Vec<Build>,
+    /// By a hash of the source and the options.
+    alike: FxHashMap<u64, Alike>,
     /// The trace does not say which constants a build had, so equal IL proves nothing.
     specialised: bool,
+    from_source: u64,
+    from_binary: u64,
 }
 
 impl Builds {
-    pub fn add(&mut self, event: &Event) {
-        let value = |argument| event.arguments.get(argument);
-        let hash = |argument| value(argument).map(|v| FxBuildHasher.hash_one(v.bytes()));
-        match (&event.kind, event.name) {
-            (Kind::Program { program, content }, _)
-                if !matches!(content, ProgramContent::Options(_)) =>
-            {
-                if let Some(content) = hash(Argument::Base64).or(hash(Argument::String)) {
-                    self.contents.insert(program.to_string(), content);
-                }
-            }
-            (Kind::Call(call), "clBuildProgram") if call.error.is_none() => {
-                if let Some(program) = value(Argument::Program) {
-                    let (program, duration_ns) = (program.text().into_owned(), event.duration_ns);
-                    let options = hash(Argument::Options).unwrap_or(0);
-                    self.builds.push(Build { program, options, duration_ns });
-                }
-            }
-            (Kind::Call(_), "clSetProgramSpecializationConstant") => self.specialised = true,
-            _ => {}
+    pub fn add(&mut self, event: &Event, context: &Context) {
+        let Kind::Call(call) = &event.kind else { return };
+        self.specialised |= event.name == "clSetProgramSpecializationConstant";
+        let Some(id) = call.program.filter(|_| call.error.is_none() && event.name == "clBuildProgram") else { return };
+        let program = context.sources.program(event.process, id).filter(|program| !program.sources.is_empty());
+        if program.is_some_and(|program| program.from_binary) { self.from_binary += 1 } else { self.from_source += 1 }
+        let options = event.arguments.get(Argument::Options).and_then(|options| options.bytes());
+        let key = FxBuildHasher.hash_one((program.map(|program| &program.sources).ok_or(id), options));
+        if self.alike.len() < MOST_DISTINCT || self.alike.contains_key(&key) {
+            let alike = self.alike.entry(key).or_insert(Alike { first: id, count: 0, total_ns: 0, longest_ns: [0; _] });
+            alike.count += 1;
+            grow(&mut alike.total_ns, event.duration_ns);
+            alike.longest_ns[7] = alike.longest_ns[7].max(event.duration_ns);
+            alike.longest_ns.sort_by_key(|&ns| Reverse(ns));
         }
     }
 
-    /// One build for each of `devices` may be needed.
-    pub fn advise(&self, pace: &Pace, devices: usize) -> Option<Advice> {
-        let mut alike = FxHashMap::<_, Vec<&Build>>::default();
-        for build in &self.builds {
-            let content = self.contents.get(&build.program).ok_or(&build.program);
-            alike.entry((content, build.options)).or_default().push(build);
-        }
-        let (mut repeats, mut cost_ns, mut worst) = (0, 0u64, (0, 0, ""));
-        for mut builds in alike.into_values() {
-            let (times, first) = (builds.len() as u64, builds[0].program.as_str());
-            // The longest is the one that found the driver's cache cold, and it stays.
-            builds.sort_by_key(|build| build.duration_ns);
-            builds.truncate(builds.len().saturating_sub(devices.max(1)));
-            let wasted = builds.iter().map(|build| build.duration_ns).fold(0, u64::saturating_add);
-            (repeats, cost_ns) = (repeats + builds.len() as u64, cost_ns.saturating_add(wasted));
-            worst = worst.max((wasted, times, first));
-        }
-        (!self.specialised && matters(cost_ns, 2, pace.wall_ns)).then(|| {
-            let (_, times, program) = worst;
+    /// `compiling_ns` is how long the process's devices stood idle for a compiler.
+    pub fn advise(&self, run: &Run, compiling_ns: u64) -> impl Iterator<Item = Advice> {
+        let repeated = self.repeated(run);
+        let rest_ns = compiling_ns.saturating_sub(repeated.as_ref().map_or(0, |advice| advice.affected_ns));
+        repeated.into_iter().chain(self.compilation(run, rest_ns))
+    }
+
+    fn repeated(&self, run: &Run) -> Option<Advice> {
+        let needed = run.process.devices.len().max(1);
+        let repeated = self.alike.values().filter(|alike| alike.count > needed as u64);
+        let wasted_ns = |alike: &Alike| alike.total_ns.saturating_sub(sum(alike.longest_ns.into_iter().take(needed)));
+        let worst = repeated.clone().max_by_key(|alike| (wasted_ns(alike), Reverse(alike.first)))?;
+        let cost_ns = sum(repeated.clone().map(wasted_ns));
+        let matters = run.matters(cost_ns, 0) && cost_ns >= run.pace.wall_ns / 50;
+        (!self.specialised && matters).then(|| {
             let message = format!(
                 "{} repeated an earlier one with the same source and options, and took {}. The \
-                 source of {program} was built {times} times.",
-                counted(repeats, "build"),
-                duration(cost_ns)
+                 source of {} was built {} times.",
+                counted(sum(repeated.map(|alike| alike.count - needed as u64)), "build"),
+                duration(cost_ns),
+                worst.first,
+                worst.count
             );
-            Advice {
-                cost_ns: Some(cost_ns),
-                ..Advice::new("repeated-build", FIX, cost_ns, message)
-            }
+            Advice { cost_ns: Some(cost_ns), ..run.advice(&REPEATED_BUILD, cost_ns, message) }
         })
+    }
+
+    /// It gives no cost, because loading a binary takes a time that the trace does not hold.
+    fn compilation(&self, run: &Run, compiling_ns: u64) -> Option<Advice> {
+        if compiling_ns < LEAST_COMPILING_NS.max(run.pace.wall_ns / 100 * LEAST_COMPILING_PERCENT) {
+            return None;
+        }
+        let programs = run.report.timeline.compilation.programs.iter();
+        let programs: Vec<_> = programs.filter(|program| program.process == run.index).collect();
+        let mut message = format!("The device waited {} for the compiler", duration(compiling_ns));
+        let unused: Vec<_> = programs.iter().filter(|program| program.kernels.is_empty()).collect();
+        let unused_ns = sum(unused.iter().map(|program| program.total_ns));
+        if run.process.is_whole() && unused_ns >= compiling_ns / 10 {
+            let (unused, all) = (unused.len(), counted(programs.len() as u64, "program"));
+            message += &format!("; {unused} of {all} took {} and had no kernel launched", duration(unused_ns));
+        } else if !programs.is_empty() {
+            message += &format!(", in {}", counted(programs.len() as u64, "program"));
+        }
+        let rule = if self.from_source == 0 && self.from_binary > 0 { &LOADING_BINARIES } else { &COMPILATION };
+        Some(run.advice(rule, compiling_ns, message + "."))
     }
 }

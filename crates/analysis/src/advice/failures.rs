@@ -1,16 +1,25 @@
 //! `failed-calls`
 
-use super::Advice;
+use super::{Advice, Concern, Rule, Run};
+use crate::failed_builds::is_build;
 use crate::grow;
+use crate::names::demangle;
 use clprof_format::read::{AnyFact, Event, Kind, State};
 use clprof_format::schema::Category;
 use clprof_text::counted;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-const FIX: &str = "Check every result: a call that fails does nothing, so what follows may be \
-                   wrong. --call-args records the arguments, and clprof export --what calls \
-                   --format text shows them.";
+const FAILED_CALLS: Rule = Rule {
+    name: "failed-calls",
+    action: "look at what failed",
+    native: "A call or command that fails does nothing, so check that the program handles each. \
+             --call-args records the arguments, and clprof export --what calls --format text shows them.",
+    pyopencl: "PyOpenCL raises an error for each, so check that no except clause hides one that matters. \
+               --call-args records the arguments, and clprof export --what calls --format text shows them.",
+    python: "Check whether the library then fell back to the host, or left its result unset. --call-args \
+             records the arguments, and clprof export --what calls --format text shows them.",
+};
 
 const MOST_NAMED: usize = 3;
 
@@ -34,28 +43,35 @@ impl Failures {
             }
             _ => return,
         };
-        let Some(error) = error.filter(|error| count > 0 && !is_a_search(name, error)) else {
+        // A failed build leads the summary, with its log.
+        let Some(error) = error.filter(|error| count > 0 && !is_build(name) && !is_a_search(name, error)) else {
             return;
         };
-        let sum = self.counts.entry((name.to_owned(), error.to_owned())).or_default();
-        *sum = sum.saturating_add(count);
+        grow(self.counts.entry((name.to_owned(), error.to_owned())).or_default(), count);
         grow(&mut self.total_ns, event.duration_ns);
     }
 
-    pub fn advise(&self) -> Option<Advice> {
-        let mut counts: Vec<_> = self.counts.clone().into_iter().collect();
+    /// Programs ask a driver what it may not know, and go on without the answer. So a query counts
+    /// only in a process that a signal ended.
+    pub fn advise(&self, run: &Run) -> Option<Advice> {
+        let survived = run.process.signal.is_none();
+        let mut counts: Vec<_> = self.counts.iter().filter(|((name, _), _)| !(survived && is_a_query(name))).collect();
         counts.sort_by_key(|entry| Reverse(entry.1));
         let mut named: Vec<_> = (counts.iter().take(MOST_NAMED))
             .map(|((name, error), count)| {
                 let with = if error.is_empty() { "" } else { " with " };
-                format!("{name} failed {}{with}{error}", counted(*count, "time"))
+                format!("{} failed {}{with}{error}", demangle(name), counted(**count, "time"))
             })
             .collect();
-        let others = counts.iter().skip(MOST_NAMED).map(|e| e.1).reduce(u64::saturating_add);
+        let others = counts.iter().skip(MOST_NAMED).map(|entry| *entry.1).reduce(u64::saturating_add);
         named.extend(others.map(|others| counted(others, "more failure")));
-        let message = named.join("; ") + ".";
-        (!counts.is_empty()).then(|| Advice::new("failed-calls", FIX, self.total_ns, message))
+        let advice = run.advice(&FAILED_CALLS, self.total_ns, named.join("; ") + ".");
+        (!counts.is_empty()).then_some(Advice { concern: Concern::Correctness, ..advice })
     }
+}
+
+fn is_a_query(function: &str) -> bool {
+    function.starts_with("clGet") || function == "clIcdGetPlatformIDsKHR"
 }
 
 /// Programs look for a device by asking each platform until one has it.

@@ -1,4 +1,4 @@
-//! What to fix, ranked by the time at stake. `docs/advice.md` gives each rule's thresholds.
+//! What to fix, ranked by the share of the run at stake. `docs/advice.md` gives each rule's thresholds.
 //!
 //! A rule speaks only when its pattern takes a real share of the run, so that a healthy program
 //! gets no advice at all.
@@ -6,58 +6,116 @@
 mod allocations;
 mod builds;
 mod failures;
-mod pace;
+mod memory;
+mod rule;
 mod shapes;
+mod transfers;
+mod waits;
 
-use crate::{Analysis, Context, Report};
+use crate::processes::Process;
+use crate::timeline::{Cause, Pace};
+use crate::{Analysis, Context, Report, sum};
 use clprof_format::read::{AnyFact, Event, Kind};
 use clprof_text::counted;
+use rule::{Language, Rule};
 use serde::Serialize;
-use std::cmp::Reverse;
+use std::io;
+
+/// The least share of the run, less its compiling, that a piece of advice is about.
+const LEAST_PERCENT: u64 = 5;
 
 /// One thing to fix.
 #[derive(Debug, Serialize)]
 pub struct Advice {
     /// The rule's name.
     pub rule: &'static str,
+    /// What to do, in a few words.
+    pub action: &'static str,
     /// The evidence.
     pub message: String,
-    /// What to do.
+    /// How to do it, in the terms of the program's language.
     pub fix: &'static str,
     /// The time that the fix should save, if that can be said within a factor of two.
     pub cost_ns: Option<u64>,
-    /// The time at stake, by which advice is ranked: the cost, or else the time of what it is about.
+    /// The time at stake: the cost, or else the time of what the advice is about.
     pub affected_ns: u64,
-    /// The kernel or function, for a rule that can speak of several.
+    /// The memory at stake, for advice that is about memory rather than time.
+    pub affected_bytes: Option<u64>,
+    /// The share of the run that is at stake, or else of the peak of memory.
+    pub share: f64,
+    /// The kernel, for a rule that can speak of several.
     pub subject: Option<String>,
-    /// How many processes it holds for. The figures are those of the worst.
+    /// How many processes it holds for.
     pub processes: u64,
+    /// The worst of them, which the figures are of.
+    pub process: usize,
+    #[serde(skip)]
+    pub concern: Concern,
 }
 
-impl Advice {
-    fn new(rule: &'static str, fix: &'static str, affected_ns: u64, message: String) -> Self {
-        Self { rule, message, fix, cost_ns: None, affected_ns, subject: None, processes: 1 }
+/// What a piece of advice is about. Earlier ones rank first, whatever their share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Concern {
+    Correctness,
+    Time,
+    Memory,
+}
+
+/// One process, as the rules see it.
+struct Run<'a> {
+    index: usize,
+    process: &'a Process,
+    pace: &'a Pace,
+    report: &'a Report,
+    language: Language,
+    /// The run's length without the time that its devices waited for a compiler. A cold cache must
+    /// not hide what a warm run would be told.
+    warm_ns: u64,
+}
+
+impl Run<'_> {
+    /// Whether `part_ns` is `percent` of the working time, and a real share of the whole run.
+    fn matters(&self, part_ns: u64, percent: u64) -> bool {
+        part_ns >= 1_000_000
+            && part_ns >= self.pace.working_ns / 100 * percent
+            && part_ns >= self.warm_ns / 100 * LEAST_PERCENT
+    }
+
+    /// Advice about `affected_ns` of this run's time.
+    fn advice(&self, rule: &Rule, affected_ns: u64, message: String) -> Advice {
+        Advice {
+            rule: rule.name,
+            action: rule.action,
+            message,
+            fix: rule.fix(self.language),
+            cost_ns: None,
+            affected_ns,
+            affected_bytes: None,
+            share: (affected_ns as f64 / self.pace.wall_ns.max(1) as f64).min(1.0),
+            subject: None,
+            processes: 1,
+            process: self.index,
+            concern: Concern::Time,
+        }
     }
 }
 
-/// Whether `part_ns` is worth a user's attention: a millisecond, and `percent` of `whole_ns`.
-fn matters(part_ns: u64, percent: u64, whole_ns: u64) -> bool {
-    part_ns >= 1_000_000 && part_ns >= whole_ns / 100 * percent
-}
-
+/// What the rules gather from the events of one process.
 #[derive(Default)]
-struct Process {
-    devices: shapes::Devices,
-    allocations: allocations::Churn,
+struct Evidence {
+    uses_pyopencl: bool,
+    shapes: shapes::Shapes,
+    allocations: allocations::Reallocations,
     builds: builds::Builds,
     failures: failures::Failures,
-    gpu_launches: pace::GpuLaunches,
+    gpu_launches: waits::GpuLaunches,
+    pageable: transfers::PageableTransfers,
 }
 
-/// Takes every event, and then gives the advice.
 #[derive(Default)]
 pub struct AdviceAnalysis {
-    processes: Vec<Process>,
+    /// By process.
+    evidence: Vec<Evidence>,
 }
 
 impl Analysis for AdviceAnalysis {
@@ -65,46 +123,60 @@ impl Analysis for AdviceAnalysis {
 
     const NEEDS_WHOLE_RUN: bool = true;
 
-    fn add(&mut self, event: &Event, _: &Context) {
+    fn add(&mut self, event: &Event, context: &Context) {
         if let Kind::Fact(AnyFact::Process(_)) = event.kind {
-            self.processes.push(Process::default());
+            self.evidence.push(Evidence::default());
         }
-        let process = &mut self.processes[event.process];
-        process.allocations.add(event);
-        process.builds.add(event);
-        process.failures.add(event);
-        process.devices.add(event);
-        if let Kind::Command(command) = &event.kind {
-            process.gpu_launches.add(command, process.devices.is_gpu(command.device));
-        }
+        let evidence = &mut self.evidence[event.process];
+        evidence.uses_pyopencl |= rule::is_sign_of_pyopencl(event);
+        evidence.allocations.add(event);
+        evidence.builds.add(event, context);
+        evidence.failures.add(event);
+        evidence.shapes.add(event, context);
+        evidence.gpu_launches.add(event, context);
+        evidence.pageable.add(event, context);
     }
 
-    /// The advice, most important first.
-    fn snapshot(&self, _: &Context, earlier: &Report) -> std::io::Result<Vec<Advice>> {
+    fn snapshot(&self, context: &Context, report: &Report) -> io::Result<Vec<Advice>> {
+        let mut compiling_ns = vec![u64::MAX; self.evidence.len()];
+        for device in &report.timeline.devices {
+            let idle = device.idle.iter().filter(|idle| matches!(idle.cause, Cause::Building | Cause::Compiling));
+            compiling_ns[device.process] = compiling_ns[device.process].min(sum(idle.map(|idle| idle.total_ns)));
+        }
         let mut all = Vec::new();
-        for (process, pace) in self.processes.iter().zip(&earlier.timeline.paces) {
-            all.extend(pace::small_blocking_transfers(pace));
-            all.extend(pace::read_back_in_loop(pace));
-            all.extend(pace::finish_after_every_launch(pace));
-            all.extend(pace::launch_bound(pace));
-            all.extend(process.gpu_launches.advise(pace));
-            all.extend(process.allocations.advise(pace));
-            all.extend(process.builds.advise(pace, process.devices.count()));
-            all.extend(process.devices.advise(pace));
-            all.extend(process.failures.advise());
+        for (index, (evidence, pace)) in self.evidence.iter().zip(&report.timeline.paces).enumerate() {
+            let process = &report.processes[index];
+            let compiling_ns = Some(compiling_ns[index]).filter(|&ns| ns <= pace.wall_ns).unwrap_or(0);
+            let language = Language::of(process, evidence.uses_pyopencl);
+            let run = &Run { index, process, pace, report, language, warm_ns: pace.wall_ns - compiling_ns };
+            all.extend(evidence.failures.advise(run));
+            all.extend(waits::advise(run));
+            all.extend(evidence.gpu_launches.advise(run));
+            all.extend(evidence.allocations.advise(run));
+            all.extend(evidence.builds.advise(run, compiling_ns));
+            all.extend(evidence.shapes.advise(run, context));
+            all.extend(evidence.pageable.advise(run));
+            all.extend(transfers::unused(run));
+            all.extend(memory::advise(run));
         }
-        all.sort_by(|a, b| {
-            (a.rule, &a.subject, b.affected_ns).cmp(&(b.rule, &b.subject, a.affected_ns))
-        });
-        all.dedup_by(|next, worst| {
-            let same = (next.rule, &next.subject) == (worst.rule, &worst.subject);
-            worst.processes += u64::from(same);
-            same
-        });
-        for advice in all.iter_mut().filter(|advice| advice.processes > 1) {
-            advice.message += &format!(" (The worst of {}.)", counted(advice.processes, "process"));
-        }
-        all.sort_by_key(|advice| Reverse(advice.affected_ns));
-        Ok(all)
+        Ok(ranked(all))
     }
+}
+
+/// Keeps the worst process's advice on each subject, and puts the most important first.
+fn ranked(mut all: Vec<Advice>) -> Vec<Advice> {
+    all.sort_by(|a, b| {
+        let worse = (b.affected_ns, b.affected_bytes).cmp(&(a.affected_ns, a.affected_bytes));
+        (a.rule, &a.subject).cmp(&(b.rule, &b.subject)).then(worse)
+    });
+    all.dedup_by(|next, worst| {
+        let same = (next.rule, &next.subject) == (worst.rule, &worst.subject);
+        worst.processes += u64::from(same && next.process != worst.process);
+        same
+    });
+    for advice in all.iter_mut().filter(|advice| advice.processes > 1) {
+        advice.message += &format!(" (The worst of {}.)", counted(advice.processes, "process"));
+    }
+    all.sort_by(|a, b| a.concern.cmp(&b.concern).then(b.share.total_cmp(&a.share)));
+    all
 }

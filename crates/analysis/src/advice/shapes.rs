@@ -2,28 +2,46 @@
 //!
 //! Neither gives a cost, which depends on what limits the kernel.
 
-use super::{Advice, matters};
-use crate::grow;
-use crate::names::demangle;
-use crate::timeline::{Pace, SHORT_KERNEL_NS};
+use super::{Advice, Rule, Run};
+use crate::timeline::SHORT_KERNEL_NS;
+use crate::variants::VariantId;
+use crate::{Context, grow};
 use clprof_format::read::{AnyFact, Class, Command, Event, Kind, State};
 use clprof_format::schema::{Device, KernelResources};
 use clprof_text::{count, counted, duration};
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
 
-const LOCAL_FIX: &str = "Use a local size that is a multiple of the kernel's preferred one, such \
-                         as 64 or 256, or pass NULL. Round the global size up to match, and let \
-                         the extra work-items return.";
-const ITEMS_FIX: &str = "Split the work over more work-items and work-groups, for example one \
-                         work-item for each turn of the kernel's outer loop.";
+const POOR_LOCAL_SIZE: Rule = Rule {
+    name: "poor-local-size",
+    action: "use larger work-groups",
+    native: "Use a local size that is a multiple of the kernel's preferred one, such as 64 or 256, \
+             or pass NULL. Round the global size up to match, and let the extra work-items return.",
+    pyopencl: "Use a local size that is a multiple of the kernel's preferred one, such as (64,), or \
+               pass None. Round the global size up to match, and let the extra work-items return.",
+    python: "The library chose this size. Turn on its tuning if it has any, or give it arrays whose \
+             sizes are multiples of 64.",
+};
+
+const TOO_FEW_WORK_ITEMS: Rule = Rule {
+    name: "too-few-work-items",
+    action: "spread the work over more work-groups",
+    native: SPLIT,
+    pyopencl: SPLIT,
+    python: "The library chose this size from the data. Give each call more of it, such as a larger batch.",
+};
+const SPLIT: &str = "Split the work over more work-items and work-groups, for example one work-item \
+                     for each turn of the kernel's outer loop.";
 
 /// CPU drivers prefer multiples of up to 128, but gain little past the width of a vector.
 const CPU_LANES: u64 = 8;
 
-/// The devices of a process, with the kernels that ran on each.
+/// On a CPU, a work-group that runs for longer than this pays next to nothing for being started, and
+/// its kernel may well use the vector lanes by itself.
+const SHORT_CPU_GROUP_NS: u64 = 1000;
+
+/// The launches of one process, by variant and device.
 #[derive(Default)]
-pub struct Devices(BTreeMap<u64, (Device, FxHashMap<String, Kernel>)>);
+pub struct Shapes(FxHashMap<(VariantId, u64), Kernel>);
 
 #[derive(Default)]
 struct Kernel {
@@ -56,20 +74,17 @@ struct Launches {
     longest: Option<(u64, Shape)>,
 }
 
-impl Devices {
-    pub fn add(&mut self, event: &Event) {
+impl Shapes {
+    pub fn add(&mut self, event: &Event, context: &Context) {
+        let Some(variant) = context.variants.current() else { return };
         match &event.kind {
-            Kind::Fact(AnyFact::Device(device)) => {
-                self.0.entry(device.device).or_default().0 = device.clone();
-            }
             Kind::Fact(AnyFact::KernelResources(resources)) => {
-                let kernels = &mut self.0.entry(resources.device).or_default().1;
-                let kernel = kernels.entry(resources.kernel_name.clone()).or_default();
+                let kernel = self.0.entry((variant, resources.device)).or_default();
                 (kernel.resources, kernel.latest) = (resources.clone(), None);
             }
             Kind::Command(launch @ Command { class: Class::Kernel, state: State::Timed, .. }) => {
-                if let Some((device, kernels)) = self.0.get_mut(&launch.device)
-                    && let Some(kernel) = kernels.get_mut(event.name)
+                if let Some(kernel) = self.0.get_mut(&(variant, launch.device))
+                    && let Some(device) = context.processes[event.process].device(launch.device)
                 {
                     kernel.launched(device, launch, event.duration_ns);
                 }
@@ -78,57 +93,49 @@ impl Devices {
         }
     }
 
-    pub fn count(&self) -> usize {
-        self.0.len()
-    }
-
-    pub fn is_gpu(&self, device: u64) -> bool {
-        self.0.get(&device).is_some_and(|known| known.0.kind == "gpu")
-    }
-
-    pub fn advise(&self, pace: &Pace) -> Vec<Advice> {
+    pub fn advise(&self, run: &Run, context: &Context) -> Vec<Advice> {
         let mut all = Vec::new();
-        for (device, kernels) in self.0.values() {
-            for (name, kernel) in kernels {
-                let name = demangle(name);
-                let mut advise =
-                    |rule, fix, launches: &Launches, fault: &dyn Fn(Shape) -> String| {
-                        let Some((_, shape)) = launches.longest else { return };
-                        if matters(launches.total_ns, 10, pace.working_ns) {
-                            let (times, total) = (launches.count, launches.total_ns);
-                            let ran =
-                                format!("{} in {}", duration(total), counted(times, "launch"));
-                            let message = format!("{name} ran for {ran} {}.", fault(shape));
-                            let subject = Some(name.to_string());
-                            all.push(Advice { subject, ..Advice::new(rule, fix, total, message) });
-                        }
-                    };
-                advise("poor-local-size", LOCAL_FIX, &kernel.poor_local_size, &describe_local_size);
-                // Small launches side by side fill the device together.
-                if !pace.concurrent {
-                    advise("too-few-work-items", ITEMS_FIX, &kernel.too_few_items, &|shape| {
-                        format!(
-                            "of {}, enough for {} of the device's {} compute units",
-                            counted(shape.items, "work-item"),
-                            count(shape.units),
-                            count(device.compute_units)
-                        )
-                    });
+        for (&(variant, device), kernel) in &self.0 {
+            let Some(device) = run.process.device(device) else { continue };
+            let mut advise = |rule, launches: &Launches, fault: &dyn Fn(Shape) -> String| {
+                let Some((_, shape)) = launches.longest.filter(|_| run.matters(launches.total_ns, 10)) else { return };
+                // A launch that a compilation held up says nothing about its shape.
+                let held_up_ns = run.report.timeline.compilation.held_up_ns(run.index, variant);
+                let total_ns = launches.total_ns.saturating_sub(held_up_ns);
+                if held_up_ns == 0 || total_ns > held_up_ns && run.matters(total_ns, 10) {
+                    let mut rows = run.report.kernels.iter().flat_map(|row| &row.variants);
+                    let row = rows.find(|row| row.kernel.as_ref().is_some_and(|kernel| kernel.variant == Some(variant)));
+                    let label = row.map_or(&*context.variants.get(variant).name, |row| row.label());
+                    let ran = format!("{} in {}", duration(launches.total_ns), counted(launches.count, "launch"));
+                    let message = format!("{label} ran for {ran} {}.", fault(shape));
+                    all.push(Advice { subject: Some(label.to_owned()), ..run.advice(rule, total_ns, message) });
                 }
+            };
+            advise(&POOR_LOCAL_SIZE, &kernel.poor_local_size, &|shape| describe_local_size(shape, device));
+            // Small launches side by side fill the device together.
+            if !run.pace.concurrent {
+                advise(&TOO_FEW_WORK_ITEMS, &kernel.too_few_items, &|shape| {
+                    format!(
+                        "of {}, enough for {} of the device's {} compute units",
+                        counted(shape.items, "work-item"),
+                        count(shape.units),
+                        count(device.compute_units)
+                    )
+                });
             }
         }
         all
     }
 }
 
-fn describe_local_size(Shape { local, items, group, lanes, .. }: Shape) -> String {
-    let used = format!("which fills {group} of {} lanes", group.next_multiple_of(lanes));
+fn describe_local_size(Shape { local, items, group, lanes, .. }: Shape, device: &Device) -> String {
+    let harm = match device.kind.as_str() {
+        "cpu" => format!("which makes {} very short work-groups", count(items.div_ceil(group))),
+        _ => format!("which fills {group} of {} lanes", group.next_multiple_of(lanes)),
+    };
     match local {
-        Some(_) => format!("with a local size of {}, {used}", counted(group, "work-item")),
-        None => format!(
-            "of {} work-items, whose largest possible local size is {group}, {used}",
-            count(items)
-        ),
+        Some(_) => format!("with a local size of {}, {harm}", counted(group, "work-item")),
+        None => format!("of {} work-items, whose largest possible local size is {group}, {harm}", count(items)),
     }
 }
 
@@ -141,10 +148,12 @@ impl Kernel {
             _ => *self.latest.insert(Shape::of(global, launch.local, &self.resources, device)),
         };
         let lanes_used = shape.group as f64 / shape.group.next_multiple_of(shape.lanes) as f64;
+        let group_ns = duration_ns.saturating_mul(device.compute_units) / shape.items.div_ceil(shape.group);
         if shape.units <= device.compute_units / 2 {
             self.too_few_items.add(shape, duration_ns, launch.weight);
         } else if lanes_used < 0.6
             && shape.items / shape.lanes >= device.compute_units.max(1)
+            && (device.kind != "cpu" || group_ns <= SHORT_CPU_GROUP_NS)
             && self.resources.required_work_group_size.is_none()
         {
             self.poor_local_size.add(shape, duration_ns, launch.weight);

@@ -1,5 +1,6 @@
 //! The analyses, on traces made up for the purpose.
 
+mod buffers;
 mod figures;
 mod identity;
 mod symbols;

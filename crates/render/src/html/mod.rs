@@ -61,6 +61,9 @@ fn header(report: &Report) -> Markup {
         header {
             h1 { (Text(&sections::title(report))) }
             @if let Some(names) = sections::devices(report) { p.devices { "on " (Text(&names)) } }
+            @for (index, sentence) in report.headline.iter().enumerate() {
+                p.headline.bad[index == 0 && !report.failed_builds.is_empty()] { (Text(sentence)) }
+            }
             @for line in &report.caveats.warnings { p.warning { (Text(line)) } }
             @for line in &report.caveats.notes { p.note { (Text(line)) } }
             div.tiles { (tiles(report)) }

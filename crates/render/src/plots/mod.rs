@@ -1,6 +1,8 @@
 //! The pictures of the HTML report, as inline SVG.
 
+pub mod activity;
 pub mod counters;
+pub mod launches;
 pub mod durations;
 pub mod memory;
 pub mod svg;

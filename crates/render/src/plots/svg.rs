@@ -1,7 +1,7 @@
 //! Axes and shapes in inline SVG. Colours come from the style sheet, by class.
 
 use crate::markup::Text;
-use clprof_text::{bytes, duration};
+use clprof_text::{bytes, count, duration};
 use maud::{Markup, html};
 use std::ops::Range;
 
@@ -19,6 +19,7 @@ const LABEL_HEIGHT: f64 = 36.0;
 pub enum Unit {
     Nanoseconds,
     Bytes,
+    Count,
 }
 
 /// Maps values to pixels.
@@ -38,7 +39,11 @@ impl Unit {
     /// A round value, without zeros after its point.
     fn label(self, value: f64) -> String {
         let value = value.round() as u64;
-        let label = if self == Self::Bytes { bytes(value) } else { duration(value) };
+        let label = match self {
+            Self::Nanoseconds => duration(value),
+            Self::Bytes => bytes(value),
+            Self::Count => count(value),
+        };
         match label.split_once(' ') {
             _ if value == 0 => "0".into(),
             Some((number, unit)) if number.contains('.') => {

@@ -69,7 +69,8 @@ fn parts(device: &DeviceTime) -> impl Iterator<Item = Part> {
 
 fn class(cause: Cause) -> &'static str {
     match cause {
-        Cause::Building | Cause::Compiling => "building",
+        Cause::Building => "building",
+        Cause::Compiling => "compiling",
         Cause::InCall => "call",
         Cause::Elsewhere => "elsewhere",
         Cause::HostUnknown => "host",

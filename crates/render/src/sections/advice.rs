@@ -1,19 +1,22 @@
-//! What to do about the time that was lost.
+//! What to do about the time and memory that were lost.
 
 use crate::Detail;
 use crate::blocks::{Block, Entry, List, Tone, blocks};
 use clprof_analysis::Report;
-use clprof_analysis::advice::Advice;
-use clprof_text::{counted, duration};
+use clprof_analysis::advice::{Advice, Concern};
+use clprof_text::{bytes, counted, duration};
 
-/// A list for each piece of advice, most important first.
+/// A list for each piece of advice, most important first. A brief report explains only the first.
 pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
     let list = |(place, advice): (usize, &Advice)| {
-        let saves = advice.cost_ns.map(|ns| format!(", could save about {}", duration(ns)));
-        let title = format!("Advice {}: {}{}", place + 1, advice.rule, saves.unwrap_or_default());
-        let lines = [advice.message.clone(), format!("Fix: {}", advice.fix)];
-        let entry = |text: &String| Entry::from(text.clone());
-        List::new(Tone::Plain, title, &lines, lines.len(), entry)
+        let mut list = List { tone: Tone::Plain, title: title(place + 1, advice), ..List::default() };
+        if detail.brief && place > 0 {
+            list.title += &format!(": {}", advice.action);
+            list.title.extend(advice.subject.as_ref().map(|kernel| format!(" in {kernel}")));
+        } else {
+            list.entries = [advice.message.clone(), format!("Fix: {}", advice.fix)].map(Entry::from).into();
+        }
+        list
     };
     let mut lists: Vec<_> = report.advice.iter().enumerate().take(detail.rows).map(list).collect();
     let left_out = (report.advice.len() - lists.len()) as u64;
@@ -21,4 +24,15 @@ pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
         last.footnotes.push(format!("and {} of advice", counted(left_out, "more piece")));
     }
     blocks(lists)
+}
+
+fn title(number: usize, advice: &Advice) -> String {
+    let percent = (advice.share * 100.0).round().max(1.0);
+    let stake = match (advice.concern, advice.cost_ns, advice.affected_bytes) {
+        (Concern::Correctness, ..) => String::new(),
+        (_, _, Some(size)) => format!(", {}, {percent}% of the peak", bytes(size)),
+        (_, Some(ns), _) => format!(", could save about {}, {percent}% of the run", duration(ns)),
+        _ => format!(", in {percent}% of the run"),
+    };
+    format!("Advice {number}: {}{stake}", advice.rule)
 }

@@ -1,7 +1,8 @@
 //! The counts of objects, their leaks and their misuse.
 
 use crate::blocks::{Block, Entry, List, Table, Tone, blocks};
-use crate::labels::{stack, things};
+use crate::labels::stack;
+use clprof_analysis::names::things;
 use crate::{Detail, Medium};
 use clprof_analysis::objects::{Leak, Misuse};
 use clprof_analysis::{Report, sum};
@@ -16,7 +17,7 @@ const STACK_HINT: &str = "Record with --leaks to see the function, file and line
 
 pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
     let findings = leaks(report, detail).into_iter().chain(misuse(report, detail));
-    [counts(&report.objects.objects, detail)].into_iter().chain(blocks(findings)).collect()
+    (!detail.brief).then(|| counts(&report.objects.objects, detail)).into_iter().chain(blocks(findings)).collect()
 }
 
 fn counts(objects: &[ObjectCount], detail: Detail) -> Block {
@@ -43,7 +44,7 @@ fn leaks(report: &Report, detail: Detail) -> Option<List> {
         )
     };
     let unjudged = report.processes.iter().filter(|process| !process.exited()).count();
-    let (tone, title) = if !objects.leaks.is_empty() {
+    let (tone, mut title) = if !objects.leaks.is_empty() {
         (Tone::Bad, format!("Leaks: {} never released", total(&objects.leaks)))
     } else if objects.objects.is_empty() {
         return None;
@@ -55,7 +56,13 @@ fn leaks(report: &Report, detail: Detail) -> Option<List> {
     // Leaks that differ only in frames that are not shown would read as one leak twice.
     let cut =
         |leak: &Leak| Leak { stack: excerpt(&leak.stack, frames(detail)).into(), ..leak.clone() };
-    let shown = Leak::grouped(objects.leaks.iter().map(cut));
+    let mut shown = Leak::grouped(objects.leaks.iter().map(cut));
+    // Without stacks, a line holds all that there is to say.
+    if detail.brief && !shown.is_empty() && shown.iter().all(|leak| leak.stack.is_empty() && leak.names.is_empty()) {
+        let kinds: Vec<_> = shown.iter().map(|leak| things(leak.count, leak.r#type)).collect();
+        title += &format!(": {}", kinds.join(", "));
+        shown.clear();
+    }
     let mut list = List::new(tone, title, &shown, detail.rows, |leak| {
         let mut text = sized(things(leak.count, leak.r#type), leak.bytes);
         if !leak.names.is_empty() {

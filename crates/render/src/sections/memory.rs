@@ -1,7 +1,9 @@
 //! The peak of memory, and what was live when an allocation failed.
 
 use crate::blocks::{Block, Entry, List, Tone, blocks};
-use crate::labels::{stack, things};
+use crate::labels::stack;
+use clprof_analysis::names::things;
+use clprof_format::schema::BytesByPlacement;
 use crate::{Detail, plots};
 use clprof_analysis::objects::{FailedAllocation, Owner};
 use clprof_analysis::{Report, sum};
@@ -20,14 +22,37 @@ pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
     section
 }
 
-/// The peak of memory and its owners.
+/// The peak of memory, with its largest buffers or the stacks that made them.
 fn peak(report: &Report, detail: Detail) -> Option<List> {
-    let memory = &report.objects.memory;
+    let (memory, groups) = (&report.objects.memory, &report.buffers.peak_buffers);
     let mut title = format!("Peak memory: {}", bytes(memory.peak_bytes));
+    if let Some(BytesByPlacement { device, host, shared }) = memory.peak_by_placement
+        && device < memory.peak_bytes
+    {
+        let parts = [(device, "device"), (host, "host"), (shared, "shared")].into_iter().filter(|part| part.0 > 0);
+        let parts: Vec<_> = parts.map(|(size, place)| format!("{} {place}", bytes(size))).collect();
+        title += &format!(" ({})", parts.join(", "));
+    }
     if memory.peak_bytes > 0 {
         title += &when(report, memory.peak_process, memory.peak_after_ns);
     }
-    let mut list = owners(Tone::Plain, title, &memory.peak_owners, memory.peak_bytes, detail);
+    let has_stacks = memory.peak_owners.iter().any(|owner| !owner.stack.is_empty());
+    let by_buffer = !groups.is_empty() && (!has_stacks || groups[0].name.is_some() && !detail.is_full());
+    let mut list = match by_buffer {
+        true if detail.brief => List { title: format!("{title}, with {}", groups[0]), ..List::default() },
+        true => {
+            let shown = &groups[..groups.len().min(if detail.is_full() { detail.rows } else { OWNERS })];
+            let mut list = List::new(Tone::Plain, title, shown, shown.len(), |group| group.to_string().into());
+            list.footnotes.extend(rest(memory.peak_bytes, shown.iter().map(|group| group.bytes)));
+            list
+        }
+        false if detail.brief && !has_stacks => List { title, ..List::default() },
+        false => owners(Tone::Plain, title, &memory.peak_owners, memory.peak_bytes, detail),
+    };
+    if !by_buffer && !groups.is_empty() && !detail.brief {
+        let largest: Vec<_> = groups.iter().take(OWNERS).map(ToString::to_string).collect();
+        list.footnotes.push(format!("The largest: {}.", largest.join("; ")));
+    }
     if memory.peak_host_pointer_bytes > 0 {
         let size = bytes(memory.peak_host_pointer_bytes);
         list.footnotes.push(format!("Apart from that, up to {size} of host-pointer memory."));
@@ -36,6 +61,12 @@ fn peak(report: &Report, detail: Detail) -> Option<List> {
         list.footnotes.push("These are bytes requested, not what the device holds.".into());
     }
     (memory.peak_bytes > 0 || memory.peak_host_pointer_bytes > 0).then_some(list)
+}
+
+/// The footnote for what the listed sizes leave of a total.
+fn rest(total: u64, listed: impl Iterator<Item = u64>) -> Option<String> {
+    let rest = total.saturating_sub(sum(listed));
+    (rest > 0).then(|| format!("and {} more", bytes(rest)))
 }
 
 /// What was live when allocations failed.
@@ -79,7 +110,6 @@ fn owners(tone: Tone, title: String, owners: &[Owner], total: u64, detail: Detai
         text.extend(owner.context.map(|context| format!(" of context {context}")));
         Entry { text, stack: stack(&owner.stack) }
     });
-    let rest = total.saturating_sub(sum(shown.iter().map(|owner| owner.bytes)));
-    list.footnotes.extend((rest > 0).then(|| format!("and {} more", bytes(rest))));
+    list.footnotes.extend(rest(total, shown.iter().map(|owner| owner.bytes)));
     list
 }

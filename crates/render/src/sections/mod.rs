@@ -1,6 +1,7 @@
 //! The report's sections, which the text and the HTML both show.
 
 mod advice;
+mod buffers;
 mod compilation;
 mod counters;
 mod faults;
@@ -51,6 +52,7 @@ pub const SECTIONS: &[Section] = &[
     section("Transfers", Place::Body, timings::transfers),
     section("Calls", Place::Body, timings::calls),
     section("Ranges", Place::Body, timings::ranges),
+    section("Buffers", Place::Body, buffers::section),
     section("Processes", Place::Body, processes::section),
     section("Hardware counters", Place::Body, counters::section),
     section("Resources", Place::Body, counters::resources),

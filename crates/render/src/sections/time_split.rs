@@ -13,9 +13,10 @@ const MOST_TABLES: usize = 2;
 
 /// A smaller share of the wall time gets a row only on request.
 const LEAST_SHARE: f64 = 0.001;
+const LEAST_SHARE_IN_BRIEF: f64 = 0.02;
 
 pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
-    let mut section = vec![Block::Picture(plots::time_split::bars)];
+    let mut section = vec![Block::Picture(plots::time_split::bars), Block::Picture(plots::activity::timeline)];
     section.extend(blocks(tables(report, detail)));
     section.extend(blocks(critical_path(report, detail)));
     section
@@ -27,7 +28,7 @@ fn tables(report: &Report, detail: Detail) -> Vec<Table> {
     if devices.len() > MOST_TABLES && !detail.all {
         return vec![overview(report, detail.rows)];
     }
-    devices.iter().map(|device| one_device(report, device, detail.all)).collect()
+    devices.iter().map(|device| one_device(report, device, detail)).collect()
 }
 
 fn share(device: &DeviceTime, ns: u64) -> f64 {
@@ -49,7 +50,7 @@ fn overview(report: &Report, most: usize) -> Table {
     })
 }
 
-fn one_device(report: &Report, device: &DeviceTime, all: bool) -> Table {
+fn one_device(report: &Report, device: &DeviceTime, Detail { all, brief, .. }: Detail) -> Table {
     let title = match report.timeline.devices.len() {
         1 => "Where the time went".to_owned(),
         _ => format!("Time of {}", device_label(report, device)),
@@ -65,8 +66,9 @@ fn one_device(report: &Report, device: &DeviceTime, all: bool) -> Table {
     row("kernels", device.kernels_ns, overlap.unwrap_or_default());
     row("transfers", device.transfers_ns, bandwidth(device));
     row("idle", device.idle_ns, String::new());
+    let least_share = if brief { LEAST_SHARE_IN_BRIEF } else { LEAST_SHARE };
     for idle in &device.idle {
-        if all || share(device, idle.total_ns) >= LEAST_SHARE {
+        if all || share(device, idle.total_ns) >= least_share {
             row(&format!("  {}", idle.cause.describe()), idle.total_ns, remark(device, idle));
         }
     }
@@ -128,6 +130,9 @@ fn critical_path(report: &Report, detail: Detail) -> Option<List> {
         let times = if step.count > 1 { format!(" x{}", count(step.count)) } else { String::new() };
         Entry::from(format!("{}{times}: {}", step.name, duration(step.total_ns)))
     };
-    (detail.all || total_ns < all_commands_ns)
-        .then(|| List::new(Tone::Plain, title, steps, detail.rows, step))
+    let list = match detail.brief {
+        true => List { title, ..List::default() },
+        false => List::new(Tone::Plain, title, steps, detail.rows, step),
+    };
+    (detail.all || total_ns < all_commands_ns).then_some(list)
 }

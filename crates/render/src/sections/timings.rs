@@ -11,7 +11,7 @@ use clprof_text::{bytes, count, duration, percent};
 const FIGURES: [&str; 8] = ["Count", "Total", "Share", "Mean", "Min", "p50", "p99", "Max"];
 
 /// The columns that a narrow terminal gives up for the sake of whole names, in this order.
-const OPTIONAL: [&str; 4] = ["Min", "p99", "p50", "Source"];
+const OPTIONAL: [&str; 4] = ["Min", "p99", "Source", "p50"];
 
 /// A column between a table's names and its figures.
 struct Column {
@@ -22,23 +22,19 @@ struct Column {
 
 pub fn kernels(report: &Report, detail: Detail) -> Vec<Block> {
     let rows = report.sort.finest(&report.kernels);
-    let shown = &rows[..detail.rows.min(rows.len())];
+    let shown = &rows[..shown_rows(&rows, detail)];
     let mut columns = Vec::new();
     if shown.iter().any(|row| row.program != shown[0].program) {
         columns
             .push(Column { heading: "Source", cell: |rows| only(rows, |row| row.program.clone()) });
     }
     if shown.iter().any(|row| usual_shape(row).is_some()) {
-        columns.push(Column { heading: "Shape", cell: |rows| only(rows, usual_shape) });
+        let varies = |row: &&Row| row.kernel.iter().flat_map(|kernel| kernel.usual_shape).any(|usual| usual.count < row.stats.count);
+        columns.push(Column { heading: if shown.iter().any(varies) { "Usual shape" } else { "Shape" }, cell: |rows| only(rows, usual_shape) });
     }
     let mut table = timings(report, "Kernels", &columns, &rows, "kernel", detail);
     table.links = shown.iter().map(|row| source_link(report, row)).collect();
-    if shown.iter().any(|row| usual_shape(row).is_some_and(|shape| shape.ends_with('*'))) {
-        table
-            .footnotes
-            .push("* the commonest of several global/local sizes; --by shape lists all.".into());
-    }
-    blocks([table])
+    vec![table.into(), Block::Picture(plots::launches::by_number)]
 }
 
 pub fn transfers(report: &Report, detail: Detail) -> Vec<Block> {
@@ -61,6 +57,11 @@ pub fn calls(report: &Report, detail: Detail) -> Vec<Block> {
     )])
 }
 
+/// A brief report does not spend a line on saying that it left out one line.
+fn shown_rows(rows: &[&Row], detail: Detail) -> usize {
+    if detail.brief && rows.len() == detail.rows + 1 { rows.len() } else { detail.rows.min(rows.len()) }
+}
+
 /// A cell that makes sense for one row, and not for several together.
 fn only(rows: &[&Row], cell: fn(&Row) -> Option<String>) -> String {
     if let [row] = rows { cell(row).unwrap_or_default() } else { String::new() }
@@ -69,8 +70,7 @@ fn only(rows: &[&Row], cell: fn(&Row) -> Option<String>) -> String {
 /// None for a row whose label already has its shape.
 fn usual_shape(row: &Row) -> Option<String> {
     let usual = row.kernel.as_ref()?.usual_shape.filter(|_| row.shape.global.is_none())?;
-    let others = if usual.count < row.stats.count { "*" } else { "" };
-    Some(format!("{}{others}", launch_shape(usual.global, usual.local)))
+    Some(launch_shape(usual.global, usual.local))
 }
 
 /// Of a linked program's sources, the link leads to the one that mentions the kernel.
@@ -95,7 +95,7 @@ fn timings(
     if !detail.all && !matches!(report.sort, Sort::Min | Sort::P50 | Sort::P99) {
         table.optional = &OPTIONAL;
     }
-    let (shown, rest) = rows.split_at(detail.rows.min(rows.len()));
+    let (shown, rest) = rows.split_at(shown_rows(rows, detail));
     // Every share depends on every total.
     let sampled = rows.iter().any(|row| row.stats.estimated);
     let summed = |label: String, rows: &[&Row]| {
@@ -137,7 +137,8 @@ fn timings(
     table
 }
 
-pub fn ranges(report: &Report, Detail { rows: most, .. }: Detail) -> Vec<Block> {
+pub fn ranges(report: &Report, detail: Detail) -> Vec<Block> {
+    let most = detail.rows;
     let headings = ["Ranges", "Count", "Host time", "Mean", "Max", "Commands", "Device time"];
     let mut table = Table::new(&headings).fill(&report.ranges, most, |range| {
         let (stats, inside) = (&range.stats, &range.inside);

@@ -41,12 +41,14 @@ impl Page<'_> {
 
     /// A command to copy, which is never broken.
     pub fn command(&mut self, purpose: &str, command: &str) -> io::Result<()> {
-        writeln!(self.out, "{} {}", self.style.dim(format!("{purpose:28}")), printable(command))
+        writeln!(self.out, "{} {}", self.style.dim(format!("{purpose:11}")), printable(command))
     }
 
     /// Writes blocks in order. Neighbouring tables that end in the same column are aligned.
     pub fn blocks(&mut self, blocks: Vec<Block>) -> io::Result<()> {
         let mut alike: Vec<Table> = Vec::new();
+        // Lists that are only a line each stand together, without an empty line between them.
+        let mut after_lone_line = false;
         for block in blocks {
             match block {
                 Block::Picture(_) => {}
@@ -59,15 +61,22 @@ impl Page<'_> {
                         self.aligned(&std::mem::take(&mut alike))?;
                     }
                     alike.push(table);
+                    after_lone_line = false;
                 }
                 Block::List(list) => {
                     self.aligned(&std::mem::take(&mut alike))?;
-                    self.list([list])?;
+                    let is_lone_line = list.entries.is_empty();
+                    if !(std::mem::replace(&mut after_lone_line, is_lone_line) && is_lone_line) {
+                        self.gap()?;
+                    }
+                    self.list_without_gap(&list)?;
                 }
                 Block::Items { items, .. } if items.is_empty() => {}
                 Block::Items { title, items } => {
                     self.aligned(&std::mem::take(&mut alike))?;
-                    self.gap()?;
+                    if !std::mem::replace(&mut after_lone_line, true) {
+                        self.gap()?;
+                    }
                     self.items(&format!("{title}: "), &items)?;
                 }
             }
@@ -96,21 +105,21 @@ impl Page<'_> {
     }
 
     pub fn list(&mut self, lists: impl IntoIterator<Item = List>) -> io::Result<()> {
-        for list in lists {
-            self.gap()?;
-            let paint = match list.tone {
-                Tone::Plain => Style::bold,
-                Tone::Good => Style::green,
-                Tone::Bad => Style::red,
-            };
-            self.line(paint, "", &list.title)?;
-            for entry in &list.entries {
-                self.line(Style::plain, "  ", &entry.text)?;
-                entry.stack.iter().try_for_each(|line| self.frame(line))?;
-            }
-            self.footnotes("  ", &list.footnotes)?;
+        lists.into_iter().try_for_each(|list| self.gap().and_then(|()| self.list_without_gap(&list)))
+    }
+
+    fn list_without_gap(&mut self, list: &List) -> io::Result<()> {
+        let paint = match list.tone {
+            Tone::Plain => Style::bold,
+            Tone::Good => Style::green,
+            Tone::Bad => Style::red,
+        };
+        self.line(paint, "", &list.title)?;
+        for entry in &list.entries {
+            self.line(Style::plain, "  ", &entry.text)?;
+            entry.stack.iter().try_for_each(|line| self.frame(line))?;
         }
-        Ok(())
+        self.footnotes("  ", &list.footnotes)
     }
 
     /// The place stays whole, so that an editor or a terminal can follow it.

@@ -27,12 +27,24 @@ fn html(trace: &Trace) -> String {
 fn each_kind_of_run_reads_as_its_snapshot() {
     let names = ["healthy", "leaky", "killed", "sampled", "counted", "ranks"];
     for (name, trace) in names.iter().zip(scenes::all()) {
-        // The time split and the advice have tests of their own.
-        let (timeline, advice) = Default::default();
-        let text = text(&Report { timeline, advice, ..report_of(&trace) });
+        // The time split, the advice and the headline have tests of their own.
+        let (timeline, advice, headline) = Default::default();
+        let text = text(&Report { timeline, advice, headline, ..report_of(&trace) });
         expect_file![format!("snapshots/{name}.txt")].assert_eq(&text);
         assert!(text.lines().all(|line| line.chars().count() <= WIDTH), "{name} is too wide");
     }
+}
+
+#[test]
+fn a_summary_fits_in_40_lines_and_says_how_to_see_the_rest() {
+    let mut trace = scenes::healthy();
+    for number in 0..30 {
+        trace.kernel(&format!("kernel{number}"), 64, 1000).call(&format!("call{number}"), 1000).write_buffer(64, 1000);
+    }
+    let mut out = Vec::new();
+    render::text::summary(&report_of(&trace), &mut out, Style::default()).unwrap();
+    let text = String::from_utf8(out).unwrap();
+    assert!(text.lines().count() <= 40 && text.contains("clprof report --all"), "{text}");
 }
 
 #[test]
