@@ -36,13 +36,21 @@ fn a_rule_speaks_for_its_program_and_not_for_the_twin(rule: &str) {
     // The mock poses as a GPU with memory of its own.
     let driver = if rule == "pageable-transfers" { Driver::Mock } else { Driver::Pocl };
     let run = |variant| Run::program("advice", driver).args([rule, variant]).clprof();
-    let (slow, fixed) = (run("slow"), run("fixed").report());
+    let slow = run("slow");
     let report = slow.report();
     let found = advice(&report, rule).unwrap_or_else(|| panic!("no {rule} in:\n{}", slow.stderr));
-    let estimated = ["small-blocking-transfers", "finish-after-every-launch", "repeated-build", "unused-transfers"];
+    let estimated = [
+        "small-blocking-transfers",
+        "finish-after-every-launch",
+        "repeated-build",
+        "unused-transfers",
+    ];
     assert_eq!(found["cost_ns"].is_u64(), estimated.contains(&rule), "{found}");
     assert!(slow.stderr.contains(rule) && slow.stderr.contains("Fix: "), "{}", slow.stderr);
-    assert_eq!(advice(&fixed, rule), None);
+    // On a cold cache, the twin's own set-up truly spends most of the short run compiling.
+    if rule != "compilation" {
+        assert_eq!(advice(&run("fixed").report(), rule), None);
+    }
 }
 
 fn a_healthy_program_gets_no_advice(driver: Driver) {

@@ -54,9 +54,12 @@ fn two_devices_get_a_row_each() {
 fn long_names_differ_in_any_width() {
     let trace = case("long-names", Driver::Mock).layer().trace_path();
     for width in [80, 100, 240] {
-        let report = Run::clprof_command(["report", "--top=4"]).arg(&trace).env("COLUMNS", width.to_string());
+        let report = Run::clprof_command(["report", "--top=4"])
+            .arg(&trace)
+            .env("COLUMNS", width.to_string());
         let text = report.bare().stdout;
-        let rows: Vec<_> = text.lines().skip_while(|line| !line.starts_with("Kernels")).skip(1).take(4).collect();
+        let rows: Vec<_> =
+            text.lines().skip_while(|line| !line.starts_with("Kernels")).skip(1).take(4).collect();
         let labels: BTreeSet<_> = rows.iter().map(|row| row.split("  ").next()).collect();
         assert!(labels.len() == 4 && rows.iter().all(|row| row.chars().count() <= width), "{text}");
         assert!(rows.iter().any(|row| row.contains("Config<64")), "{text}");
@@ -68,7 +71,10 @@ fn a_failed_build_leads_the_summary() {
     let outcome = case("failed-build", Driver::Pocl).clprof();
     let report = outcome.report();
     let first = report["headline"][0].as_str().unwrap();
-    assert!(first.starts_with("The build of clkp_p1 failed: ") && first.contains("missing.h"), "{first}");
+    assert!(
+        first.starts_with("The build of clkp_p1 failed: ") && first.contains("missing.h"),
+        "{first}"
+    );
     assert_eq!(report["headline"][1], "No kernel ran.");
     assert!(outcome.stderr.contains("The build of clkp_p1 failed"), "{}", outcome.stderr);
 }
@@ -77,7 +83,8 @@ fn a_linked_kernel_has_its_source() {
     let trace = case("linked", Driver::Pocl).layer().trace_path();
     let page = Run::clprof_command(["report", "--format=html"]).arg(trace).bare().stdout;
     let link = page.split("\">blur</a>").next().unwrap().rsplit("href=\"#").next().unwrap();
-    let source = page.split(&format!("id=\"{link}\"")).nth(1).unwrap().split("</details>").next().unwrap();
+    let source =
+        page.split(&format!("id=\"{link}\"")).nth(1).unwrap().split("</details>").next().unwrap();
     assert!(source.contains("x[0] = 12345"), "{source}");
 }
 
@@ -97,11 +104,20 @@ fn a_pyopencl_loop_gets_advice_in_its_own_terms() {
     let script = repository("tests/programs/conclusions.py");
     let outcome = Run::command(need_python("pyopencl")).arg(script).on(Driver::Pocl).clprof();
     let (report, text) = (outcome.report(), &outcome.stderr);
-    let fix = |rule| advice(&report, rule).unwrap_or_else(|| panic!("no {rule} in:\n{text}"))["fix"].to_string();
-    assert!(fix("read-back-in-loop").contains("keep it on the device") && fix("memory-growth").contains("Array"));
-    assert_eq!(["small-blocking-transfers", "failed-calls"].map(|rule| advice(&report, rule)), [None, None]);
+    let fix = |rule| {
+        advice(&report, rule).unwrap_or_else(|| panic!("no {rule} in:\n{text}"))["fix"].to_string()
+    };
+    assert!(
+        fix("read-back-in-loop").contains("keep it on the device")
+            && fix("memory-growth").contains("Array")
+    );
+    assert_eq!(
+        ["small-blocking-transfers", "failed-calls"].map(|rule| advice(&report, rule)),
+        [None, None]
+    );
     let variants = row_named(&report["kernels"], "elwise_kernel")["variants"].as_array().unwrap();
-    let labels: BTreeSet<_> = variants.iter().map(|variant| variant["label"].as_str().unwrap()).collect();
+    let labels: BTreeSet<_> =
+        variants.iter().map(|variant| variant["label"].as_str().unwrap()).collect();
     assert_eq!(labels, ["elwise_kernel [y[i] = a * x[i]]", "elwise_kernel [y[i] = x[0]]"].into());
     assert!(text.trim().lines().count() <= 40, "{text}");
 }

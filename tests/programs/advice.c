@@ -133,11 +133,17 @@ static void compilation(bool fixed) {
 }
 
 static void allocation_in_loop(bool fixed) {
-    for (int i = 0; i < 400; i++) {
-        cl_mem scratch = fixed ? cl.buffer : allocate();
+    enum { BYTES = 36 * MIB };
+    void *frame = memset(malloc(BYTES), 0, BYTES);
+    cl_mem kept = fixed ? MAKE(clCreateBuffer, cl.context, 0, BYTES, NULL) : NULL;
+    for (int i = 0; i < 25; i++) {
+        cl_mem scratch = fixed ? kept : MAKE(clCreateBuffer, cl.context, CL_MEM_COPY_HOST_PTR, BYTES, frame);
+        if (fixed) upload(kept, frame, BYTES);
         CHECK(clEnqueueReadBuffer(cl.queue, scratch, CL_TRUE, 0, sizeof host, host, 0, NULL, NULL));
         if (!fixed) CHECK(clReleaseMemObject(scratch));
     }
+    if (kept) CHECK(clReleaseMemObject(kept));
+    free(frame);
 }
 
 static void finish_after_every_launch(bool fixed) {

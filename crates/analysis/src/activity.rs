@@ -85,7 +85,9 @@ impl Analysis for ActivityAnalysis {
         }
         let (device, is_main) = match &event.kind {
             Kind::Call(_) => (None, is_build(event.name)),
-            Kind::Command(command) if command.class != Class::Sync => (Some(command.device), command.class == Class::Kernel),
+            Kind::Command(command) if command.class != Class::Sync => {
+                (Some(command.device), command.class == Class::Kernel)
+            }
             _ => return,
         };
         let key = LaneKey { process: event.process, device };
@@ -105,13 +107,26 @@ impl Analysis for ActivityAnalysis {
     fn snapshot(&self, context: &Context, earlier: &Report) -> io::Result<Activity> {
         let (mut series, mut plotted) = (Vec::new(), Vec::new());
         for row in Sort::Total.finest(&earlier.kernels).into_iter().take(8 * PLOTTED) {
-            let Some(variant) = row.kernel.as_ref().and_then(|kernel| kernel.variant) else { continue };
-            let slowest = row.by_process.iter().max_by_key(|(_, total)| total.ns).map(|(&process, _)| process);
+            let Some(variant) = row.kernel.as_ref().and_then(|kernel| kernel.variant) else {
+                continue;
+            };
+            let slowest = row
+                .by_process
+                .iter()
+                .max_by_key(|(_, total)| total.ns)
+                .map(|(&process, _)| process);
             let own = self.series.iter().find(|((lane, id), _)| {
-                *id == variant && Some(lane.process) == slowest && row.device.is_none_or(|device| lane.device == Some(device))
+                *id == variant
+                    && Some(lane.process) == slowest
+                    && row.device.is_none_or(|device| lane.device == Some(device))
             });
-            let Some((key, own)) = own.filter(|own| own.1.launches >= FEWEST_LAUNCHES) else { continue };
-            if series.len() < PLOTTED && !plotted.contains(key) && own.bins.iter().any(|bin| bin.count > 0) {
+            let Some((key, own)) = own.filter(|own| own.1.launches >= FEWEST_LAUNCHES) else {
+                continue;
+            };
+            if series.len() < PLOTTED
+                && !plotted.contains(key)
+                && own.bins.iter().any(|bin| bin.count > 0)
+            {
                 let mut label = row.label().to_owned();
                 label.extend(row.device.map(|device| format!(" on device {device}")));
                 if context.processes.len() > 1 {
@@ -167,7 +182,8 @@ impl Launches {
         } else if other.count > 0 {
             self.count += other.count;
             grow(&mut self.total_ns, other.total_ns);
-            (self.min_ns, self.max_ns) = (self.min_ns.min(other.min_ns), self.max_ns.max(other.max_ns));
+            (self.min_ns, self.max_ns) =
+                (self.min_ns.min(other.min_ns), self.max_ns.max(other.max_ns));
         }
     }
 }
@@ -194,7 +210,9 @@ mod tests {
             series.add(Some(if launch == 1234 { 9000 } else { 700 }));
         }
         assert_eq!(lane.bins.iter().map(|bin| bin.main_ns).sum::<u64>(), 7_000_000);
-        assert!(lane.bins.len() as u64 <= MOST_BINS && series.bins.len() as u64 <= MOST_SERIES_BINS);
+        assert!(
+            lane.bins.len() as u64 <= MOST_BINS && series.bins.len() as u64 <= MOST_SERIES_BINS
+        );
         assert_eq!(series.bins[1234 >> series.shift].max_ns, 9000);
     }
 }

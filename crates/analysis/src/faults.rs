@@ -48,6 +48,11 @@ pub struct Unfinished {
     pub user_events: Vec<u64>,
 }
 
+/// Whether a function only asks for information.
+pub fn is_a_query(function: &str) -> bool {
+    function.starts_with("clGet") || function == "clIcdGetPlatformIDsKHR"
+}
+
 #[derive(Default)]
 pub struct FailureAnalysis {
     /// Holds the names of calls, commands and reasons.

@@ -1,13 +1,14 @@
 //! The sentences that lead the report: a build that failed, where most of the time went, and what to
 //! do first.
 
-use crate::tables::{Row, Sort};
+use crate::tables::Row;
 use crate::timeline::{Cause, DeviceTime};
-use crate::{Analysis, Context, Report, sum};
+use crate::{Analysis, Context, Report, grow, sum};
 use clprof_format::read::Event;
 use clprof_terminal::shorten;
 use clprof_text::{counted, duration};
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::io;
 
 const MOST_SENTENCES: usize = 3;
@@ -26,8 +27,10 @@ impl Analysis for HeadlineAnalysis {
     fn add(&mut self, _: &Event, _: &Context) {}
 
     fn snapshot(&self, _: &Context, report: &Report) -> io::Result<Vec<String>> {
-        let first = report.advice.first().map(|advice| format!("First, {} (advice 1).", advice.action));
-        let mut sentences: Vec<_> = failed_build(report).into_iter().chain(split(report)).chain(work(report)).collect();
+        let first =
+            report.advice.first().map(|advice| format!("First, {} (advice 1).", advice.action));
+        let mut sentences: Vec<_> =
+            failed_build(report).into_iter().chain(split(report)).chain(work(report)).collect();
         sentences.truncate(MOST_SENTENCES - usize::from(first.is_some()));
         sentences.extend(first);
         Ok(sentences)
@@ -36,7 +39,8 @@ impl Analysis for HeadlineAnalysis {
 
 fn failed_build(report: &Report) -> Option<String> {
     let build = report.failed_builds.first()?;
-    let program = build.program.as_ref().map(|program| format!(" of {program}")).unwrap_or_default();
+    let program =
+        build.program.as_ref().map(|program| format!(" of {program}")).unwrap_or_default();
     let what = match sum(report.failed_builds.iter().map(|build| build.count)) {
         1 => format!("The build{program} failed"),
         all => format!("{} failed, first that{program}", counted(all, "build")),
@@ -56,23 +60,42 @@ fn split(report: &Report) -> Option<String> {
         (_, 1) => format!("The busiest device, {},", device.device),
         _ => format!("The busiest device, of {},", report.processes[device.process].label),
     };
+    let held_up = report.timeline.compilation.held_up.iter();
+    let held_up =
+        held_up.filter(|held| (held.process, held.device) == (device.process, device.device));
+    // The device may have been idle for most of a launch that waited for the compiler.
+    let held_up_ns = sum(held_up.map(|held| held.total_ns));
+    let busy_ns = busy_ns(device).saturating_sub(held_up_ns);
+    let unknown_ns = sum([device.untimed_ns, device.unrecorded_ns, held_up_ns]);
     let idle = idle_causes(device);
     let most_idle_ns = idle.first().map_or(0, |idle| idle.total_ns);
     // Time that is not known to be busy or idle supports no statement about either.
-    if device.untimed_ns + device.unrecorded_ns > busy_ns(device).max(most_idle_ns) {
+    if unknown_ns > busy_ns.max(most_idle_ns) {
         return None;
     }
-    if busy_ns(device) >= most_idle_ns {
-        let at_least = if device.untimed_ns + device.unrecorded_ns > 0 { "at least " } else { "" };
-        let mut sentence = format!("{subject} was busy for {at_least}{} of the run", whole_percent(share(busy_ns(device))));
+    if busy_ns >= most_idle_ns {
+        let at_least = if unknown_ns > 0 { "at least " } else { "" };
+        let mut sentence = format!(
+            "{subject} was busy for {at_least}{} of the run",
+            whole_percent(share(busy_ns))
+        );
         if let Some(idle) = idle.first().filter(|idle| share(idle.total_ns) >= NOTABLE_SHARE) {
-            sentence += &format!(", and idle for {} while {}", whole_percent(share(idle.total_ns)), idle.reason);
+            sentence += &format!(
+                ", and idle for {} while {}",
+                whole_percent(share(idle.total_ns)),
+                idle.reason
+            );
         }
         return Some(sentence + ".");
     }
-    let mut sentence = format!("{subject} was idle for {} of the run while {}", whole_percent(share(most_idle_ns)), idle[0].reason);
+    let mut sentence = format!(
+        "{subject} was idle for {} of the run while {}",
+        whole_percent(share(most_idle_ns)),
+        idle[0].reason
+    );
     if let Some(idle) = idle.get(1).filter(|idle| share(idle.total_ns) >= NOTABLE_SHARE) {
-        sentence += &format!(", and for {} while {}", whole_percent(share(idle.total_ns)), idle.reason);
+        sentence +=
+            &format!(", and for {} while {}", whole_percent(share(idle.total_ns)), idle.reason);
     }
     Some(sentence + ".")
 }
@@ -112,11 +135,16 @@ fn idle_causes(device: &DeviceTime) -> Vec<IdleCause> {
 /// What most of the time of all commands went to.
 fn work(report: &Report) -> Option<String> {
     let total = |rows: &[Row]| sum(rows.iter().map(|row| row.stats.total_ns));
-    let (kernels_ns, transfers_ns) = (total(&report.kernels), total(&report.transfers));
+    let compilation = &report.timeline.compilation;
+    let held_up_ns = sum(compilation.held_up.iter().map(|held| held.total_ns));
+    let (kernels_ns, transfers_ns) =
+        (total(&report.kernels).saturating_sub(held_up_ns), total(&report.transfers));
     let all_ns = kernels_ns.saturating_add(transfers_ns);
     if all_ns == 0 {
         let enqueued = report.calls.iter().any(|row| row.name.starts_with("clEnqueue"));
-        let nothing = report.kernels.is_empty() && !enqueued && report.processes.iter().all(|process| process.is_whole());
+        let nothing = report.kernels.is_empty()
+            && !enqueued
+            && report.processes.iter().all(|process| process.is_whole());
         return nothing.then(|| "No kernel ran.".to_owned());
     }
     let estimated = report.kernels.iter().chain(&report.transfers).any(|row| row.stats.estimated);
@@ -125,16 +153,31 @@ fn work(report: &Report) -> Option<String> {
         ("transfers".to_owned(), transfers_ns)
     } else {
         // Variants are split by device and by `--by`, and the sentence is about all parts of one.
-        let rows = Sort::Total.finest(&report.kernels);
-        let mut totals = std::collections::BTreeMap::<&str, u64>::new();
-        rows.iter().for_each(|row| crate::grow(totals.entry(row.label()).or_default(), row.stats.total_ns));
+        let mut totals = BTreeMap::<&str, u64>::new();
+        let mut labels = BTreeMap::new();
+        for row in report.kernels.iter().flat_map(Row::parts) {
+            grow(totals.entry(row.label()).or_default(), row.stats.total_ns);
+            labels.insert(
+                (row.name.as_str(), row.kernel.as_ref().and_then(|kernel| kernel.variant)),
+                row.label(),
+            );
+        }
+        for held in &compilation.held_up {
+            if let Some(ns) = labels
+                .get(&(held.kernel.as_str(), held.variant))
+                .and_then(|label| totals.get_mut(label))
+            {
+                *ns = ns.saturating_sub(held.total_ns);
+            }
+        }
         let (label, ns) = totals.into_iter().min_by_key(|(_, ns)| Reverse(*ns))?;
         let noun = if ns.saturating_mul(2) > all_ns { "" } else { "the heaviest kernel, " };
         let comma = if noun.is_empty() { "" } else { "," };
         (format!("{noun}{}{comma}", shorten(label, LONGEST_LABEL)), ns)
     };
     let share = whole_percent(ns as f64 / all_ns as f64);
-    Some(format!("Of {about}{} of device time, {what} took {share}.", duration(all_ns)))
+    let without = if held_up_ns > 0 { " that no compilation held up" } else { "" };
+    Some(format!("Of {about}{} of device time{without}, {what} took {share}.", duration(all_ns)))
 }
 
 /// A share that is rounded to all or nothing only if it is.

@@ -126,7 +126,11 @@ impl Process {
     /// Whether the trace holds each command and allocation of the process, from its start to its end.
     pub fn is_whole(&self) -> bool {
         let gaps = self.lost_records > 0 || self.paused_ns > 0 || self.trimmed_ns.is_some();
-        self.complete && self.records_all_commands() && self.records("memory") && !self.summarised && !gaps
+        self.complete
+            && self.records_all_commands()
+            && self.records("memory")
+            && !self.summarised
+            && !gaps
     }
 
     pub fn device(&self, id: u64) -> Option<&Device> {

@@ -41,13 +41,17 @@ impl Reallocations {
             Kind::Fact(AnyFact::Free(free)) if free.r#type != ObjectType::SubBuffer => {
                 (self.unmatched_frees, self.just_freed) = (self.unmatched_frees + 1, true);
             }
-            Kind::Fact(AnyFact::Alloc(alloc)) if alloc.view_of.is_none() && self.unmatched_frees > 0 => {
+            Kind::Fact(AnyFact::Alloc(alloc))
+                if alloc.view_of.is_none() && self.unmatched_frees > 0 =>
+            {
                 self.turns += u64::from(std::mem::take(&mut self.just_freed));
                 (self.unmatched_frees, self.count) = (self.unmatched_frees - 1, self.count + 1);
                 grow(&mut self.bytes, alloc.bytes);
                 grow(&mut self.calls_ns, std::mem::take(&mut self.calls_since_turn_ns));
             }
-            Kind::Call(call) if self.turns > 0 && call.command.is_none() && allocates_or_frees(event.name) => {
+            Kind::Call(call)
+                if self.turns > 0 && call.command.is_none() && allocates_or_frees(event.name) =>
+            {
                 grow(&mut self.calls_since_turn_ns, event.duration_ns);
             }
             _ => {}

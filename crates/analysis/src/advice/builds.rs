@@ -2,12 +2,16 @@
 
 use super::{Advice, Rule, Run};
 use crate::{Context, grow, sum};
+use clprof_api::Function;
 use clprof_format::read::{Event, Kind};
 use clprof_format::schema::{Argument, ProgramId};
 use clprof_text::{counted, duration};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
+
+const BUILD: Function = Function::of_row("clBuildProgram");
+const SPECIALISE: Function = Function::of_row("clSetProgramSpecializationConstant");
 
 const REPEATED_BUILD: Rule = Rule {
     name: "repeated-build",
@@ -21,14 +25,14 @@ const REPEATED_BUILD: Rule = Rule {
 const COMPILATION: Rule = Rule {
     name: "compilation",
     action: "see whether a second run still compiles",
-    native: "Most drivers cache what they compile, so run again. If the time stays, keep each \
+    native: "Many drivers cache what they compile, so run again. If the time stays, keep each \
              program's CL_PROGRAM_BINARIES and load it with clCreateProgramWithBinary, and build \
              only what is launched.",
-    pyopencl: "PyOpenCL and most drivers cache what they compile, so run again. If the time stays, \
+    pyopencl: "PyOpenCL and many drivers cache what they compile, so run again. If the time stays, \
                see that the cache folder is kept, and pass values as arguments rather than putting \
                them into the source.",
-    python: "Most libraries and drivers cache what they compile, so run again. If the time stays, \
-             see that their cache folders are kept, and use fewer distinct array shapes and types.",
+    python: "Many libraries and drivers cache what they compile, so run again. If the time stays, \
+             see that their cache folders are kept, or do more work in each process.",
 };
 
 const LOADING: &str = "These programs came from binaries, so a cache saves no more. Load only the \
@@ -65,19 +69,56 @@ pub struct Builds {
     specialised: bool,
     from_source: u64,
     from_binary: u64,
+    /// The programs that were built, and whose kernels have not been launched yet.
+    unlaunched: FxHashMap<ProgramId, Unlaunched>,
+    /// The program of the latest launch, which the next one mostly has too.
+    latest_launched: Option<ProgramId>,
+}
+
+struct Unlaunched {
+    build_ns: u64,
+    from_binary: bool,
 }
 
 impl Builds {
     pub fn add(&mut self, event: &Event, context: &Context) {
-        let Kind::Call(call) = &event.kind else { return };
-        self.specialised |= event.name == "clSetProgramSpecializationConstant";
-        let Some(id) = call.program.filter(|_| call.error.is_none() && event.name == "clBuildProgram") else { return };
-        let program = context.sources.program(event.process, id).filter(|program| !program.sources.is_empty());
-        if program.is_some_and(|program| program.from_binary) { self.from_binary += 1 } else { self.from_source += 1 }
+        let call = match &event.kind {
+            Kind::Call(call) => call,
+            Kind::Command(command)
+                if command.program.is_some() && command.program != self.latest_launched =>
+            {
+                self.latest_launched = command.program;
+                command.program.map(|program| self.unlaunched.remove(&program));
+                return;
+            }
+            _ => return,
+        };
+        self.specialised |= call.function == Some(SPECIALISE);
+        let Some(id) =
+            call.program.filter(|_| call.error.is_none() && call.function == Some(BUILD))
+        else {
+            return;
+        };
+        let program = context
+            .sources
+            .program(event.process, id)
+            .filter(|program| !program.sources.is_empty());
+        let from_binary = program.is_some_and(|program| program.from_binary);
+        *if from_binary { &mut self.from_binary } else { &mut self.from_source } += 1;
+        self.latest_launched = None;
+        if self.unlaunched.len() < MOST_DISTINCT {
+            self.unlaunched.insert(id, Unlaunched { build_ns: event.duration_ns, from_binary });
+        }
         let options = event.arguments.get(Argument::Options).and_then(|options| options.bytes());
-        let key = FxBuildHasher.hash_one((program.map(|program| &program.sources).ok_or(id), options));
+        let key =
+            FxBuildHasher.hash_one((program.map(|program| &program.sources).ok_or(id), options));
         if self.alike.len() < MOST_DISTINCT || self.alike.contains_key(&key) {
-            let alike = self.alike.entry(key).or_insert(Alike { first: id, count: 0, total_ns: 0, longest_ns: [0; _] });
+            let alike = self.alike.entry(key).or_insert(Alike {
+                first: id,
+                count: 0,
+                total_ns: 0,
+                longest_ns: [0; _],
+            });
             alike.count += 1;
             grow(&mut alike.total_ns, event.duration_ns);
             alike.longest_ns[7] = alike.longest_ns[7].max(event.duration_ns);
@@ -88,15 +129,19 @@ impl Builds {
     /// `compiling_ns` is how long the process's devices stood idle for a compiler.
     pub fn advise(&self, run: &Run, compiling_ns: u64) -> impl Iterator<Item = Advice> {
         let repeated = self.repeated(run);
-        let rest_ns = compiling_ns.saturating_sub(repeated.as_ref().map_or(0, |advice| advice.affected_ns));
+        let rest_ns =
+            compiling_ns.saturating_sub(repeated.as_ref().map_or(0, |advice| advice.affected_ns));
         repeated.into_iter().chain(self.compilation(run, rest_ns))
     }
 
     fn repeated(&self, run: &Run) -> Option<Advice> {
         let needed = run.process.devices.len().max(1);
         let repeated = self.alike.values().filter(|alike| alike.count > needed as u64);
-        let wasted_ns = |alike: &Alike| alike.total_ns.saturating_sub(sum(alike.longest_ns.into_iter().take(needed)));
-        let worst = repeated.clone().max_by_key(|alike| (wasted_ns(alike), Reverse(alike.first)))?;
+        let wasted_ns = |alike: &Alike| {
+            alike.total_ns.saturating_sub(sum(alike.longest_ns.into_iter().take(needed)))
+        };
+        let worst =
+            repeated.clone().max_by_key(|alike| (wasted_ns(alike), Reverse(alike.first)))?;
         let cost_ns = sum(repeated.clone().map(wasted_ns));
         let matters = run.matters(cost_ns, 0) && cost_ns >= run.pace.wall_ns / 50;
         (!self.specialised && matters).then(|| {
@@ -117,18 +162,31 @@ impl Builds {
         if compiling_ns < LEAST_COMPILING_NS.max(run.pace.wall_ns / 100 * LEAST_COMPILING_PERCENT) {
             return None;
         }
-        let programs = run.report.timeline.compilation.programs.iter();
-        let programs: Vec<_> = programs.filter(|program| program.process == run.index).collect();
         let mut message = format!("The device waited {} for the compiler", duration(compiling_ns));
-        let unused: Vec<_> = programs.iter().filter(|program| program.kernels.is_empty()).collect();
-        let unused_ns = sum(unused.iter().map(|program| program.total_ns));
-        if run.process.is_whole() && unused_ns >= compiling_ns / 10 {
-            let (unused, all) = (unused.len(), counted(programs.len() as u64, "program"));
-            message += &format!("; {unused} of {all} took {} and had no kernel launched", duration(unused_ns));
-        } else if !programs.is_empty() {
-            message += &format!(", in {}", counted(programs.len() as u64, "program"));
+        // Where programs are loaded from binaries, those from source may have been built to make them.
+        let unused =
+            self.unlaunched.values().filter(|program| program.from_binary || self.from_binary == 0);
+        let unused_ns = sum(unused.clone().map(|program| program.build_ns));
+        // The launches of a command buffer name no program.
+        let shows_every_launch = run.process.is_whole()
+            && run
+                .report
+                .kernels
+                .iter()
+                .flat_map(|row| &row.variants)
+                .all(|row| row.program.is_some());
+        if shows_every_launch && unused_ns >= compiling_ns / 10 {
+            let unused = counted(unused.count() as u64, "program");
+            message += &format!(
+                ", and {} went to {unused} of which no kernel was launched",
+                duration(unused_ns)
+            );
         }
-        let rule = if self.from_source == 0 && self.from_binary > 0 { &LOADING_BINARIES } else { &COMPILATION };
+        let rule = if self.from_source == 0 && self.from_binary > 0 {
+            &LOADING_BINARIES
+        } else {
+            &COMPILATION
+        };
         Some(run.advice(rule, compiling_ns, message + "."))
     }
 }

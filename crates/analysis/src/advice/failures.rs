@@ -2,6 +2,7 @@
 
 use super::{Advice, Concern, Rule, Run};
 use crate::failed_builds::is_build;
+use crate::faults::is_a_query;
 use crate::grow;
 use crate::names::demangle;
 use clprof_format::read::{AnyFact, Event, Kind, State};
@@ -44,7 +45,9 @@ impl Failures {
             _ => return,
         };
         // A failed build leads the summary, with its log.
-        let Some(error) = error.filter(|error| count > 0 && !is_build(name) && !is_a_search(name, error)) else {
+        let Some(error) =
+            error.filter(|error| count > 0 && !is_build(name) && !is_a_search(name, error))
+        else {
             return;
         };
         grow(self.counts.entry((name.to_owned(), error.to_owned())).or_default(), count);
@@ -55,7 +58,8 @@ impl Failures {
     /// only in a process that a signal ended.
     pub fn advise(&self, run: &Run) -> Option<Advice> {
         let survived = run.process.signal.is_none();
-        let mut counts: Vec<_> = self.counts.iter().filter(|((name, _), _)| !(survived && is_a_query(name))).collect();
+        let mut counts: Vec<_> =
+            self.counts.iter().filter(|((name, _), _)| !(survived && is_a_query(name))).collect();
         counts.sort_by_key(|entry| Reverse(entry.1));
         let mut named: Vec<_> = (counts.iter().take(MOST_NAMED))
             .map(|((name, error), count)| {
@@ -63,15 +67,12 @@ impl Failures {
                 format!("{} failed {}{with}{error}", demangle(name), counted(**count, "time"))
             })
             .collect();
-        let others = counts.iter().skip(MOST_NAMED).map(|entry| *entry.1).reduce(u64::saturating_add);
+        let others =
+            counts.iter().skip(MOST_NAMED).map(|entry| *entry.1).reduce(u64::saturating_add);
         named.extend(others.map(|others| counted(others, "more failure")));
         let advice = run.advice(&FAILED_CALLS, self.total_ns, named.join("; ") + ".");
         (!counts.is_empty()).then_some(Advice { concern: Concern::Correctness, ..advice })
     }
-}
-
-fn is_a_query(function: &str) -> bool {
-    function.starts_with("clGet") || function == "clIcdGetPlatformIDsKHR"
 }
 
 /// Programs look for a device by asking each platform until one has it.

@@ -76,7 +76,14 @@ fn unused(run: &Run, findings: &Findings) -> Option<Advice> {
 }
 
 /// Advice about `size` bytes, if they are at least `percent` of the peak.
-fn advice(run: &Run, rule: &Rule, size: u64, peak: u64, percent: u64, message: String) -> Option<Advice> {
+fn advice(
+    run: &Run,
+    rule: &Rule,
+    size: u64,
+    peak: u64,
+    percent: u64,
+    message: String,
+) -> Option<Advice> {
     (size >= LEAST_BYTES && size >= peak / 100 * percent).then(|| Advice {
         affected_bytes: Some(size),
         share: size as f64 / peak.max(size) as f64,

@@ -140,15 +140,29 @@ impl Analysis for AdviceAnalysis {
     fn snapshot(&self, context: &Context, report: &Report) -> io::Result<Vec<Advice>> {
         let mut compiling_ns = vec![u64::MAX; self.evidence.len()];
         for device in &report.timeline.devices {
-            let idle = device.idle.iter().filter(|idle| matches!(idle.cause, Cause::Building | Cause::Compiling));
-            compiling_ns[device.process] = compiling_ns[device.process].min(sum(idle.map(|idle| idle.total_ns)));
+            let idle = device
+                .idle
+                .iter()
+                .filter(|idle| matches!(idle.cause, Cause::Building | Cause::Compiling));
+            compiling_ns[device.process] =
+                compiling_ns[device.process].min(sum(idle.map(|idle| idle.total_ns)));
         }
         let mut all = Vec::new();
-        for (index, (evidence, pace)) in self.evidence.iter().zip(&report.timeline.paces).enumerate() {
+        for (index, (evidence, pace)) in
+            self.evidence.iter().zip(&report.timeline.paces).enumerate()
+        {
             let process = &report.processes[index];
-            let compiling_ns = Some(compiling_ns[index]).filter(|&ns| ns <= pace.wall_ns).unwrap_or(0);
+            let compiling_ns =
+                Some(compiling_ns[index]).filter(|&ns| ns <= pace.wall_ns).unwrap_or(0);
             let language = Language::of(process, evidence.uses_pyopencl);
-            let run = &Run { index, process, pace, report, language, warm_ns: pace.wall_ns - compiling_ns };
+            let run = &Run {
+                index,
+                process,
+                pace,
+                report,
+                language,
+                warm_ns: pace.wall_ns - compiling_ns,
+            };
             all.extend(evidence.failures.advise(run));
             all.extend(waits::advise(run));
             all.extend(evidence.gpu_launches.advise(run));

@@ -36,7 +36,10 @@ impl Language {
     /// A script that is run by its own name still has the interpreter as its first word.
     pub fn of(process: &Process, uses_pyopencl: bool) -> Self {
         let program = process.command_line.first().and_then(|path| path.rsplit('/').next());
-        let is_python = [Some(&*process.name), program].into_iter().flatten().any(|name| name.starts_with("python") || name.ends_with(".py"));
+        let is_python = [Some(&*process.name), program]
+            .into_iter()
+            .flatten()
+            .any(|name| name.starts_with("python") || name.ends_with(".py"));
         match (uses_pyopencl, is_python) {
             (true, _) => Self::PyOpenCl,
             (false, true) => Self::Python,
@@ -49,7 +52,10 @@ impl Language {
 pub fn is_sign_of_pyopencl(event: &Event) -> bool {
     const HEADERS: &str = "pyopencl/cl";
     match event.kind {
-        Kind::Program { .. } => event.arguments.get(Argument::Options).is_some_and(|options| options.text().contains(HEADERS)),
+        Kind::Program { .. } => event
+            .arguments
+            .get(Argument::Options)
+            .is_some_and(|options| options.text().contains(HEADERS)),
         Kind::Fact(AnyFact::Variant(variant)) => variant.options.contains(HEADERS),
         _ => false,
     }

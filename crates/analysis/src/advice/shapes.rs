@@ -82,7 +82,10 @@ impl Shapes {
                 let kernel = self.0.entry((variant, resources.device)).or_default();
                 (kernel.resources, kernel.latest) = (resources.clone(), None);
             }
-            Kind::Command(launch @ Command { class: Class::Kernel, state: State::Timed, .. }) => {
+            // A share of a batch's time says nothing about one kernel.
+            Kind::Command(
+                launch @ Command { class: Class::Kernel, state: State::Timed, batch: 1, .. },
+            ) => {
                 if let Some(kernel) = self.0.get_mut(&(variant, launch.device))
                     && let Some(device) = context.processes[event.process].device(launch.device)
                 {
@@ -98,20 +101,35 @@ impl Shapes {
         for (&(variant, device), kernel) in &self.0 {
             let Some(device) = run.process.device(device) else { continue };
             let mut advise = |rule, launches: &Launches, fault: &dyn Fn(Shape) -> String| {
-                let Some((_, shape)) = launches.longest.filter(|_| run.matters(launches.total_ns, 10)) else { return };
+                let Some((_, shape)) =
+                    launches.longest.filter(|_| run.matters(launches.total_ns, 10))
+                else {
+                    return;
+                };
                 // A launch that a compilation held up says nothing about its shape.
                 let held_up_ns = run.report.timeline.compilation.held_up_ns(run.index, variant);
                 let total_ns = launches.total_ns.saturating_sub(held_up_ns);
                 if held_up_ns == 0 || total_ns > held_up_ns && run.matters(total_ns, 10) {
                     let mut rows = run.report.kernels.iter().flat_map(|row| &row.variants);
-                    let row = rows.find(|row| row.kernel.as_ref().is_some_and(|kernel| kernel.variant == Some(variant)));
+                    let row = rows.find(|row| {
+                        row.kernel.as_ref().is_some_and(|kernel| kernel.variant == Some(variant))
+                    });
                     let label = row.map_or(&*context.variants.get(variant).name, |row| row.label());
-                    let ran = format!("{} in {}", duration(launches.total_ns), counted(launches.count, "launch"));
+                    let ran = format!(
+                        "{} in {}",
+                        duration(launches.total_ns),
+                        counted(launches.count, "launch")
+                    );
                     let message = format!("{label} ran for {ran} {}.", fault(shape));
-                    all.push(Advice { subject: Some(label.to_owned()), ..run.advice(rule, total_ns, message) });
+                    all.push(Advice {
+                        subject: Some(label.to_owned()),
+                        ..run.advice(rule, total_ns, message)
+                    });
                 }
             };
-            advise(&POOR_LOCAL_SIZE, &kernel.poor_local_size, &|shape| describe_local_size(shape, device));
+            advise(&POOR_LOCAL_SIZE, &kernel.poor_local_size, &|shape| {
+                describe_local_size(shape, device)
+            });
             // Small launches side by side fill the device together.
             if !run.pace.concurrent {
                 advise(&TOO_FEW_WORK_ITEMS, &kernel.too_few_items, &|shape| {
@@ -135,7 +153,10 @@ fn describe_local_size(Shape { local, items, group, lanes, .. }: Shape, device: 
     };
     match local {
         Some(_) => format!("with a local size of {}, {harm}", counted(group, "work-item")),
-        None => format!("of {} work-items, whose largest possible local size is {group}, {harm}", count(items)),
+        None => format!(
+            "of {} work-items, whose largest possible local size is {group}, {harm}",
+            count(items)
+        ),
     }
 }
 
@@ -148,7 +169,8 @@ impl Kernel {
             _ => *self.latest.insert(Shape::of(global, launch.local, &self.resources, device)),
         };
         let lanes_used = shape.group as f64 / shape.group.next_multiple_of(shape.lanes) as f64;
-        let group_ns = duration_ns.saturating_mul(device.compute_units) / shape.items.div_ceil(shape.group);
+        let group_ns =
+            duration_ns.saturating_mul(device.compute_units) / shape.items.div_ceil(shape.group);
         if shape.units <= device.compute_units / 2 {
             self.too_few_items.add(shape, duration_ns, launch.weight);
         } else if lanes_used < 0.6

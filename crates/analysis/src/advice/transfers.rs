@@ -52,11 +52,14 @@ impl PageableTransfers {
         use CommandType::*;
         match &event.kind {
             // In format 1 it is unknown where memory lives, so any of it may be pinned.
-            Kind::Fact(AnyFact::Alloc(alloc)) if matches!(alloc.placement, None | Some(Placement::Host | Placement::Shared)) => {
+            Kind::Fact(AnyFact::Alloc(alloc))
+                if matches!(alloc.placement, None | Some(Placement::Host | Placement::Shared)) =>
+            {
                 self.largest_pinned_bytes = self.largest_pinned_bytes.max(alloc.bytes);
             }
             Kind::Command(Command {
-                r#type: ReadBuffer | WriteBuffer | ReadBufferRect | WriteBufferRect | ReadImage | WriteImage,
+                r#type:
+                    ReadBuffer | WriteBuffer | ReadBufferRect | WriteBufferRect | ReadImage | WriteImage,
                 direction: Some(Direction::HostToDevice | Direction::DeviceToHost),
                 state: State::Timed,
                 bytes: Some(size @ LARGE_TRANSFER_BYTES..),
@@ -64,7 +67,9 @@ impl PageableTransfers {
                 ..
             }) if *size > self.largest_pinned_bytes => {
                 let process = &context.processes[event.process];
-                let discrete = process.device(*device).is_some_and(|device| device.kind == "gpu" && device.unified_memory == Some(false));
+                let discrete = process.device(*device).is_some_and(|device| {
+                    device.kind == "gpu" && device.unified_memory == Some(false)
+                });
                 if discrete && process.records("memory") && process.trimmed_ns.is_none() {
                     self.count += 1;
                     grow(&mut self.bytes, *size);
@@ -105,6 +110,9 @@ pub fn unused(run: &Run) -> Option<Advice> {
             duration(uploads.total_ns),
             describe_buffer(worst)
         );
-        Advice { cost_ns: Some(uploads.total_ns), ..run.advice(&UNUSED_TRANSFERS, uploads.total_ns, message) }
+        Advice {
+            cost_ns: Some(uploads.total_ns),
+            ..run.advice(&UNUSED_TRANSFERS, uploads.total_ns, message)
+        }
     })
 }

@@ -64,7 +64,8 @@ const TIMING_OVERHEAD: Rule = Rule {
 };
 
 pub fn advise(run: &Run) -> impl Iterator<Item = Advice> {
-    let rules = [small_blocking_transfers, read_back_in_loop, finish_after_every_launch, launch_bound];
+    let rules =
+        [small_blocking_transfers, read_back_in_loop, finish_after_every_launch, launch_bound];
     rules.into_iter().filter_map(|rule| rule(run))
 }
 
@@ -82,9 +83,13 @@ fn small_blocking_transfers(run: &Run) -> Option<Advice> {
 fn read_back_in_loop(run: &Run) -> Option<Advice> {
     let Pattern { count: times, cost_ns, guessed } = run.pace.read_backs;
     (times >= OFTEN && run.matters(cost_ns, 5)).then(|| {
-        let mut message = format!("{} times the host waited to read a small value after a kernel", count(times));
+        let mut message =
+            format!("{} times the host waited to read a small value after a kernel", count(times));
         if !guessed {
-            message += &format!("; with the idle time up to the next launch, that took {}", duration(cost_ns));
+            message += &format!(
+                "; with the idle time up to the next launch, that took {}",
+                duration(cost_ns)
+            );
         }
         run.advice(&READ_BACK_IN_LOOP, cost_ns, message + ".")
     })
@@ -113,7 +118,9 @@ fn round_trips(run: &Run, rule: &Rule, evidence: String, pattern: Pattern) -> Op
 fn launch_bound(run: &Run) -> Option<Advice> {
     let (launches, running_ns) = (run.pace.short_launches, run.pace.short_launches_ns);
     let affected_ns = launches.cost_ns.saturating_add(running_ns);
-    let bound = launches.count >= MANY_LAUNCHES && launches.cost_ns >= running_ns / 4 && run.matters(affected_ns, 10);
+    let bound = launches.count >= MANY_LAUNCHES
+        && launches.cost_ns >= running_ns / 4
+        && run.matters(affected_ns, 10);
     bound.then(|| {
         let message = format!(
             "{} launches took under {} each: on average they ran for {}, with {} between them.",
@@ -140,7 +147,9 @@ impl GpuLaunches {
     pub fn add(&mut self, event: &Event, context: &Context) {
         if let Kind::Command(launch) = &event.kind
             && launch.class == Class::Kernel
-            && context.processes[event.process].device(launch.device).is_some_and(|device| device.kind == "gpu")
+            && context.processes[event.process]
+                .device(launch.device)
+                .is_some_and(|device| device.kind == "gpu")
         {
             self.timed += u64::from(launch.state == State::Timed);
             self.sampled |= launch.state == State::Untimed;

@@ -62,11 +62,13 @@ impl Rises {
     /// sizes raises the peak too, but frees as it goes.
     pub fn growth(&self) -> Option<Growth> {
         let (first, launches) = (self.first?, self.launches());
-        let after = |quarter| self.levels.iter().rfind(|level| level.launches <= launches * quarter / 4);
+        let after =
+            |quarter| self.levels.iter().rfind(|level| level.launches <= launches * quarter / 4);
         let marks = [after(1)?, after(2)?, after(3)?, after(4)?];
         let least_bytes = (marks[3].bytes - marks[0].bytes) / 6;
         let grew = |pair: &[&Level]| {
-            pair[1].count >= pair[0].count + LEAST_ALLOCATIONS && pair[1].bytes - pair[0].bytes >= least_bytes
+            pair[1].count >= pair[0].count + LEAST_ALLOCATIONS
+                && pair[1].bytes - pair[0].bytes >= least_bytes
         };
         marks.windows(2).all(grew).then(|| Growth {
             launches,

@@ -8,11 +8,15 @@ use super::uploads::UploadWatch;
 use super::{Buffer, Findings, MOST_LISTED, PeakGroup, Unused, keep_most_used};
 use crate::processes::Process;
 use crate::{Context, grow};
+use clprof_api::Function;
 use clprof_format::read::{AnyFact, Class, Command, Event, Kind, State};
 use clprof_format::schema::{Alloc, CommandType, Direction, ObjectType, Placement};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
+
+const LAUNCH: Function = Function::of_row("clEnqueueNDRangeKernel");
+const SET_EXEC_INFO: Function = Function::of_row("clSetKernelExecInfo");
 
 /// How many freed objects wait for their commands.
 const MOST_FREED: usize = 16_384;
@@ -71,9 +75,11 @@ struct Groups(BTreeMap<(Option<String>, ObjectType, u64), PeakGroup>);
 impl Ledger {
     pub fn add(&mut self, event: &Event, context: &Context) {
         match &event.kind {
-            Kind::Call(call) if call.command.is_some() && event.name == "clEnqueueNDRangeKernel" => {
+            Kind::Call(call) if call.command.is_some() && call.function == Some(LAUNCH) => {
                 self.rises.enqueued(self.live_bytes, self.live_count);
             }
+            // A kernel may then reach a buffer through a pointer, without having it as an argument.
+            Kind::Call(call) if call.function == Some(SET_EXEC_INFO) => self.hidden_uses = true,
             Kind::Command(command) => self.command(event, command, context),
             Kind::Fact(AnyFact::Alloc(alloc)) => self.allocated(event.process, alloc),
             Kind::Fact(AnyFact::Free(free)) => self.free(free.id),
@@ -105,7 +111,10 @@ impl Ledger {
         let mut objects: Vec<_> = self.objects.values().collect();
         objects.sort_by_key(|object| object.buffer.id);
         objects.into_iter().for_each(|object| totals.add(object, self.peak_clock));
-        let shows_every_use = process.is_whole() && process.records("sync") && !self.hidden_uses && self.commands_without_buffer == 0;
+        let shows_every_use = process.is_whole()
+            && process.records("sync")
+            && !self.hidden_uses
+            && self.commands_without_buffer == 0;
         let unused = Unused { allocations: totals.unused_at_peak.largest_first(), ..totals.unused };
         Findings {
             peak_bytes: self.peak_bytes,
@@ -139,7 +148,17 @@ impl Ledger {
             variants: Vec::new(),
         };
         let (counted, uploads) = (!alloc.host_pointer, UploadWatch::default());
-        self.objects.insert(id, Object { buffer, counted, allocated_at: self.clock, freed_at: None, used: false, uploads });
+        self.objects.insert(
+            id,
+            Object {
+                buffer,
+                counted,
+                allocated_at: self.clock,
+                freed_at: None,
+                used: false,
+                uploads,
+            },
+        );
         if counted {
             grow(&mut self.live_bytes, bytes);
             self.live_count += 1;
@@ -180,7 +199,9 @@ impl Ledger {
 
     fn command(&mut self, event: &Event, command: &Command, context: &Context) {
         use CommandType::*;
-        self.hidden_uses |= matches!(command.r#type, CommandBuffer | NativeKernel | Untraced | GenerateMipmap) || command.state == State::Failed;
+        self.hidden_uses |=
+            matches!(command.r#type, CommandBuffer | NativeKernel | Untraced | GenerateMipmap)
+                || command.state == State::Failed;
         if command.class == Class::Kernel {
             self.rises.ran(self.live_bytes, self.live_count);
         }
@@ -207,7 +228,9 @@ impl Buffer {
     fn used_by(&mut self, command: &Command, context: &Context) {
         if command.class == Class::Kernel {
             self.launches += 1;
-            let new = |variant: &_| self.variants.len() < MOST_KERNELS && !self.variants.contains(variant);
+            let new = |variant: &_| {
+                self.variants.len() < MOST_KERNELS && !self.variants.contains(variant)
+            };
             self.variants.extend(context.variants.current().filter(new));
         }
         // A migration has the size of all its objects together.
@@ -224,8 +247,10 @@ impl Totals {
     fn add(&mut self, object: &Object, peak_clock: u64) {
         let buffer = &object.buffer;
         // The host can reach any other memory without a command, and so can a kernel through a pointer.
-        let only_by_commands = buffer.r#type.is_mem_object() && buffer.placement == Some(Placement::Device);
-        let was_live = object.allocated_at <= peak_clock && object.freed_at.is_none_or(|at| at > peak_clock);
+        let only_by_commands =
+            buffer.r#type.is_mem_object() && buffer.placement == Some(Placement::Device);
+        let was_live =
+            object.allocated_at <= peak_clock && object.freed_at.is_none_or(|at| at > peak_clock);
         if object.counted && was_live {
             self.at_peak.add(buffer);
             if only_by_commands && !object.used {

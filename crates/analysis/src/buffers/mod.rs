@@ -83,7 +83,9 @@ impl fmt::Display for PeakGroup {
         let (size, each) = (bytes(self.bytes), bytes(self.bytes / self.count.max(1)));
         match (&self.name, self.count) {
             (Some(name), 1) => write!(f, "{size} in '{name}'"),
-            (Some(name), many) => write!(f, "{size} in {} named '{name}'", things(many, self.r#type)),
+            (Some(name), many) => {
+                write!(f, "{size} in {} named '{name}'", things(many, self.r#type))
+            }
             (None, 1) => write!(f, "{size} in {} {}", noun(self.r#type), self.id),
             (None, many) => write!(f, "{size} in {} of {each}", things(many, self.r#type)),
         }

@@ -46,10 +46,14 @@ impl UploadWatch {
             return;
         }
         let bytes = command.bytes.unwrap_or(0);
-        let range = offset.filter(|_| command.r#type == WriteBuffer).map(|start| start..start.saturating_add(bytes));
+        let range = offset
+            .filter(|_| command.r#type == WriteBuffer)
+            .map(|start| start..start.saturating_add(bytes));
         let upload = Uploads { count: 1, bytes, total_ns: event.duration_ns };
         if let Some((earlier, covered)) = self.latest.replace((upload, range.clone())) {
-            let replaced = range.zip(covered).is_some_and(|(new, old)| new.start <= old.start && old.end <= new.end);
+            let replaced = range
+                .zip(covered)
+                .is_some_and(|(new, old)| new.start <= old.start && old.end <= new.end);
             if replaced { &mut self.overwritten } else { &mut self.waiting }.add(earlier);
         }
     }
@@ -59,7 +63,10 @@ impl UploadWatch {
         let mut unused = Uploads::default();
         if !self.reordered {
             let latest = self.latest.as_ref().map(|latest| latest.0);
-            [self.overwritten, self.waiting].into_iter().chain(latest).for_each(|part| unused.add(part));
+            [self.overwritten, self.waiting]
+                .into_iter()
+                .chain(latest)
+                .for_each(|part| unused.add(part));
         }
         unused
     }

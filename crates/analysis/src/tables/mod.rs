@@ -11,6 +11,7 @@ pub use transfers::TransferAnalysis;
 
 use crate::statistics::{Statistics, Total};
 use crate::sum;
+use crate::timeline::{Compilation, HeldUpLaunches};
 use clprof_format::schema::Direction;
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -141,6 +142,21 @@ impl Row {
     /// The variant's label, or else the name.
     pub fn label(&self) -> &str {
         self.label.as_deref().unwrap_or(&self.name)
+    }
+
+    /// The launches in a variant's row that could not end while the driver compiled.
+    pub fn held_up<'a>(
+        &'a self,
+        compilation: &'a Compilation,
+    ) -> impl Iterator<Item = &'a HeldUpLaunches> {
+        let variant = self.kernel.as_ref().and_then(|kernel| kernel.variant);
+        compilation.held_up.iter().filter(move |held| {
+            held.variant == variant
+                && held.kernel == self.name
+                && self.process.is_none_or(|process| process == held.process)
+                && self.device.is_none_or(|device| device == held.device)
+                && (self.shape.global.is_none() || self.shape == held.shape)
+        })
     }
 
     /// The rows that this one is split into, or else itself.

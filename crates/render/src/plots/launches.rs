@@ -31,7 +31,8 @@ pub fn by_number(report: &Report, _: Detail) -> Markup {
 fn plot(series: &Series) -> Markup {
     let timed = (0_u64..).zip(&series.bins).filter(|(_, bin)| bin.count > 0);
     let extremes = timed.clone().flat_map(|(_, bin)| [bin.min_ns, bin.max_ns]);
-    let (shortest, longest) = (extremes.clone().min().unwrap_or(0), extremes.clone().max().unwrap_or(0));
+    let (shortest, longest) =
+        (extremes.clone().min().unwrap_or(0), extremes.clone().max().unwrap_or(0));
     let mut svg = Svg::new(PLOT_WIDTH, HEIGHT);
     svg.left = 56.0;
     let x = svg.x_axis(Axis::linear(Unit::Count, series.launches));
@@ -40,13 +41,23 @@ fn plot(series: &Series) -> Markup {
         false => Axis::linear(Unit::Nanoseconds, longest.saturating_add(longest / 8)),
     });
     for (index, bin) in timed {
-        let (first, last) = ((index << series.shift) + 1, ((index + 1) << series.shift).min(series.launches));
+        let (first, last) =
+            ((index << series.shift) + 1, ((index + 1) << series.shift).min(series.launches));
         let (left, mean_ns) = (x.at(first.midpoint(last)), bin.total_ns / bin.count);
-        let which = if first == last { count(first) } else { format!("{} to {}", count(first), count(last)) };
+        let which = if first == last {
+            count(first)
+        } else {
+            format!("{} to {}", count(first), count(last))
+        };
         if bin.min_ns < bin.max_ns {
             svg.line("kernel spread", [left, y.at(bin.min_ns)], [left, y.at(bin.max_ns)]);
         }
-        svg.circle("kernel", [left, y.at(mean_ns)], 1.8, &format!("launch {which}: {}", duration(mean_ns)));
+        svg.circle(
+            "kernel",
+            [left, y.at(mean_ns)],
+            1.8,
+            &format!("launch {which}: {}", duration(mean_ns)),
+        );
     }
     figure(&shorten(&series.label, 48), &[], svg)
 }

@@ -2,8 +2,8 @@
 
 pub mod activity;
 pub mod counters;
-pub mod launches;
 pub mod durations;
+pub mod launches;
 pub mod memory;
 pub mod svg;
 pub mod time_split;

@@ -9,12 +9,14 @@ use clprof_text::{bytes, counted, duration};
 /// A list for each piece of advice, most important first. A brief report explains only the first.
 pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
     let list = |(place, advice): (usize, &Advice)| {
-        let mut list = List { tone: Tone::Plain, title: title(place + 1, advice), ..List::default() };
+        let mut list =
+            List { tone: Tone::Plain, title: title(place + 1, advice), ..List::default() };
         if detail.brief && place > 0 {
             list.title += &format!(": {}", advice.action);
             list.title.extend(advice.subject.as_ref().map(|kernel| format!(" in {kernel}")));
         } else {
-            list.entries = [advice.message.clone(), format!("Fix: {}", advice.fix)].map(Entry::from).into();
+            list.entries =
+                [advice.message.clone(), format!("Fix: {}", advice.fix)].map(Entry::from).into();
         }
         list
     };

@@ -19,7 +19,8 @@ pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
     }
     let all = &report.buffers;
     let headings = ["Buffers", "Size", "Lives in", "To device", "To host", "Launches", "Kernels"];
-    let mut table = Table { words: vec![2, 6], optional: &["Launches", "Lives in"], ..Table::new(&headings) };
+    let mut table =
+        Table { words: vec![2, 6], optional: &["Launches", "Lives in"], ..Table::new(&headings) };
     let traffic = |size: u64| or_dash((size > 0).then_some(size), bytes);
     let width = if detail.is_full() { FULL_KERNELS_WIDTH } else { KERNELS_WIDTH };
     for buffer in all.buffers.iter().take(detail.rows) {
@@ -33,10 +34,14 @@ pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
             kernels(&buffer.kernels, width),
         ]);
     }
-    table.footnotes.extend(more(all.buffers.len() - table.rows.len() + all.buffers_omitted as usize));
+    table
+        .footnotes
+        .extend(more(all.buffers.len() - table.rows.len() + all.buffers_omitted as usize));
     if all.commands_without_buffer > 0 {
         let commands = counted(all.commands_without_buffer, "command");
-        table.footnotes.push(format!("No row counts {commands}, whose memory was no longer known."));
+        table
+            .footnotes
+            .push(format!("No row counts {commands}, whose memory was no longer known."));
     }
     blocks([table])
 }

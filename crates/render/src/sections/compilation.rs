@@ -1,9 +1,10 @@
 //! The time that the driver took to compile each program, and the launches that this held up.
 
 use crate::Detail;
-use crate::blocks::{Block, Table, blocks, or_dash};
+use crate::blocks::{Block, List, Table, blocks, or_dash};
 use clprof_analysis::Report;
 use clprof_analysis::timeline::{CompiledProgram, HeldUpLaunches};
+use clprof_terminal::shorten;
 use clprof_text::{count, counted, duration};
 
 /// A summary lists compilation only if it took this long, and this share of the run.
@@ -13,6 +14,9 @@ const LEAST_SHARE: f64 = 0.1;
 /// How many of a program's kernels its row names.
 const MOST_KERNELS: usize = 3;
 
+/// The most characters of a kernel's label in the line of a brief summary.
+const LONGEST_KERNEL: usize = 32;
+
 pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
     let compilation = &report.timeline.compilation;
     let run_ns = report.timeline.paces.iter().map(|pace| pace.wall_ns).max().unwrap_or(0);
@@ -20,6 +24,9 @@ pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
         && compilation.total_ns as f64 >= LEAST_SHARE * run_ns as f64;
     if !(matters || detail.is_full() || !compilation.held_up.is_empty()) {
         return Vec::new();
+    }
+    if detail.brief {
+        return blocks(in_one_line(report));
     }
     let headings = ["Compilation", "Builds", "Building", "For binaries", "At launch", "In all"];
     let rows = detail.minor().rows;
@@ -31,6 +38,31 @@ pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
         table.footnotes.push(format!("Held up by a compilation: {launches}."));
     }
     blocks([table])
+}
+
+/// The table of kernels marks the launches that were held up, so a brief summary need not list them.
+fn in_one_line(report: &Report) -> Option<List> {
+    let compilation = &report.timeline.compilation;
+    let mut title = format!("Compilation: {}", duration(compilation.total_ns));
+    let longest = compilation.programs.first()?;
+    if let Some(program) = &longest.program {
+        title += &match compilation.programs.len() {
+            1 => format!(" for {program}"),
+            all => format!(
+                " for {} programs, of which {} for {program}",
+                count(all as u64),
+                duration(longest.total_ns)
+            ),
+        };
+        let others = if longest.kernels.len() > 1 { ", …" } else { "" };
+        title.extend(
+            longest
+                .kernels
+                .first()
+                .map(|kernel| format!(" ({}{others})", shorten(kernel, LONGEST_KERNEL))),
+        );
+    }
+    Some(List { title, ..List::default() })
 }
 
 fn cells(report: &Report, program: &CompiledProgram) -> Vec<String> {

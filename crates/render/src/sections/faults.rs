@@ -5,7 +5,7 @@ use crate::markup::{Text, code};
 use crate::{Detail, Medium};
 use clprof_analysis::Report;
 use clprof_analysis::failed_builds::FailedBuild;
-use clprof_analysis::faults::Unfinished;
+use clprof_analysis::faults::{Unfinished, is_a_query};
 use clprof_format::read::State;
 use clprof_text::{count, duration};
 use maud::{Markup, html};
@@ -55,7 +55,10 @@ fn logs(report: &Report, _: Detail) -> Markup {
 
 pub fn failures(report: &Report, detail: Detail) -> Vec<Block> {
     let table = Table { words: vec![1, 2], ..Table::new(&["Failures", "Kind", "Why", "Count"]) };
-    blocks([table.fill(&report.failures, detail.rows, |failure| {
+    // Programs ask for what a driver may not know, so a brief summary leaves their failed queries out.
+    let failures =
+        report.failures.iter().filter(|failure| !(detail.brief && is_a_query(&failure.name)));
+    blocks([table.fill(failures, detail.rows, |failure| {
         let why = match (failure.state, failure.reason.as_deref()) {
             (State::Invalid, Some(reason)) => format!("impossible times: {reason}"),
             (State::Invalid, None) => "impossible times".into(),

@@ -2,8 +2,8 @@
 
 use crate::blocks::{Block, Entry, List, Table, Tone, blocks};
 use crate::labels::stack;
-use clprof_analysis::names::things;
 use crate::{Detail, Medium};
+use clprof_analysis::names::things;
 use clprof_analysis::objects::{Leak, Misuse};
 use clprof_analysis::{Report, sum};
 use clprof_format::schema::{Frame, ObjectCount};
@@ -17,7 +17,11 @@ const STACK_HINT: &str = "Record with --leaks to see the function, file and line
 
 pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
     let findings = leaks(report, detail).into_iter().chain(misuse(report, detail));
-    (!detail.brief).then(|| counts(&report.objects.objects, detail)).into_iter().chain(blocks(findings)).collect()
+    (!detail.brief)
+        .then(|| counts(&report.objects.objects, detail))
+        .into_iter()
+        .chain(blocks(findings))
+        .collect()
 }
 
 fn counts(objects: &[ObjectCount], detail: Detail) -> Block {
@@ -58,7 +62,10 @@ fn leaks(report: &Report, detail: Detail) -> Option<List> {
         |leak: &Leak| Leak { stack: excerpt(&leak.stack, frames(detail)).into(), ..leak.clone() };
     let mut shown = Leak::grouped(objects.leaks.iter().map(cut));
     // Without stacks, a line holds all that there is to say.
-    if detail.brief && !shown.is_empty() && shown.iter().all(|leak| leak.stack.is_empty() && leak.names.is_empty()) {
+    if detail.brief
+        && !shown.is_empty()
+        && shown.iter().all(|leak| leak.stack.is_empty() && leak.names.is_empty())
+    {
         let kinds: Vec<_> = shown.iter().map(|leak| things(leak.count, leak.r#type)).collect();
         title += &format!(": {}", kinds.join(", "));
         shown.clear();

@@ -2,11 +2,11 @@
 
 use crate::blocks::{Block, Entry, List, Tone, blocks};
 use crate::labels::stack;
-use clprof_analysis::names::things;
-use clprof_format::schema::BytesByPlacement;
 use crate::{Detail, plots};
+use clprof_analysis::names::things;
 use clprof_analysis::objects::{FailedAllocation, Owner};
 use clprof_analysis::{Report, sum};
+use clprof_format::schema::BytesByPlacement;
 use clprof_format::stack::excerpt;
 use clprof_text::{bytes, counted, duration};
 
@@ -29,7 +29,9 @@ fn peak(report: &Report, detail: Detail) -> Option<List> {
     if let Some(BytesByPlacement { device, host, shared }) = memory.peak_by_placement
         && device < memory.peak_bytes
     {
-        let parts = [(device, "device"), (host, "host"), (shared, "shared")].into_iter().filter(|part| part.0 > 0);
+        let parts = [(device, "device"), (host, "host"), (shared, "shared")]
+            .into_iter()
+            .filter(|part| part.0 > 0);
         let parts: Vec<_> = parts.map(|(size, place)| format!("{} {place}", bytes(size))).collect();
         title += &format!(" ({})", parts.join(", "));
     }
@@ -37,12 +39,17 @@ fn peak(report: &Report, detail: Detail) -> Option<List> {
         title += &when(report, memory.peak_process, memory.peak_after_ns);
     }
     let has_stacks = memory.peak_owners.iter().any(|owner| !owner.stack.is_empty());
-    let by_buffer = !groups.is_empty() && (!has_stacks || groups[0].name.is_some() && !detail.is_full());
+    let by_buffer =
+        !groups.is_empty() && (!has_stacks || groups[0].name.is_some() && !detail.is_full());
     let mut list = match by_buffer {
-        true if detail.brief => List { title: format!("{title}, with {}", groups[0]), ..List::default() },
+        true if detail.brief => {
+            List { title: format!("{title}, with {}", groups[0]), ..List::default() }
+        }
         true => {
-            let shown = &groups[..groups.len().min(if detail.is_full() { detail.rows } else { OWNERS })];
-            let mut list = List::new(Tone::Plain, title, shown, shown.len(), |group| group.to_string().into());
+            let shown =
+                &groups[..groups.len().min(if detail.is_full() { detail.rows } else { OWNERS })];
+            let mut list =
+                List::new(Tone::Plain, title, shown, shown.len(), |group| group.to_string().into());
             list.footnotes.extend(rest(memory.peak_bytes, shown.iter().map(|group| group.bytes)));
             list
         }

@@ -4,19 +4,25 @@ use crate::blocks::{Block, Entry, List, Table, Tone, blocks};
 use crate::labels::device_label;
 use crate::{Detail, plots};
 use clprof_analysis::Report;
-use clprof_analysis::timeline::{Cause, CriticalPath, DeviceTime, Gap, Idle, PathStep};
+use clprof_analysis::timeline::{
+    Cause, CriticalPath, DeviceTime, Gap, Idle, PathStep, SMALL_TRANSFER_BYTES,
+};
 use clprof_format::schema::Direction;
 use clprof_text::{count, duration, percent, rate};
 
 /// With more devices than this, each gets one row, not a table.
 const MOST_TABLES: usize = 2;
 
+/// How many rates of transfer a line has room for.
+const MOST_RATES: usize = 2;
+
 /// A smaller share of the wall time gets a row only on request.
 const LEAST_SHARE: f64 = 0.001;
 const LEAST_SHARE_IN_BRIEF: f64 = 0.02;
 
 pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
-    let mut section = vec![Block::Picture(plots::time_split::bars), Block::Picture(plots::activity::timeline)];
+    let mut section =
+        vec![Block::Picture(plots::time_split::bars), Block::Picture(plots::activity::timeline)];
     section.extend(blocks(tables(report, detail)));
     section.extend(blocks(critical_path(report, detail)));
     section
@@ -64,7 +70,7 @@ fn one_device(report: &Report, device: &DeviceTime, Detail { all, brief, .. }: D
     let overlap = (device.overlap_ns > 0)
         .then(|| format!("{} of it beside transfers", duration(device.overlap_ns)));
     row("kernels", device.kernels_ns, overlap.unwrap_or_default());
-    row("transfers", device.transfers_ns, bandwidth(device));
+    row("transfers", device.transfers_ns, bandwidth(device, all));
     row("idle", device.idle_ns, String::new());
     let least_share = if brief { LEAST_SHARE_IN_BRIEF } else { LEAST_SHARE };
     for idle in &device.idle {
@@ -81,8 +87,16 @@ fn one_device(report: &Report, device: &DeviceTime, Detail { all, brief, .. }: D
     table
 }
 
-fn bandwidth(device: &DeviceTime) -> String {
-    let rates = device.bandwidth.iter().filter_map(|transfers| {
+/// The rate of small transfers tells only how small they were, so a summary leaves it out.
+fn bandwidth(device: &DeviceTime, all: bool) -> String {
+    let mut directions: Vec<_> = device.bandwidth.iter().collect();
+    if !all {
+        directions
+            .retain(|transfers| transfers.bytes / transfers.count.max(1) > SMALL_TRANSFER_BYTES);
+        directions.sort_by_key(|transfers| std::cmp::Reverse(transfers.total_ns));
+        directions.truncate(MOST_RATES);
+    }
+    let rates = directions.into_iter().filter_map(|transfers| {
         let way = match transfers.direction {
             Direction::HostToDevice => "to device",
             Direction::DeviceToHost => "to host",

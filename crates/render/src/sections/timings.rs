@@ -6,7 +6,7 @@ use crate::{Detail, Medium, plots};
 use clprof_analysis::statistics::{Statistics, Total};
 use clprof_analysis::tables::{Row, Sort};
 use clprof_analysis::{Report, sum};
-use clprof_text::{bytes, count, duration, percent};
+use clprof_text::{bytes, count, counted, duration, percent};
 
 const FIGURES: [&str; 8] = ["Count", "Total", "Share", "Mean", "Min", "p50", "p99", "Max"];
 
@@ -29,12 +29,41 @@ pub fn kernels(report: &Report, detail: Detail) -> Vec<Block> {
             .push(Column { heading: "Source", cell: |rows| only(rows, |row| row.program.clone()) });
     }
     if shown.iter().any(|row| usual_shape(row).is_some()) {
-        let varies = |row: &&Row| row.kernel.iter().flat_map(|kernel| kernel.usual_shape).any(|usual| usual.count < row.stats.count);
-        columns.push(Column { heading: if shown.iter().any(varies) { "Usual shape" } else { "Shape" }, cell: |rows| only(rows, usual_shape) });
+        let varies = |row: &&Row| {
+            row.kernel
+                .iter()
+                .flat_map(|kernel| kernel.usual_shape)
+                .any(|usual| usual.count < row.stats.count)
+        };
+        columns.push(Column {
+            heading: if shown.iter().any(varies) { "Usual shape" } else { "Shape" },
+            cell: |rows| only(rows, usual_shape),
+        });
     }
     let mut table = timings(report, "Kernels", &columns, &rows, "kernel", detail);
+    mark_held_up(&mut table, shown, report);
     table.links = shown.iter().map(|row| source_link(report, row)).collect();
     vec![table.into(), Block::Picture(plots::launches::by_number)]
+}
+
+/// Marks the totals that include a wait for the compiler, which the driver's times do not tell from work.
+fn mark_held_up(table: &mut Table, shown: &[&Row], report: &Report) {
+    let Some(column) = table.headings.iter().position(|heading| heading == "Total") else { return };
+    let mut marked = Vec::new();
+    for (cells, row) in table.rows.iter_mut().zip(shown) {
+        let before = marked.len();
+        marked.extend(row.held_up(&report.timeline.compilation));
+        if marked.len() > before {
+            cells[column].insert(0, '*');
+        }
+    }
+    if !marked.is_empty() {
+        table.footnotes.push(format!(
+            "* Held up by a compilation: {}, whose {} include the wait for the compiler.",
+            counted(sum(marked.iter().map(|held| held.count)), "launch"),
+            duration(sum(marked.iter().map(|held| held.total_ns)))
+        ));
+    }
 }
 
 pub fn transfers(report: &Report, detail: Detail) -> Vec<Block> {
@@ -59,7 +88,11 @@ pub fn calls(report: &Report, detail: Detail) -> Vec<Block> {
 
 /// A brief report does not spend a line on saying that it left out one line.
 fn shown_rows(rows: &[&Row], detail: Detail) -> usize {
-    if detail.brief && rows.len() == detail.rows + 1 { rows.len() } else { detail.rows.min(rows.len()) }
+    if detail.brief && rows.len() == detail.rows + 1 {
+        rows.len()
+    } else {
+        detail.rows.min(rows.len())
+    }
 }
 
 /// A cell that makes sense for one row, and not for several together.

@@ -5,25 +5,44 @@ use clprof_terminal::shorten;
 use clprof_text::{count, counted, duration};
 use std::collections::BTreeSet;
 
-const LONGEST_COMMAND: usize = 60;
+const LONGEST_COMMAND: usize = 54;
 
-/// What ran, and for how long.
+/// What ran, and for how long. Whatever a process did before its first call is not in the trace.
 pub fn title(report: &Report) -> String {
     let processes = &report.processes;
     let longest = duration(processes.iter().map(|process| process.duration_ns).max().unwrap_or(0));
     if let [process] = processes.as_slice() {
         let command = match process.command_line.as_slice() {
             [] => process.name.clone(),
-            [_, arguments @ ..] => {
-                [std::slice::from_ref(&process.name), arguments].concat().join(" ")
-            }
+            [_, arguments @ ..] => command(&process.name, arguments),
         };
-        return format!("{} ran for {longest}", shorten(&command, LONGEST_COMMAND));
+        return format!("{command} ran for {longest} from its first OpenCL call");
     }
     let names = distinct(processes.iter().map(|process| process.name.as_str()));
     let hosts = processes.iter().map(|process| &process.host).collect::<BTreeSet<_>>().len() as u64;
     let hosts = if hosts > 1 { format!(" on {}", counted(hosts, "host")) } else { String::new() };
-    format!("{} processes of {names} ran{hosts} for up to {longest}", count(processes.len() as u64))
+    format!(
+        "{} processes of {names} ran{hosts} for up to {longest} from their first OpenCL calls",
+        count(processes.len() as u64)
+    )
+}
+
+/// A command that is too long first loses the folders of its paths.
+fn command(name: &str, arguments: &[String]) -> String {
+    let with = |show: fn(&str) -> &str| {
+        [name]
+            .into_iter()
+            .chain(arguments.iter().map(|word| show(word)))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    let whole = with(|word| word);
+    if whole.chars().count() <= LONGEST_COMMAND {
+        return whole;
+    }
+    let file_names =
+        with(|word| word.rsplit('/').next().filter(|_| !word.starts_with('-')).unwrap_or(word));
+    shorten(&file_names, LONGEST_COMMAND)
 }
 
 /// The devices' names, if any was used.

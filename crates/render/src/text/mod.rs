@@ -49,15 +49,16 @@ pub fn write(report: &Report, detail: Detail, out: &mut dyn Write, style: Style)
 fn head(report: &Report, page: &mut Page) -> io::Result<()> {
     let title = sections::title(report);
     match sections::devices(report) {
-        Some(devices) if title.width() + " on ".len() + devices.width() <= page.style.width() => {
-            page.line(Style::bold, "", &format!("{title} on {devices}"))?;
+        Some(devices) if title.width() + ", on ".len() + devices.width() <= page.style.width() => {
+            page.line(Style::bold, "", &format!("{title}, on {devices}"))?;
         }
         devices => {
             page.line(Style::bold, "", &title)?;
             devices.iter().try_for_each(|devices| page.line(Style::plain, "on ", devices))?;
         }
     }
-    let (failure, rest) = report.headline.split_at(report.failed_builds.len().min(report.headline.len()).min(1));
+    let (failure, rest) =
+        report.headline.split_at(report.failed_builds.len().min(report.headline.len()).min(1));
     failure.iter().try_for_each(|sentence| page.line(Style::red, "", sentence))?;
     if !rest.is_empty() {
         page.line(Style::plain, "", &rest.join(" "))?;

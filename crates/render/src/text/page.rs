@@ -105,7 +105,9 @@ impl Page<'_> {
     }
 
     pub fn list(&mut self, lists: impl IntoIterator<Item = List>) -> io::Result<()> {
-        lists.into_iter().try_for_each(|list| self.gap().and_then(|()| self.list_without_gap(&list)))
+        lists
+            .into_iter()
+            .try_for_each(|list| self.gap().and_then(|()| self.list_without_gap(&list)))
     }
 
     fn list_without_gap(&mut self, list: &List) -> io::Result<()> {

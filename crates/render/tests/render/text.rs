@@ -39,7 +39,10 @@ fn each_kind_of_run_reads_as_its_snapshot() {
 fn a_summary_fits_in_40_lines_and_says_how_to_see_the_rest() {
     let mut trace = scenes::healthy();
     for number in 0..30 {
-        trace.kernel(&format!("kernel{number}"), 64, 1000).call(&format!("call{number}"), 1000).write_buffer(64, 1000);
+        trace
+            .kernel(&format!("kernel{number}"), 64, 1000)
+            .call(&format!("call{number}"), 1000)
+            .write_buffer(64, 1000);
     }
     let mut out = Vec::new();
     render::text::summary(&report_of(&trace), &mut out, Style::default()).unwrap();

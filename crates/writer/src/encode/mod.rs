@@ -306,7 +306,11 @@ impl Encoder {
         let packets = &mut self.out.packets;
         self.ledger.show_counts(packets);
         match &mut self.out.summaries {
-            Some(summaries) => summaries.write(packets, now),
+            Some(summaries) => {
+                // A reader must meet each variant before the rows that name it.
+                packets.flush_lasting();
+                summaries.write(packets, now);
+            }
             None => packets.flush(),
         }
         self.ledger.finish(packets, now, end.ending == Ending::Exit);

@@ -263,6 +263,11 @@ impl Packets {
         self.flush_as(Keep::Snapshot { tag: self.tag, is_last: false });
     }
 
+    /// Hands over the facts that stay, so that they precede whatever is written next.
+    pub fn flush_lasting(&mut self) {
+        self.flush_stream(LASTING, Keep::Always);
+    }
+
     /// Hands over all that there is as the last snapshot. The end of the process is then never in
     /// the file beside older statistics.
     pub fn flush_last_snapshot(&mut self) {
