@@ -288,7 +288,7 @@ impl Collector {
             self.rounds_done.store(asked, SeqCst);
             if Instant::now() >= next_check {
                 next_check = Instant::now() + Duration::from_millis(500);
-                clprof_os::process::exit_if_only_ours_remain();
+                clprof_os::last_thread::exit_for_older_glibc();
             }
         }
     }

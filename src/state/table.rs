@@ -1,6 +1,9 @@
 //! A map from handles to objects that takes no lock.
 //!
-//! Entries are never freed, only reused for another handle of the same bucket. So a program that
+//! Each bucket is a tree, and further bits of a handle's hash choose its path from the root. A handle's
+//! entry may be anywhere on that path, whose length grows with the logarithm of the number of objects.
+//!
+//! Entries are never freed, only reused for another handle whose path they are on. So a program that
 //! races with its own release can get a wrong answer here, but never a dangling one. The entry of a
 //! released object stays until it is reused, which is how a use after release is recognised.
 
@@ -13,6 +16,8 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
 
 const BUCKET_BITS: u32 = 15;
+/// Each step down a tree takes this many bits of the hash.
+const STEP_BITS: u32 = 2;
 
 /// `Object::counts` has the program's references in its low half, and the holds in its high half.
 const REFERENCE: u64 = 1;
@@ -47,7 +52,7 @@ pub struct Object {
     key: AtomicU64,
     context: AtomicU64,
     flags: AtomicU8,
-    next: AtomicRef<Object>,
+    children: [AtomicRef<Object>; 1 << STEP_BITS],
     /// The object that this one was made from, and holds.
     pub parent: AtomicRef<Object>,
     /// The state of a queue, or of the queue that an event's command was enqueued on.
@@ -150,21 +155,33 @@ impl Table {
         Self(unsafe { Box::new_zeroed().assume_init() })
     }
 
+    /// The links on a handle's path. The last one is empty.
     #[inline]
-    fn bucket(&self, handle: usize) -> &AtomicRef<Object> {
-        &self.0
-            [((handle as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - BUCKET_BITS)) as usize]
+    fn path(&self, handle: usize) -> impl Iterator<Item = &AtomicRef<Object>> {
+        let mut hash = (handle as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let mut next_bits = move |bits: u32| {
+            hash = hash.rotate_left(bits);
+            (hash % (1 << bits)) as usize
+        };
+        let (bucket, mut last) = (&self.0[next_bits(BUCKET_BITS)], None::<&AtomicRef<Object>>);
+        std::iter::from_fn(move || {
+            last = Some(match last {
+                None => bucket,
+                Some(link) => &link.get()?.children[next_bits(STEP_BITS)],
+            });
+            last
+        })
     }
 
     #[inline]
-    fn chain(&self, handle: usize) -> impl Iterator<Item = &'static Object> {
-        std::iter::successors(self.bucket(handle).get(), |object| object.next.get())
+    fn entries(&self, handle: usize) -> impl Iterator<Item = &'static Object> {
+        self.path(handle).map_while(AtomicRef::get)
     }
 
     /// The object that has, or last had, this handle.
     #[inline]
     pub fn find(&self, handle: usize) -> Option<&'static Object> {
-        if handle == 0 { None } else { self.chain(handle).find(|object| object.has(handle)) }
+        if handle == 0 { None } else { self.entries(handle).find(|object| object.has(handle)) }
     }
 
     /// Adds an object with one reference. An earlier entry for the handle must have been detached.
@@ -176,7 +193,7 @@ impl Table {
         flags: u8,
     ) -> &'static Object {
         let object =
-            self.chain(handle).find(|object| object.claim()).unwrap_or_else(|| self.grow(handle));
+            self.entries(handle).find(|object| object.claim()).unwrap_or_else(|| self.grow(handle));
         object.handle.store(handle, Relaxed);
         object.key.store(key.0, Relaxed);
         object.context.store(context.0, Relaxed);
@@ -193,13 +210,9 @@ impl Table {
     fn grow(&self, handle: usize) -> &'static Object {
         let object =
             Box::leak(Box::new(Object { counts: BEING_FILLED.into(), ..Object::default() }));
-        loop {
-            let first = self.bucket(handle).get();
-            object.next.set(first);
-            if self.bucket(handle).replace_if(first, object) {
-                return object;
-            }
-        }
+        // A link that another thread fills first leads on to more links, so one of them stays free.
+        self.path(handle).find(|link| link.replace_if(None, object));
+        object
     }
 }
 
@@ -210,8 +223,8 @@ mod tests {
     #[test]
     fn threads_that_share_a_bucket_find_only_their_own_objects() {
         let table = &Table::new();
-        let handles: Vec<_> =
-            (1..).filter(|&h| std::ptr::eq(table.bucket(h), table.bucket(1))).take(4).collect();
+        let bucket = |handle| table.path(handle).next().unwrap();
+        let handles: Vec<_> = (1..).filter(|&h| std::ptr::eq(bucket(h), bucket(1))).take(4).collect();
         std::thread::scope(|scope| {
             for &handle in &handles {
                 scope.spawn(move || {
@@ -226,6 +239,16 @@ mod tests {
                 });
             }
         });
-        assert!(table.chain(1).count() <= 16);
+        assert!(table.entries(1).count() <= 16);
+    }
+
+    #[test]
+    fn paths_stay_short_among_many_objects() {
+        let (table, handles) = (Table::new(), (1..=1 << 19).map(|index| index * 48));
+        handles.clone().for_each(|it| _ = table.insert(it, ObjectKey(it as u64), ObjectKey::NONE, 0));
+        for handle in handles {
+            assert_eq!(table.find(handle).unwrap().key(), ObjectKey(handle as u64));
+            assert!(table.entries(handle).count() <= 6);
+        }
     }
 }

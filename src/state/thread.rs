@@ -1,5 +1,6 @@
 //! What each thread of the program records with.
 
+use super::unsent::Unsent;
 use super::{Session, guard, lock};
 use clprof_api::Function;
 use clprof_os::clock::Ticks;
@@ -38,6 +39,8 @@ static HAND_BACK: AtThreadExit = AtThreadExit::new(hand_back);
 pub struct Thread {
     pub session: &'static Session,
     pub ring: RingWriter,
+    /// The notes about this thread that have found no room yet.
+    unsent: Unsent,
     ticks: Ticks,
     random: AtomicU64,
     /// The innermost wrapper that the thread is in, as an [`InCall`].
@@ -102,6 +105,7 @@ impl Thread {
         Some(Box::leak(Box::new(Self {
             session,
             ring,
+            unsent: Unsent::default(),
             ticks: control.ticks(),
             random,
             in_call: AtomicUsize::new(InCall::NONE.0),
@@ -160,6 +164,12 @@ impl Thread {
         self.send_reliably(Note::KIND, time, &note.to_words());
     }
 
+    /// As [`define`](Self::define), for a note that only this thread may send.
+    pub fn define_own(&self, note: &Note) {
+        let control = self.session.spool.control();
+        self.unsent.send(&self.ring, control, Note::KIND, self.now(), &note.to_words());
+    }
+
     #[inline]
     fn send_reliably(&self, kind: u8, time: u64, words: &[u64]) {
         self.session.unsent.send(&self.ring, self.session.spool.control(), kind, time, words);
@@ -169,6 +179,7 @@ impl Thread {
     #[inline]
     pub fn resend(&self) {
         self.session.unsent.resend(&self.ring);
+        self.unsent.resend(&self.ring);
     }
 
     /// Tells the user something, through the trace and the report.
@@ -200,6 +211,10 @@ extern "C" fn hand_back(_: *mut std::ffi::c_void) {
         // A `longjmp` may have taken the thread out of a call without its wrapper noticing.
         thread.ring.show_call((0, 0));
         thread.set_in_call(InCall::NONE);
-        guard(|| lock(&thread.session.idle_threads).push(thread));
+        guard(|| {
+            thread.resend();
+            thread.unsent.give_up(thread.session.spool.control());
+            lock(&thread.session.idle_threads).push(thread);
+        });
     }
 }

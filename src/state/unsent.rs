@@ -79,9 +79,10 @@ impl Unsent {
         self.has_records.store(!backlog.records.is_empty(), Release);
     }
 
-    /// At exit, counts the records that never found room as lost.
+    /// Counts the records that never found room as lost.
     pub fn give_up(&self, control: &Control) {
         let backlog = std::mem::take(&mut *lock(&self.backlog));
+        self.has_records.store(false, Release);
         backlog.records.iter().for_each(|_| control.count_lost());
     }
 }

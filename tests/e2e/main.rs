@@ -23,6 +23,7 @@ mod export;
 mod extensions;
 mod foreign;
 mod growth;
+mod hazards;
 mod install;
 mod loaders;
 mod memory;
@@ -72,6 +73,7 @@ fn main() -> std::process::ExitCode {
         extensions::tests,
         foreign::tests,
         growth::tests,
+        hazards::tests,
         install::tests,
         loaders::tests,
         memory::tests,

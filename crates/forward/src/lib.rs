@@ -16,9 +16,11 @@
 mod chain;
 mod image;
 mod loaders;
+mod stderr;
 mod stubs;
 
-use core::ffi::{CStr, c_char};
+use core::ffi::c_char;
+use stderr::warn;
 
 #[link(name = "c")]
 #[link(name = "dl")]
@@ -43,16 +45,6 @@ static CONSTRUCTOR: extern "C" fn() = loaders::attach_new;
 #[unsafe(no_mangle)]
 pub extern "C" fn __asan_default_options() -> *const c_char {
     c"verify_asan_link_order=0".as_ptr()
-}
-
-/// Tells the user that calls go unrecorded.
-fn warn(library: &CStr, problem: &CStr) {
-    let parts = [c"clprof: ", library, c": ", problem, c"\n"].map(|part| libc::iovec {
-        iov_base: part.as_ptr().cast_mut().cast(),
-        iov_len: part.count_bytes(),
-    });
-    // SAFETY: each part describes a live string.
-    unsafe { libc::writev(libc::STDERR_FILENO, parts.as_ptr(), parts.len() as i32) };
 }
 
 #[cfg(panic = "abort")]

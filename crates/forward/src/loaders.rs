@@ -16,7 +16,11 @@ pub extern "C" fn attach_new() {
         if !core::mem::take(&mut first) {
             return;
         }
-        let new = program.loads().wrapping_sub(SEEN.swap(program.loads(), Ordering::Relaxed));
+        let seen = SEEN.swap(program.loads(), Ordering::Relaxed);
+        if seen == 0 {
+            crate::stderr::remember();
+        }
+        let new = program.loads().wrapping_sub(seen);
         if new == 0 {
             return;
         }

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -60,21 +61,86 @@ fn identity(descriptor: RawFd) -> Option<(u64, u64)> {
     Some((status.st_dev as u64, status.st_ino as u64))
 }
 
-/// Remembers what standard error is now. If the program later puts a file of its own in that place,
-/// [`say`] keeps out of it.
-pub fn remember_stderr() -> Option<(u64, u64)> {
-    static STDERR: OnceLock<Option<(u64, u64)>> = OnceLock::new();
-    *STDERR.get_or_init(|| identity(libc::STDERR_FILENO))
+/// What descriptor 2 was when the layer first looked.
+#[derive(Clone, Copy)]
+struct Stderr {
+    identity: (u64, u64),
+    /// Whether it is known to be no file of the program's. A file that a shell opened for `2>log` looks
+    /// the same as one that the program opened after `close(2)`.
+    is_certain: bool,
 }
 
-/// Prints `clprof: MESSAGE` on standard error in one write, with no lock and no signal.
-pub fn say(message: &str) {
-    if remember_stderr().is_some_and(|stderr| identity(libc::STDERR_FILENO) == Some(stderr)) {
-        // SAFETY: the descriptor is open, and `ManuallyDrop` leaves it so.
-        let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
-        let line = format!("clprof: {message}\n");
-        let _ = without_write_signals(|| stderr.write_all(line.as_bytes()));
+impl Stderr {
+    /// `None` if descriptor 2 is closed, or is known to be the program's own.
+    fn first_seen() -> Option<Self> {
+        static STDERR: OnceLock<Option<Stderr>> = OnceLock::new();
+        *STDERR.get_or_init(|| {
+            let identity = identity(libc::STDERR_FILENO)?;
+            match forwarder_saw_the_same_stderr() {
+                Some(is_same) => is_same.then_some(Self { identity, is_certain: true }),
+                None if stderr_was_replaced() => None,
+                None => Some(Self { identity, is_certain: is_stream_or_parents(identity) }),
+            }
+        })
     }
+
+    fn write(self, message: &str) {
+        if identity(libc::STDERR_FILENO) == Some(self.identity) {
+            // SAFETY: the descriptor is open, and `ManuallyDrop` leaves it so.
+            let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
+            let line = format!("clprof: {message}\n");
+            let _ = without_write_signals(|| stderr.write_all(line.as_bytes()));
+        }
+    }
+}
+
+/// The layer is loaded only at the first OpenCL call, but the forwarding library is there from the start.
+fn forwarder_saw_the_same_stderr() -> Option<bool> {
+    let function = crate::symbol(c"clprof_stderr_is_original")?;
+    // SAFETY: the forwarding library gives the function this type.
+    Some(unsafe { std::mem::transmute::<*mut libc::c_void, extern "C" fn() -> bool>(function) }())
+}
+
+/// Whether the program has closed the C library's `stderr`, or the descriptor could not have survived
+/// the `exec` that started the program.
+fn stderr_was_replaced() -> bool {
+    unsafe extern "C" {
+        static mut stderr: *mut libc::FILE;
+    }
+    // SAFETY: glibc never frees a standard stream, so it may be asked even after `fclose`.
+    unsafe {
+        libc::fcntl(libc::STDERR_FILENO, libc::F_GETFD) & libc::FD_CLOEXEC != 0
+            || stderr.is_null()
+            || libc::fileno(stderr) != libc::STDERR_FILENO
+    }
+}
+
+/// Whether descriptor 2 is a terminal or pipe, or a file that the parent process has open too.
+fn is_stream_or_parents(identity: (u64, u64)) -> bool {
+    let is_stream = std::fs::metadata("/proc/self/fd/2")
+        .is_ok_and(|file| file.file_type().is_char_device() || file.file_type().is_fifo());
+    is_stream || {
+        let parents = std::fs::read_dir(format!("/proc/{}/fd", std::os::unix::process::parent_id()));
+        let mut files = parents.into_iter().flatten().filter_map(|entry| entry.ok()?.path().metadata().ok());
+        files.any(|file| (file.dev(), file.ino()) == identity)
+    }
+}
+
+/// Remembers what standard error is now. If the program later puts a file of its own in that place,
+/// [`say`] keeps out of it.
+pub fn remember_stderr() {
+    Stderr::first_seen();
+}
+
+/// Prints `clprof: MESSAGE` on standard error in one write, with no lock and no signal, unless there is
+/// a sign that the program has put a file of its own in that place.
+pub fn say(message: &str) {
+    Stderr::first_seen().inspect(|stderr| stderr.write(message));
+}
+
+/// As [`say`], for a message that the user can do without. It is printed only where it cannot harm.
+pub fn mention(message: &str) {
+    Stderr::first_seen().filter(|stderr| stderr.is_certain).inspect(|stderr| stderr.write(message));
 }
 
 /// How many bytes this user may still write in the file system of `path`.

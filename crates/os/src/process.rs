@@ -2,7 +2,6 @@
 
 use crate::line_of;
 use std::ffi::{CStr, CString, c_void};
-use std::sync::atomic::Ordering;
 
 /// Whether it runs setuid, setgid or with file capabilities.
 pub fn is_privileged() -> bool {
@@ -51,18 +50,6 @@ pub fn mpi_rank() -> Option<u32> {
     VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.trim().parse().ok())
 }
 
-/// Ends the process if `main` left by `pthread_exit` and only our threads remain. Without us, the
-/// program's last thread would have done so.
-pub fn exit_if_only_ours_remain() {
-    let ours = crate::thread::OURS.load(Ordering::Relaxed);
-    // The count includes the main thread, which stays as a zombie.
-    if status_field(3).is_some_and(|state| state == "Z")
-        && status_field(20).and_then(|threads| threads.parse().ok()) == Some(ours + 1)
-    {
-        std::process::exit(0);
-    }
-}
-
 /// Runs `handler` at exit, before every handler registered earlier. One that is registered while
 /// libraries are being finalised runs after all of them.
 pub fn at_exit(handler: extern "C" fn(*mut c_void)) {
@@ -81,7 +68,7 @@ pub fn in_forked_child(handler: extern "C" fn()) {
 }
 
 /// A field of `/proc/self/stat` after the name, numbered as in proc(5).
-fn status_field(number: usize) -> Option<String> {
+pub(crate) fn status_field(number: usize) -> Option<String> {
     let status = std::fs::read("/proc/self/stat").ok()?;
     let fields = String::from_utf8_lossy(status.rsplit(|&byte| byte == b')').next()?);
     fields.split_whitespace().nth(number - 3).map(str::to_owned)

@@ -22,15 +22,7 @@ static FOUND: OnceLock<Sanitizers> = OnceLock::new();
 
 /// Looks for the sanitizers. They are there from a program's start, or never.
 pub fn find() {
-    let pair = |names: [&CStr; 2]| {
-        // SAFETY: the names are terminated. `dlerror` clears what the program must not see.
-        let found = names.map(|name| unsafe {
-            let symbol = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
-            libc::dlerror();
-            symbol
-        });
-        found.iter().all(|symbol| !symbol.is_null()).then_some(found)
-    };
+    let pair = |[off, on]: [&CStr; 2]| Some([crate::symbol(off)?, crate::symbol(on)?]);
     let leaks = pair([c"__lsan_disable", c"__lsan_enable"]);
     let races = pair([c"AnnotateIgnoreWritesBegin", c"AnnotateIgnoreWritesEnd"])
         .filter(|_| pair([c"__tsan_acquire", c"__tsan_release"]).is_some());

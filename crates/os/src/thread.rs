@@ -3,23 +3,19 @@
 use crate::signal::Set;
 use std::io;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// How many threads [`spawn`] has running.
-pub(crate) static OURS: AtomicUsize = AtomicUsize::new(0);
-
-/// Starts a thread that takes none of the program's signals, nor its floating-point traps.
+/// Starts a thread that takes none of the program's signals, nor its floating-point traps, and that does
+/// not keep the process alive.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let mask = Set::of(1..=libc::SIGRTMAX()).mask(libc::SIG_BLOCK);
     let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(|| {
         reset_floating_point();
         let _unwatched = crate::sanitizers::Unwatched::begin();
-        OURS.fetch_add(1, Ordering::Relaxed);
         let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-        OURS.fetch_sub(1, Ordering::Relaxed);
+        crate::last_thread::thread_ends();
     });
     mask.mask(libc::SIG_SETMASK);
-    spawned.map(drop)
+    spawned.map(|_| count_as_ours())
 }
 
 fn reset_floating_point() {
@@ -31,9 +27,10 @@ fn reset_floating_point() {
     unsafe { fesetenv(FE_DFL_ENV) };
 }
 
-/// Counts a thread that a library started for us, and that never ends.
+/// Keeps a thread that a library has just started for us from keeping the process alive. The thread
+/// must never end.
 pub fn count_as_ours() {
-    OURS.fetch_add(1, Ordering::Relaxed);
+    crate::last_thread::thread_began();
 }
 
 /// The kernel's id of this thread.

@@ -47,7 +47,8 @@ unsafe fn begin(name: *const c_char, nested: bool) -> u64 {
     in_user_domain(|thread| {
         let range = thread.session.next_range.fetch_add(1, Relaxed);
         // SAFETY: the caller vouches for the name.
-        thread.note(&Note::RangeBegin { range, name: unsafe { text(name) }, nested });
+        let note = Note::RangeBegin { range, name: unsafe { text(name) }, nested };
+        if nested { thread.define_own(&note) } else { thread.define(&note) }
         range
     })
 }
@@ -66,7 +67,7 @@ unsafe extern "C" fn range_push(name: *const c_char) {
 }
 
 extern "C" fn range_pop() {
-    in_user_domain(|thread| thread.note(&Note::RangeEnd(None)));
+    in_user_domain(|thread| thread.define_own(&Note::RangeEnd(None)));
 }
 
 unsafe extern "C" fn range_start(name: *const c_char) -> u64 {
@@ -75,7 +76,9 @@ unsafe extern "C" fn range_start(name: *const c_char) -> u64 {
 }
 
 extern "C" fn range_stop(range: u64) {
-    in_user_domain(|thread| range != 0 && thread.note(&Note::RangeEnd(Some(range))));
+    if range != 0 {
+        in_user_domain(|thread| thread.define(&Note::RangeEnd(Some(range))));
+    }
 }
 
 unsafe extern "C" fn name_object(handle: *mut c_void, name: *const c_char) {

@@ -16,6 +16,8 @@ pub struct Running {
     logs: PathBuf,
     deadline: Instant,
     peak_kib: u64,
+    /// The layer trusts a file to be standard error if the program's parent has it open too.
+    _stderr: File,
 }
 
 fn read(path: &Path) -> String {
@@ -40,14 +42,15 @@ impl Running {
         fs::create_dir_all(&folder).unwrap();
         fs::write(logs.join("command"), format!("{command:?}\n")).unwrap();
         let log = |name| File::create(logs.join(name)).unwrap();
+        let stderr = log("stderr");
         command
             .current_dir(&folder)
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(log("stdout"))
-            .stderr(log("stderr"));
+            .stderr(stderr.try_clone().unwrap());
         let child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-        Self { folder, child, logs, deadline: Instant::now() + timeout, peak_kib: 0 }
+        Self { folder, child, logs, deadline: Instant::now() + timeout, peak_kib: 0, _stderr: stderr }
     }
 
     /// The process id: under `clprof run`, that of `clprof`.
