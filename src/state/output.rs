@@ -126,7 +126,10 @@ fn open_sink(
     spared.push(process.instance.clone());
     let sink = FileSink::open(&path, options, &spared).map_err(|error| error.to_string())?;
     if !options.quiet {
-        clprof_os::file::mention(&printable(&format!("writing the trace to {}", sink.path().display())));
+        clprof_os::file::mention(&printable(&format!(
+            "writing the trace to {}",
+            sink.path().display()
+        )));
     }
     Ok(Arc::new(sink))
 }

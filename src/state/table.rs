@@ -224,7 +224,8 @@ mod tests {
     fn threads_that_share_a_bucket_find_only_their_own_objects() {
         let table = &Table::new();
         let bucket = |handle| table.path(handle).next().unwrap();
-        let handles: Vec<_> = (1..).filter(|&h| std::ptr::eq(bucket(h), bucket(1))).take(4).collect();
+        let handles: Vec<_> =
+            (1..).filter(|&h| std::ptr::eq(bucket(h), bucket(1))).take(4).collect();
         std::thread::scope(|scope| {
             for &handle in &handles {
                 scope.spawn(move || {
@@ -245,7 +246,9 @@ mod tests {
     #[test]
     fn paths_stay_short_among_many_objects() {
         let (table, handles) = (Table::new(), (1..=1 << 19).map(|index| index * 48));
-        handles.clone().for_each(|it| _ = table.insert(it, ObjectKey(it as u64), ObjectKey::NONE, 0));
+        handles
+            .clone()
+            .for_each(|it| _ = table.insert(it, ObjectKey(it as u64), ObjectKey::NONE, 0));
         for handle in handles {
             assert_eq!(table.find(handle).unwrap().key(), ObjectKey(handle as u64));
             assert!(table.entries(handle).count() <= 6);

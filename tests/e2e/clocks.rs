@@ -64,7 +64,7 @@ fn that_holds_for_a_simulated_hour((drift_ppm, pause_seconds): (i32, u32)) {
 }
 
 fn impossible_stamps_are_flagged_and_in_no_total() {
-    let kernels = ["good", "bad_reversed", "bad_zero", "bad_submit", "bad_unavailable", "good"];
+    let kernels = ["good", "bad_reversed", "bad_zero", "bad_unavailable", "good"];
     let trace =
         Run::program("named_kernels", Driver::Mock).args(kernels).like_bare(Mode::Layer).trace();
     assert_eq!(
@@ -75,7 +75,6 @@ fn impossible_stamps_are_flagged_and_in_no_total() {
             ["good", "opencl.kernel", 10_000, 0],
             ["bad_reversed", "opencl.invalid", 0, 1],
             ["bad_zero", "opencl.invalid", 0, 1],
-            ["bad_submit", "opencl.invalid", 0, 1],
             ["bad_unavailable", "opencl.untimed", 0, 0],
             ["good", "opencl.kernel", 10_000, 0]
         ])
@@ -85,7 +84,7 @@ fn impossible_stamps_are_flagged_and_in_no_total() {
     let totals =
         report["kernels"].as_array().unwrap().iter().filter_map(|row| row["total_ns"].as_i64());
     assert_eq!(totals.sum::<i64>(), 20_000);
-    for name in &kernels[1..4] {
+    for name in &kernels[1..3] {
         assert_eq!(count_of(&report["failures"], name), 1, "{name}");
     }
 }

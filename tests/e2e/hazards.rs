@@ -51,7 +51,8 @@ fn only_what_falls_in_a_stall_is_lost() {
     let mut running = Run::program("stalled_writer", Driver::Mock).start(Mode::Clprof);
     running.wait_for("resumed");
     running.until("the ring was read", |running| {
-        let sizes = fs::read_dir(&running.folder).unwrap().filter_map(|it| it.ok()?.metadata().ok());
+        let sizes =
+            fs::read_dir(&running.folder).unwrap().filter_map(|it| it.ok()?.metadata().ok());
         (sizes.map(|file| file.len()).sum::<u64>() > 500_000).then_some(())
     });
     let outcome = running.finish().success();

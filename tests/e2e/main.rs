@@ -7,6 +7,7 @@ mod advice;
 mod annotations;
 mod applications;
 mod attach;
+mod bad_times;
 mod call_log;
 mod capture;
 mod choosing;
@@ -57,6 +58,7 @@ fn main() -> std::process::ExitCode {
         annotations::tests,
         applications::tests,
         attach::tests,
+        bad_times::tests,
         call_log::tests,
         choosing::tests,
         clkp::tests,

@@ -8,7 +8,7 @@ const DRIVERS: &[Driver] = &[Driver::Rusticl, Driver::Oclgrind];
 pub fn tests(suite: &mut Suite) {
     suite.on_each(DRIVERS, Mode::TRACED, a_program_runs_as_bare_and_is_counted);
     suite.on_each(DRIVERS, &["wait", "blocking_read"], no_way_of_waiting_is_disturbed);
-    suite.on(&[Driver::Oclgrind], times_are_used_only_if_they_are_real);
+    suite.on(DRIVERS, times_are_used_only_if_they_are_real);
 }
 
 fn a_program_runs_as_bare_and_is_counted((driver, mode): (Driver, Mode)) {

@@ -120,8 +120,10 @@ fn is_stream_or_parents(identity: (u64, u64)) -> bool {
     let is_stream = std::fs::metadata("/proc/self/fd/2")
         .is_ok_and(|file| file.file_type().is_char_device() || file.file_type().is_fifo());
     is_stream || {
-        let parents = std::fs::read_dir(format!("/proc/{}/fd", std::os::unix::process::parent_id()));
-        let mut files = parents.into_iter().flatten().filter_map(|entry| entry.ok()?.path().metadata().ok());
+        let parents =
+            std::fs::read_dir(format!("/proc/{}/fd", std::os::unix::process::parent_id()));
+        let mut files =
+            parents.into_iter().flatten().filter_map(|entry| entry.ok()?.path().metadata().ok());
         files.any(|file| (file.dev(), file.ino()) == identity)
     }
 }

@@ -48,7 +48,11 @@ unsafe fn begin(name: *const c_char, nested: bool) -> u64 {
         let range = thread.session.next_range.fetch_add(1, Relaxed);
         // SAFETY: the caller vouches for the name.
         let note = Note::RangeBegin { range, name: unsafe { text(name) }, nested };
-        if nested { thread.define_own(&note) } else { thread.define(&note) }
+        if nested {
+            thread.define_own(&note)
+        } else {
+            thread.define(&note)
+        }
         range
     })
 }

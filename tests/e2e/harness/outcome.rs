@@ -50,7 +50,14 @@ impl Running {
             .stdout(log("stdout"))
             .stderr(stderr.try_clone().unwrap());
         let child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-        Self { folder, child, logs, deadline: Instant::now() + timeout, peak_kib: 0, _stderr: stderr }
+        Self {
+            folder,
+            child,
+            logs,
+            deadline: Instant::now() + timeout,
+            peak_kib: 0,
+            _stderr: stderr,
+        }
     }
 
     /// The process id: under `clprof run`, that of `clprof`.

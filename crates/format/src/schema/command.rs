@@ -169,6 +169,7 @@ command_fields! {
         /// The user events in the wait list; for an unfinished command, the unset ones behind it.
         user_events: Ids<'a> as WaitList { UserEvents = "user_events" => "user_events" }
         /// The driver timed this many commands only as a whole, and the duration is an equal share.
+        /// A command that ended after the rest of its batch had been written gets no share.
         batch: u64 as FromOne { Batch = "batch" => "batch" }
     }
     other_arguments {

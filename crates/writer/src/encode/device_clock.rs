@@ -4,18 +4,34 @@
 //! the clocks is at least `call start - queued`. The clock keeps the best such proof, and weakens it
 //! with age by the most that the clocks may drift. The offset is therefore never too large: no
 //! command starts before its call, or ends after a wait that covered it.
+//!
+//! Where the time of queueing is unusable, the start takes its place. That proof is weaker by the time
+//! that the command waited.
 
 /// The drift that is allowed for: one part in this many, 200 ppm.
 const DRIFT: u64 = 5000;
 /// What a duration may exceed the host's view of it by, besides being twice as long.
 const SLACK_NS: u64 = 1_000_000;
 
+/// No clock is still this close to its origin when a command ends. Some drivers give 0, 1, 2 and 3.
+const LARGEST_PLACEHOLDER: u64 = 100;
+
 /// The driver's stamps of one command.
 #[derive(Clone, Copy, Debug)]
 pub struct Stamps {
-    pub queued: u64,
+    /// `None` if it is missing, or on another clock than the start.
+    pub queued: Option<u64>,
     pub start: u64,
     pub end: u64,
+}
+
+/// Why the stamps of a command cannot be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unusable {
+    /// The driver does not measure at all.
+    Placeholders,
+    /// The stamps cannot be true, for this reason.
+    Impossible(&'static str),
 }
 
 /// What the host saw of one command, in trace time.
@@ -23,29 +39,28 @@ pub struct Stamps {
 pub struct Seen {
     pub call_start: u64,
     pub call_end: u64,
+    /// The command cannot have started before this: its call, or the setting of its last user event.
+    pub ready: u64,
     /// When it was known to have ended.
     pub done: u64,
 }
 
 impl Stamps {
-    /// Takes queued, submitted, started and ended, or says why they cannot be true.
-    pub fn check(
-        [queued, submitted, start, end]: [u64; 4],
-        seen: Seen,
-    ) -> Result<Self, &'static str> {
+    /// Takes queued, submitted, started and ended. Nothing depends on the time of submission.
+    pub fn check([queued, _, start, end]: [u64; 4], seen: Seen) -> Result<Self, Unusable> {
+        let longest = 2 * seen.done.saturating_sub(seen.call_start) + SLACK_NS;
         if start == 0 || end == 0 {
-            Err("a timestamp is zero")
+            Err(Unusable::Impossible("a timestamp is zero"))
+        } else if start.max(end) <= LARGEST_PLACEHOLDER {
+            Err(Unusable::Placeholders)
         } else if end < start {
-            Err("it ends before it starts")
-        } else if submitted > start {
-            Err("it starts before it is submitted")
-        } else if end - start > 2 * seen.done.saturating_sub(seen.call_start) + SLACK_NS {
-            Err("it lasts longer than from its call until it had ended")
+            Err(Unusable::Impossible("it ends before it starts"))
+        } else if end - start > longest {
+            Err(Unusable::Impossible("it lasts longer than from its call until it had ended"))
         } else {
-            // A QUEUED that is missing, or on another clock, only costs precision.
-            let waited = start.wrapping_sub(queued);
-            let plausible = waited <= 2 * seen.done.saturating_sub(seen.call_start) + SLACK_NS;
-            Ok(Self { queued: if plausible { queued } else { start }, start, end })
+            // A driver that reads two timers may put the queueing a little after the start.
+            let plausible = start.saturating_sub(longest)..=start.saturating_add(SLACK_NS);
+            Ok(Self { queued: plausible.contains(&queued).then(|| queued.min(start)), start, end })
         }
     }
 
@@ -70,19 +85,21 @@ impl DeviceClock {
     /// The trace time at which the command started, and the latest that would still be possible.
     pub fn place(&mut self, stamps: Stamps, seen: Seen) -> (u64, u64) {
         let offset = |host: u64, device: u64| i128::from(host) - i128::from(device);
-        let (least, most) =
-            (offset(seen.call_start, stamps.queued), offset(seen.call_end, stamps.queued));
-        let aged =
-            self.proof.map(|(bound, at)| bound - i128::from(at.abs_diff(seen.call_start) / DRIFT));
+        let (at, least, most) = match stamps.queued {
+            Some(queued) => {
+                (seen.call_start, offset(seen.call_start, queued), offset(seen.call_end, queued))
+            }
+            None => (seen.ready, offset(seen.ready, stamps.start), offset(seen.done, stamps.end)),
+        };
+        let aged = self.proof.map(|(bound, then)| bound - i128::from(then.abs_diff(at) / DRIFT));
         // A bound beyond `most` means that the device's clock has stepped.
-        let at_queueing =
-            aged.filter(|bound| (least..=most).contains(bound)).unwrap_or_else(|| {
-                self.proof = Some((least, seen.call_start));
-                least
-            });
+        let best = aged.filter(|bound| (least..=most).contains(bound)).unwrap_or_else(|| {
+            self.proof = Some((least, at));
+            least
+        });
         let latest = seen.done.saturating_sub(stamps.duration()).max(seen.call_start);
         let start =
-            (i128::from(stamps.start) + at_queueing).clamp(seen.call_start.into(), latest.into());
+            (i128::from(stamps.start) + best).clamp(seen.ready.min(latest).into(), latest.into());
         (start as u64, latest)
     }
 }
@@ -92,14 +109,34 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    const SEEN: Seen = Seen { call_start: 1000, call_end: 2000, done: 9000 };
+    const SEEN: Seen = Seen { call_start: 1000, call_end: 2000, ready: 1000, done: 9000 };
 
     #[test]
-    fn impossible_stamps_are_refused() {
-        for stamps in [[0; 4], [1, 2, 9, 8], [1, 7, 5, 8], [1, 2, 3, u64::MAX]] {
-            assert!(Stamps::check(stamps, SEEN).is_err(), "{stamps:?}");
+    fn only_what_is_impossible_is_refused() {
+        for stamps in [[0; 4], [100, 200, 900, 800], [100, 200, 300, u64::MAX]] {
+            assert!(
+                matches!(Stamps::check(stamps, SEEN), Err(Unusable::Impossible(_))),
+                "{stamps:?}"
+            );
         }
-        assert_eq!(Stamps::check([1, 2, 3, 3], SEEN).map(|stamps| stamps.duration()), Ok(0));
+        assert_eq!(Stamps::check([0, 1, 2, 3], SEEN).unwrap_err(), Unusable::Placeholders);
+        let kept = |stamps| Stamps::check(stamps, SEEN).map(|it| (it.queued, it.duration()));
+        assert_eq!(kept([100, 200, 300, 300]), Ok((Some(100), 0)));
+        assert_eq!(kept([100, 700, 500, 800]), Ok((Some(100), 300)));
+        assert_eq!(kept([1 << 40, 1 << 40, 500, 800]), Ok((None, 300)));
+    }
+
+    #[test]
+    fn without_a_time_of_queueing_a_prompt_command_places_the_later_ones() {
+        let mut clock = DeviceClock::default();
+        let stamps = |start: u64| Stamps {
+            queued: None,
+            start: start + (1 << 40),
+            end: start + (1 << 40) + 10,
+        };
+        assert_eq!(clock.place(stamps(1100), SEEN).0, 1000);
+        let waited = Seen { call_start: 2000, call_end: 2100, ready: 2000, done: 9000 };
+        assert_eq!(clock.place(stamps(7000), waited).0, 6900);
     }
 
     proptest! {
@@ -123,7 +160,7 @@ mod tests {
                 let device = |ns: u64| (epoch + ns).strict_add_signed(ns as i64 * ppm / 1_000_000 + jump);
                 let call_start = second * 1_000_000_000;
                 let (queued, start) = (call_start + to_queue, call_start + to_queue + wait);
-                let seen = Seen { call_start, call_end: queued + to_return, done: start + duration + 3000 };
+                let seen = Seen { call_start, ready: call_start, call_end: queued + to_return, done: start + duration + 3000 };
                 let stamps = [queued, queued, start, start + duration].map(device);
                 let stamps = Stamps::check(stamps, seen).unwrap();
                 let (placed, _) = clock.place(stamps, seen);

@@ -192,7 +192,7 @@ impl Encoder {
                 }
             }
             Note::UserEvent { event, status } => {
-                self.commands.set_user_event(event);
+                self.commands.set_user_event(event, ns);
                 if out.is_detailed() {
                     let error = (status < 0).then(|| error_name(status));
                     out.packets.fact(ns, &UserEvent { event, error });
@@ -227,13 +227,14 @@ impl Encoder {
             Note::Stack(stack) => self.ledger.add_stack(out, ns, stack),
             Note::CounterSetup(setup) => out.packets.lasting_fact(ns, &setup),
             Note::DispatchCounters { time, fact } => {
-                let end = self.commands.device_time(fact.device, time).map_or(ns, |(_, end)| end);
+                let end =
+                    self.commands.device_time(out, fact.device, time).map_or(ns, |(_, end)| end);
                 if let Some(message) = self.counters.add_dispatch(out, end, &fact) {
                     self.out.notice(ns, message);
                 }
             }
             Note::CounterValues { device, time, values } => {
-                if let Some((track, time)) = self.commands.device_time(device, time) {
+                if let Some((track, time)) = self.commands.device_time(out, device, time) {
                     self.counters.add_values(out, device, track, time, values);
                 }
             }
@@ -263,6 +264,7 @@ impl Encoder {
 
     /// Brings the trace up to date.
     pub fn flush(&mut self) {
+        self.commands.write_ended(&mut self.out);
         let now = self.clock.now_ns();
         match &mut self.out.summaries {
             None => {

@@ -9,7 +9,7 @@ use crate::packets::{Definition, Span, Track};
 use clprof_format::schema::{self, Class, CommandType, Ids, Names, ProgramId, State};
 use clprof_spool::record::{Command, MemoryUse};
 use smallvec::SmallVec;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 /// The lists of a usual command are this short, and so need no allocation.
@@ -90,6 +90,8 @@ pub struct InFlight {
     pub as_source: Option<Rc<RefCell<FlowSource>>>,
     pub waits_for: Vec<Wait>,
     pub user_events: Vec<u64>,
+    /// When each user event that held the command back was set, or 0 until then.
+    pub gates: Vec<Rc<Cell<u64>>>,
 }
 
 /// What became of a command.
@@ -97,6 +99,8 @@ pub struct InFlight {
 pub struct Outcome<'a> {
     pub state: State,
     pub wait_ns: Option<u64>,
+    /// How many commands share its time, if any do.
+    pub batch: u64,
     pub error: Option<&'a str>,
     pub reason: Option<&'a str>,
 }
@@ -158,7 +162,7 @@ impl InFlight {
             ranges: Ids::Given(&ranges),
             waits_for: Ids::Given(&waits_for),
             user_events: Ids::Given(&self.user_events),
-            batch: 1,
+            batch: outcome.batch.max(1),
         })
     }
 

@@ -1,22 +1,24 @@
 //! Joins each command to its end, and writes it.
 
+mod ends;
+mod faults;
 mod flight;
 mod queue;
 
 pub use queue::Queue;
 
-use super::device_clock::{Seen, Stamps};
 use super::kernels::Kernels;
 use super::ranges::{self, Range};
 use super::{Output, clkp};
 use crate::packets::{CommandEvent, Span, Track};
 use clprof_api::constants::error_name;
 use clprof_format::schema::{self, Category, ObjectType, State};
-use clprof_spool::record::{Command, CommandType, Done, ObjectKey};
+use clprof_spool::record::{Command, CommandType, ObjectKey};
+use ends::Ended;
 use flight::{FlowSource, InFlight, MemoryLists, Outcome, Wait};
 use queue::Device;
-use rustc_hash::{FxHashMap, FxHashSet};
-use std::cell::RefCell;
+use rustc_hash::FxHashMap;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
@@ -39,14 +41,17 @@ pub struct Commands {
     in_flight: FxHashMap<u64, Box<InFlight>>,
     /// The commands whose events the program still has.
     flow_sources: FxHashMap<u64, Rc<RefCell<FlowSource>>>,
-    unset_user_events: FxHashSet<u64>,
+    /// For each user event that is not set yet, the place for the time at which it will be.
+    unset_user_events: FxHashMap<u64, Rc<Cell<u64>>>,
+    /// The last command that ended, or all of its batch so far.
+    ended: Vec<Ended>,
 }
 
 impl Commands {
     pub fn add_device(&mut self, out: &mut Output, ns: u64, device: &schema::Device) {
         let name = format!("Device {}: {}", device.device, device.name);
         let track = out.packets.top_track(&name, Some(device.device));
-        self.devices.insert(device.device, Rc::new(Device { track, clock: RefCell::default() }));
+        self.devices.insert(device.device, Rc::new(Device::new(device.name.clone(), track)));
         out.lasting_fact(ns, device);
     }
 
@@ -63,6 +68,7 @@ impl Commands {
 
     /// Perfetto cannot rename a track, so later commands go on new ones.
     pub fn name_queue(&mut self, out: &mut Output, ns: u64, id: u64, name: &str) {
+        self.write_ended(out);
         if let Some(mut queue) = self.queues.get(&id).map(|queue| queue.borrow_mut())
             && queue.fact.name.as_deref() != Some(name)
         {
@@ -78,17 +84,23 @@ impl Commands {
     }
 
     /// A device's track, and the trace time of a recent time by its clock.
-    pub fn device_time(&self, device: u64, time: i64) -> Option<(&Rc<Track>, u64)> {
+    pub fn device_time(
+        &mut self,
+        out: &mut Output,
+        device: u64,
+        time: i64,
+    ) -> Option<(&Rc<Track>, u64)> {
+        self.write_ended(out);
         let device = self.devices.get(&device)?;
         Some((&device.track, device.clock.borrow().trace_time(time)?))
     }
 
     pub fn add_user_event(&mut self, id: u64) {
-        self.unset_user_events.insert(id);
+        self.unset_user_events.insert(id, Rc::default());
     }
 
-    pub fn set_user_event(&mut self, id: u64) {
-        self.unset_user_events.remove(&id);
+    pub fn set_user_event(&mut self, id: u64, ns: u64) {
+        self.unset_user_events.remove(&id).inspect(|set_at| set_at.set(ns));
     }
 
     pub fn forget(&mut self, key: ObjectKey) {
@@ -124,6 +136,7 @@ impl Commands {
             as_source: None,
             waits_for: Vec::new(),
             user_events: Vec::new(),
+            gates: Vec::new(),
         });
         for &id in wait_list {
             if id & Command::USER_EVENT == 0 {
@@ -137,7 +150,9 @@ impl Commands {
                 });
                 flight.waits_for.push(Wait { id, source, flow });
             } else {
-                flight.user_events.push(id & !Command::USER_EVENT);
+                let id = id & !Command::USER_EVENT;
+                flight.user_events.push(id);
+                flight.gates.extend(self.unset_user_events.get(&id).cloned());
             }
         }
         if !command.is(Command::TIMED) {
@@ -152,25 +167,10 @@ impl Commands {
         Some(())
     }
 
-    /// Writes a command that has ended.
-    pub fn complete(&mut self, out: &mut Output, done: &Done, seen_ns: u64) {
-        // If it is missing, its record was dropped and counted.
-        let Some(flight) = self.in_flight.remove(&done.id) else { return };
-        let seen = Seen { call_start: flight.call.start, call_end: flight.call.end, done: seen_ns };
-        let moves_nothing = flight.command.kind().category() == Category::Sync;
-        let timeless = match Stamps::check(done.stamps, seen) {
-            _ if done.status < 0 => Timeless::Failed(done.status),
-            _ if done.stamps_error != 0 => Timeless::Untimed,
-            Ok(stamps) => return self.write_slice(out, flight, stamps, seen),
-            Err(_) if moves_nothing => Timeless::Untimed,
-            Err(reason) => Timeless::Invalid(reason),
-        };
-        self.write_instant(out, flight, timeless);
-    }
-
     /// Writes every command in flight as unfinished, and says whether there were any.
     pub fn abandon(&mut self, out: &mut Output) -> bool {
         const MOST_USER_EVENTS: usize = 16;
+        self.write_ended(out);
         let mut flights: Vec<_> = std::mem::take(&mut self.in_flight).into_values().collect();
         flights.sort_unstable_by_key(|flight| flight.command.id);
         let any = !flights.is_empty();
@@ -179,7 +179,8 @@ impl Commands {
         let mut of_queue = FxHashMap::<u64, BTreeSet<u64>>::default();
         for (index, mut flight) in flights.into_iter().enumerate() {
             let Command { id, queue, .. } = flight.command;
-            let own = flight.user_events.iter().filter(|id| self.unset_user_events.contains(id));
+            let own =
+                flight.user_events.iter().filter(|id| self.unset_user_events.contains_key(id));
             let earlier = flight.waits_for.iter().filter_map(|wait| of_command.get(&wait.id));
             let earlier = earlier.chain(of_queue.get(&queue)).flatten();
             let behind: BTreeSet<_> = own.chain(earlier).copied().take(MOST_USER_EVENTS).collect();
@@ -199,14 +200,20 @@ impl Commands {
         any
     }
 
-    fn write_slice(&mut self, out: &mut Output, flight: Box<InFlight>, stamps: Stamps, seen: Seen) {
-        let span = flight.place(stamps, seen);
+    /// `done` is when the command was known to have ended.
+    fn write_slice(
+        &mut self,
+        out: &mut Output,
+        flight: Box<InFlight>,
+        span: Span,
+        outcome: Outcome,
+        done: u64,
+    ) {
         let device = flight.queue.borrow().fact.device;
-        let outcome = Outcome { wait_ns: Some(stamps.start - stamps.queued), ..Outcome::default() };
         flight.with_fields(&self.kernels, device, outcome, |command| {
             let category = command.r#type.category();
             if let Some(summaries) = &mut out.summaries {
-                return summaries.add_command(category, command, Some(stamps.duration()));
+                return summaries.add_command(category, command, Some(span.end - span.start));
             }
             let queue = &mut *flight.queue.borrow_mut();
             let arriving: Vec<_> =
@@ -236,7 +243,7 @@ impl Commands {
             out.packets.command(&mut queue.templates, lane, &event);
             if command.r#type == CommandType::Kernel {
                 let start = flight.call.end;
-                clkp::launch_ended(out, queue, Span { start, end: seen.done.max(start) });
+                clkp::launch_ended(out, queue, Span { start, end: done.max(start) });
             }
         });
         ranges::add_command(out, flight.ranges, &flight.queue, Some(span));
@@ -261,7 +268,7 @@ impl Commands {
         };
         flight.as_source.as_ref().map(|source| source.replace(FlowSource::Absent));
         let is_lasting = matches!(why, Timeless::Unfinished { lasting: true });
-        let outcome = Outcome { state, wait_ns: None, error: error.as_deref(), reason };
+        let outcome = Outcome { state, error: error.as_deref(), reason, ..Outcome::default() };
         let device = flight.queue.borrow().fact.device;
         flight.with_fields(&self.kernels, device, outcome, |command| {
             if let Some(summaries) = out.summaries.as_mut().filter(|_| !is_lasting) {

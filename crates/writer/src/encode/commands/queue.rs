@@ -1,15 +1,25 @@
 //! The tracks and clocks of devices and queues.
 
+use super::ends::Batch;
 use crate::encode::device_clock::DeviceClock;
 use crate::encode::lanes::Lanes;
 use crate::packets::{CommandTemplates, Definition, Track};
 use clprof_format::schema;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 pub struct Device {
+    pub name: String,
     pub track: Rc<Track>,
     pub clock: RefCell<DeviceClock>,
+    /// A bit for each [`Fault`](super::faults::Fault) that the trace has told of.
+    pub reported_faults: Cell<u8>,
+}
+
+impl Device {
+    pub fn new(name: String, track: Rc<Track>) -> Self {
+        Self { name, track, clock: RefCell::default(), reported_faults: Cell::new(0) }
+    }
 }
 
 /// The end of a command on both clocks.
@@ -30,6 +40,7 @@ pub struct Queue {
     pub waits: Lanes,
     /// When the last command ended.
     pub last_end: End,
+    pub last_batch: Option<Batch>,
     pub templates: CommandTemplates,
     /// Keeps the queue's facts in the trace until its last command has been written.
     _definition: Option<Rc<Definition>>,
@@ -50,6 +61,7 @@ impl Queue {
             spans: lanes(),
             waits: Lanes::new(device.track.clone(), format!("{name} waits"), None),
             last_end: End::default(),
+            last_batch: None,
             templates: CommandTemplates::default(),
             _definition: definition,
             fact,
