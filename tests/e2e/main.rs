@@ -34,6 +34,7 @@ mod objects;
 mod open;
 mod options;
 mod output;
+mod perfetto;
 mod processes;
 mod recipes;
 mod relations;
@@ -85,6 +86,7 @@ fn main() -> std::process::ExitCode {
         open::tests,
         options::tests,
         output::tests,
+        perfetto::tests,
         processes::tests,
         recipes::tests,
         relations::tests,

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod cpp_names;
+pub mod namesakes;
 mod units;
 
 pub use cpp_names::{demangle, short_kernel_name};

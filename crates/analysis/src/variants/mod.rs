@@ -1,15 +1,13 @@
 //! The variants of kernels. A name is no identity: a library may give one name to all the kernels
 //! that it generates. A variant is a name, the content of its program and its build options.
 
-mod labels;
-
 use crate::Context;
 use crate::generations::Generations;
 use crate::names::demangle;
 use crate::sources::{SourceId, Sources};
 use clprof_format::read::{AnyFact, Class, Event, Kind};
 use clprof_format::schema::{self, Category, ObjectType, ProgramId};
-use labels::Namesake;
+use clprof_text::namesakes::{Namesake, remarks};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
@@ -115,7 +113,7 @@ impl Variants {
         for (name, ids) in by_name {
             let namesakes: Vec<_> =
                 ids.iter().map(|&id| self.get(id).as_namesake(context)).collect();
-            for (id, remark) in ids.into_iter().zip(labels::remarks(&namesakes)) {
+            for (id, remark) in ids.into_iter().zip(remarks(&namesakes)) {
                 labels.insert(
                     id,
                     if remark.is_empty() { name.to_string() } else { format!("{name} [{remark}]") },

@@ -8,6 +8,7 @@ mod device_clock;
 mod kernels;
 mod lanes;
 mod ledger;
+mod namesakes;
 mod output;
 mod programs;
 mod ranges;
@@ -22,14 +23,16 @@ use crate::{LiveObjects, Outcome};
 use calls::Threads;
 use clprof_api::constants::error_name;
 use clprof_format::schema::{End, Ending, Lost, ObjectType, ProgramId, ProgramInputs, UserEvent};
-use clprof_options::{Options, Seen};
+use clprof_options::{Domain, Options, Seen};
 use clprof_spool::Frame;
 use clprof_spool::record::{
-    Call, Changed, Command, CommandType, Created, Done, Note, ObjectKey, Record, Waited,
+    Call, Changed, Command, CommandType, Created, Done, Note, ObjectKey, ProgramContent, Record,
+    Waited,
 };
 use commands::Commands;
 use counters::Counters;
 use ledger::Ledger;
+use namesakes::Namesakes;
 use output::Output;
 use ranges::Ranges;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -42,6 +45,7 @@ pub struct Encoder {
     commands: Commands,
     counters: Counters,
     ranges: Ranges,
+    namesakes: Namesakes,
     ledger: Ledger,
     options: Options,
     /// What the filters have had to choose from.
@@ -65,6 +69,7 @@ impl Encoder {
             commands: Commands::default(),
             counters: Counters::default(),
             ranges: Ranges::default(),
+            namesakes: Namesakes::default(),
             options: options.clone(),
             seen: Seen::default(),
             lost_records: 0,
@@ -132,6 +137,9 @@ impl Encoder {
                 if changed.change == Changed::FREED {
                     self.commands.forget(changed.key);
                     out.forget(changed.key);
+                    if changed.key.kind() == ObjectType::Program {
+                        self.namesakes.forget_program(changed.key.id());
+                    }
                 }
                 self.ledger.change(out, ns, changed);
             }
@@ -156,6 +164,11 @@ impl Encoder {
             Note::Queue(queue) => self.commands.add_queue(out, ns, queue)?,
             Note::KernelName { index, name } => self.commands.kernels.add_name(index, name),
             Note::Variant(variant) => {
+                if let Some(remark) =
+                    out.is_detailed().then(|| self.namesakes.remark(&variant)).flatten()
+                {
+                    out.packets.add_remark(variant.variant, remark);
+                }
                 if out.summaries.as_mut().is_none_or(|summaries| summaries.add_variant(&variant)) {
                     out.fact_about(variant.program.map(program_key), ns, &variant);
                 }
@@ -185,6 +198,11 @@ impl Encoder {
                 if clkp::is_wanted(out) {
                     thread.clkp_arguments = clkp::CallArguments::of_program(program, content);
                     dump.as_ref().inspect(|path| clkp::program_dumped(out, thread, ns, path));
+                }
+                if matches!(content, ProgramContent::Source)
+                    && self.options.records(Domain::Programs)
+                {
+                    self.namesakes.add_source(program, &bytes);
                 }
                 let program = programs::Program { id: program, content, bytes, dump };
                 if let Err(message) = program.add(out, thread, ns, &self.options) {
@@ -217,6 +235,9 @@ impl Encoder {
             Note::Name(name) => {
                 if name.r#type == ObjectType::Queue {
                     self.commands.name_queue(out, ns, name.id, &name.name);
+                }
+                if name.r#type == ObjectType::Program {
+                    self.namesakes.name_program(name.id, &name.name);
                 }
                 self.ledger.name(out, ns, name);
             }

@@ -6,9 +6,13 @@ use clprof_format::schema::{Argument, Category, Command, CommandType, Ids, Names
 use clprof_text::short_kernel_name;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 #[cfg(test)]
 mod tests;
+
+/// A program that is built in a loop has new variants each time, which must not fill the memory.
+const MOST_REMARKS: usize = 16_384;
 
 /// Everything that goes into the event of a command.
 #[derive(Clone, Copy)]
@@ -59,6 +63,19 @@ impl Packets {
         self.command_in_full(lane, true, event, None);
     }
 
+    /// Adds a remark to the names of a variant's slices. It must come before the first of them.
+    pub fn add_remark(&mut self, variant: u64, remark: Rc<str>) {
+        if self.remarks.len() < MOST_REMARKS {
+            self.remarks.insert(variant, remark);
+        }
+    }
+
+    fn launch_title<'a>(&self, launch: &Command<'a>) -> Option<Cow<'a, str>> {
+        let name = short_kernel_name(launch.kernel_name?);
+        let remark = launch.variant.and_then(|variant| self.remarks.get(&variant));
+        Some(remark.map(|remark| format!("{name} [{remark}]").into()).unwrap_or(name))
+    }
+
     /// Writes a command field by field, and leaves a template in `cache` under its latest key.
     #[inline(never)]
     fn command_in_full(
@@ -73,7 +90,7 @@ impl Packets {
             self.flow_of(command.id),
             (self.names != clprof_options::Names::Plain).then(|| clkp_name(command)).flatten(),
         );
-        let title = clkp_name.map(Cow::from).or(command.kernel_name.map(short_kernel_name));
+        let title = clkp_name.map(Cow::from).or_else(|| self.launch_title(command));
         let name = match &title {
             Some(name) => self.intern(name),
             None => Text::from(command.r#type),

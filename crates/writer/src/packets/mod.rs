@@ -54,6 +54,8 @@ pub struct Packets {
     next_uuid: u64,
     next_flow: u64,
     strings: Strings,
+    /// What follows the kernel's name in the slices of a variant, by its id.
+    remarks: rustc_hash::FxHashMap<u64, Rc<str>>,
     fresh: Vec<u8>,
     scratch: Box<Scratch>,
     /// Ordinary events, and the lasting ones if the sink tells them apart.
@@ -92,6 +94,7 @@ impl Packets {
             // Command ids stay below this.
             next_flow: base | 1 << (TAG_SHIFT - 1),
             strings: Strings::new(),
+            remarks: Default::default(),
             fresh: Vec::new(),
             scratch: Box::default(),
             streams: [EVENTS, LASTING].map(|index| Stream {

@@ -1,4 +1,4 @@
-//! Words that tell a variant from the others of its name.
+//! Words that tell a kernel variant from the others of its name.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
@@ -16,7 +16,9 @@ const LONGEST_LINE: usize = 48;
 pub struct Namesake<'a> {
     /// The name that the program gave the kernel, or else its program.
     pub given_name: Option<&'a str>,
+    /// Its build options.
     pub options: &'a str,
+    /// The source of its program.
     pub source: Option<&'a str>,
     /// The name of its first program, such as `clkp_p3`.
     pub program: Option<String>,
