@@ -58,7 +58,7 @@ pub struct CompiledProgram {
     pub program: Option<String>,
     /// The labels of its kernels that were used, or else the names of those in its source.
     pub kernels: Vec<String>,
-    /// How many times it was built, compiled or linked, and how long those calls took.
+    /// How many times it was built, compiled or linked, and how long that took.
     pub builds: u64,
     pub build_ns: u64,
     /// How long the driver compiled when asked for its binaries.
@@ -181,12 +181,22 @@ impl CompilationLog {
                 if role == Role::Build { &mut times.build_ns } else { &mut times.binaries_ns },
                 event.duration_ns,
             );
-            match event.duration_ns {
-                ..SHORT_BUILD_NS => self.short_ns += event.duration_ns,
-                _ => self.spans.push(span),
-            }
+            self.add_span(span);
         }
         true
+    }
+
+    /// Takes the part of a build that came after its call had returned.
+    pub fn add_async_build(&mut self, program: ProgramId, span: Range<u64>) {
+        grow(&mut self.program(Some(program)).times.build_ns, span.end - span.start);
+        self.add_span(span);
+    }
+
+    fn add_span(&mut self, span: Range<u64>) {
+        match span.end - span.start {
+            short @ ..SHORT_BUILD_NS => self.short_ns += short,
+            _ => self.spans.push(span),
+        }
     }
 
     /// Takes the statistics of a function that builds. They do not say which programs it built.

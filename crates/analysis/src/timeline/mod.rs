@@ -28,7 +28,7 @@ use crate::selection::Spans;
 use crate::{Analysis, Context, Report};
 use calls::{LastActivity, Role};
 use clprof_format::read::{AnyFact, Call, Class, Command, Event, Kind, State};
-use clprof_format::schema::{CommandType, Direction, ProgramId, TAG_SHIFT};
+use clprof_format::schema::{AsyncBuild, CommandType, Direction, ProgramId, TAG_SHIFT};
 use log::{BlockingCall, HostCall, ProcessLog, Ran, Step, Waits, Work};
 use recent::Recent;
 use rustc_hash::FxHashMap;
@@ -111,6 +111,7 @@ impl Analysis for TimelineAnalysis {
             }
             Kind::Call(call) => self.call(event, call, context.is_selected),
             Kind::Command(command) => self.command(event, command, context),
+            Kind::Fact(AnyFact::AsyncBuild(build)) => self.async_build(event, build, context),
             Kind::Fact(fact) => self.fact(event, fact, context),
             _ => return,
         }
@@ -167,6 +168,21 @@ impl TimelineAnalysis {
         match self.early.iter().rposition(|command| command.key == key) {
             Some(index) => self.early.remove(index).log(Some(call), &mut self.processes),
             None => self.enqueues.insert(key, call),
+        }
+    }
+
+    /// A build that goes on after its call has returned counts as if a thread were still in that call.
+    fn async_build(&mut self, event: &Event, build: &AsyncBuild, context: &Context) {
+        let span = event.start_ns.saturating_sub(build.duration_ns)..event.start_ns;
+        let call = HostCall {
+            function: self.name(&build.call),
+            duration_ns: span.end - span.start,
+            cause: Cause::Building,
+        };
+        let log = &mut self.processes[event.process];
+        log.calls.push(span.start, call);
+        if context.selector.wall(event.process).is_none_or(|wall| wall.contains(span.start)) {
+            log.compilation.add_async_build(ProgramId(build.program), span);
         }
     }
 

@@ -44,6 +44,8 @@ struct Queue {
     /// The highest id without times that may not have ended, and when that was enqueued.
     untimed: Option<u64>,
     last_untimed_ns: u64,
+    /// No command without times and with a lower id than this is still to end.
+    lowest_untimed: u64,
     forecast: Forecast,
     barriers: VecDeque<Barrier>,
     /// The chain that its next command follows, and the longest chain that ends on it.
@@ -186,6 +188,7 @@ impl Sweep<'_> {
         let (end_ns, class) = (start + ran.duration_ns, ran.work.class());
         let (mut gap_end, before) = self.dependencies(start, ran);
         let device = self.queues[ran.queue as usize].device;
+        self.postpone_untimed_behind(ran, end_ns);
         let free_since = self.devices[device].accounts.now.max(gap_end.free_since());
         if class == Class::Kernel && start.saturating_sub(free_since) >= LEAST_COMPILE_NS {
             gap_end.when_free = self.cause_of_long_latency(device, ran, free_since, start);
@@ -235,6 +238,17 @@ impl Sweep<'_> {
         Ok(())
     }
 
+    /// Commands without times cannot run before one that is ahead of them in an in-order queue has
+    /// ended. If they are the device's only ones, the wait for that command is idle time.
+    fn postpone_untimed_behind(&mut self, ran: &Ran, end_ns: u64) {
+        let queue = &self.queues[ran.queue as usize];
+        let device = &mut self.devices[queue.device].accounts;
+        let are_behind = queue.in_order && queue.untimed.is_some() && queue.lowest_untimed > ran.id;
+        if are_behind && device.untimed_queues == 1 {
+            device.untimed_since = Some(end_ns);
+        }
+    }
+
     /// Why a launch took long to start on a device that had no timed command to run.
     fn cause_of_long_latency(
         &mut self,
@@ -246,7 +260,7 @@ impl Sweep<'_> {
         let (Input { log, marks, .. }, device) = (self.input, &self.devices[device]);
         // Other commands that may have run meanwhile would explain the wait as well.
         let accounts = &device.accounts;
-        let may_be_busy = accounts.untimed_since.is_some()
+        let may_be_busy = accounts.untimed_since.is_some_and(|since| since < start)
             || accounts.unrecorded_since.is_some()
             || log.missing.is_some_and(|missing| missing.from_ns < start);
         if may_be_busy || !log.devices.get(&device.id).is_some_and(|known| known.compiles_late) {
@@ -309,7 +323,9 @@ impl Sweep<'_> {
         }
         let device = &mut self.devices[queue.device].accounts;
         device.untimed_queues += u32::from(queue.untimed.is_none());
-        device.untimed_since.get_or_insert(now);
+        device.untimed_since = Some(device.untimed_since.map_or(now, |since| since.min(now)));
+        queue.lowest_untimed =
+            if queue.untimed.is_some() { queue.lowest_untimed.min(id) } else { id };
         queue.untimed = queue.untimed.max(Some(id));
         queue.last_untimed_ns = now;
     }

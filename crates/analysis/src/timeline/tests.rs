@@ -188,6 +188,17 @@ fn only_the_first_launch_of_a_shape_on_pocl_waits_to_be_compiled() {
 }
 
 #[test]
+fn untimed_launches_behind_a_first_one_do_not_hide_its_compilation() {
+    let timeline = on_platform("Portable Computing Language")
+        .untimed(MS, shaped(2, 16))
+        .ran("k", 0, 100 * MS..101 * MS, shaped(1, 16))
+        .call("clFinish", 2 * MS..103 * MS, None)
+        .end(103 * MS);
+    assert_eq!(split(&timeline.devices[0]), [MS, 0, 100 * MS, 2 * MS, 0]);
+    assert_eq!(timeline.compilation.total_ns, 100 * MS);
+}
+
+#[test]
 fn a_launch_that_ends_with_a_query_for_binaries_was_held_up() {
     let timeline = on_platform("Portable Computing Language")
         .ran("held", 0, 0..300 * MS, shaped(1, 1))
@@ -214,6 +225,21 @@ fn builds_side_by_side_count_once_in_the_total() {
     );
     let compilation = script.end(40 * MS).compilation;
     assert_eq!((compilation.total_ns, compilation.programs[0].build_ns), (40 * MS, 69 * MS));
+}
+
+#[test]
+fn a_build_lasts_until_its_callback() {
+    let rest = AsyncBuild { duration_ns: 30 * MS, ..AsyncBuild::default() };
+    let timeline = Script::new(&[])
+        .call("clBuildProgram", 0..MS, None)
+        .fact(31 * MS, AnyFact::AsyncBuild(rest))
+        .ran("k", 40 * MS, 40 * MS..41 * MS, kernel(1, 0))
+        .end(41 * MS);
+    assert_eq!(
+        causes(&timeline.devices[0]),
+        [(Cause::Building, 31 * MS), (Cause::Elsewhere, 9 * MS)]
+    );
+    assert_eq!(timeline.compilation.total_ns, 31 * MS);
 }
 
 #[test]
