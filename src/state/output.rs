@@ -144,7 +144,7 @@ fn start_writer(
     let writer = Writer::new(consumer, sink, options.clone(), process);
     let (finished, outcome) = mpsc::channel();
     clprof_os::thread::spawn("clprof-write", move || {
-        let end = End { ending: Ending::Exit, signal: None, complete: true };
+        let end = End { ending: Ending::Exit, signal: None, status: None, complete: true };
         let outcome = writer.run(None, |consumer| consumer.control().has_exited(), |_| end, show);
         let _ = finished.send(outcome);
     })?;

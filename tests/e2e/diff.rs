@@ -16,7 +16,11 @@ pub fn tests(suite: &mut Suite) {
     suite.test(fewer_launches_are_not_faster_ones);
     suite.test(run_time_and_ranges_fail_only_on_request);
     suite.test(one_run_is_uncertain_where_several_are_sure);
-    suite.cases(&["fails:20:1000", "k:20:1000 crash", "read"], a_new_run_that_went_wrong_fails);
+    suite.cases(
+        &["fails:20:1000", "k:20:1000 crash", "k:9:1000 exit:3", "k:20:1000 refused", "read"],
+        a_new_run_that_went_wrong_fails,
+    );
+    suite.test(a_status_that_the_old_run_had_too_is_no_failure);
     suite.test(runs_that_cannot_be_compared_are_refused);
     suite.test(a_trace_of_format_1_can_be_on_either_side);
 }
@@ -76,7 +80,7 @@ fn the_limit_decides_the_exit_status() {
     let text = Run::clprof_command(["diff"]).args([&old, &new]).bare().stdout;
     let line = text.lines().find(|line| line.starts_with("inc")).unwrap();
     let words: Vec<_> = line.split_whitespace().collect();
-    assert_eq!(words.join(" "), "inc 50 100 µs → 150 µs 5.00 ms → 7.50 ms +50.0% slower");
+    assert_eq!(words.join(" "), "inc 50 100 → 150 µs 5.00 → 7.50 ms +50.0% slower");
 }
 
 fn reruns_pass_and_more_work_fails() {
@@ -174,7 +178,7 @@ fn run_time_and_ranges_fail_only_on_request() {
     assert_eq!((status, &json["time"]["verdict"]), (0, &json!("slower")));
     assert_eq!(json["idle"][0]["cause"], "elsewhere");
     assert!(int(&json["idle"][0]["new"]["total_ns"]) >= 1_500_000_000);
-    for (subject, name) in [("time", "run time"), ("kernels, Ranges", "step")] {
+    for (subject, name) in [("time", "run time without compilation"), ("kernels, Ranges", "step")] {
         let (status, json, _) = gate(&["--fail-on", subject], &old, &new);
         assert_eq!((status, &json["regressions"]), (1, &json!([name])));
     }
@@ -196,11 +200,18 @@ fn a_new_run_that_went_wrong_fails(steps: &str) {
     let (status, json, message) = gate(&[], &timed("k:20:1000"), &timed(steps));
     let why = match steps {
         "read" => "launched no kernel",
+        "k:9:1000 exit:3" => "exited with status 3",
+        "k:20:1000 refused" => "had 1 failed command",
         "fails:20:1000" => "had 20 failed commands",
         _ => "crashed or was killed",
     };
     assert!(status == 1 && message.contains(why), "{status}: {message}");
     assert_eq!(items(&json["failures"]).len(), 1);
+}
+
+fn a_status_that_the_old_run_had_too_is_no_failure() {
+    let run = timed("k:20:1000 exit:1");
+    assert_eq!(gate(&[], &run, &run).0, 0);
 }
 
 fn runs_that_cannot_be_compared_are_refused() {

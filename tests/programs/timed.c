@@ -29,6 +29,8 @@ int main(int argc, char **argv) {
         long number = 1, ns = 0, every = 0, slow_ns = 0, items = ITEMS;
         sscanf(argv[i], "%127[^:]:%ld:%ld:%ld:%ld:%ld", word, &number, &ns, &every, &slow_ns, &items);
         if (is(word, "crash")) raise(SIGKILL);
+        else if (is(word, "exit")) exit(number);
+        else if (is(word, "refused")) clEnqueueTask(cl.queue, NULL, 0, NULL, NULL);
         else if (is(word, "sleep")) usleep(1000 * number);
         else if (is(word, "push")) clprofRangePush("step");
         else if (is(word, "pop")) clprofRangePop();

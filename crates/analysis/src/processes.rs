@@ -30,6 +30,7 @@ pub struct Process {
     /// None if its trace has no end.
     pub ending: Option<Ending>,
     pub signal: Option<i32>,
+    pub status: Option<i32>,
     pub complete: bool,
     pub lost_records: u64,
     /// How long recording was off.
@@ -141,7 +142,7 @@ impl Process {
         match fact {
             AnyFact::End(end) => {
                 (self.ending, self.signal) = (Some(end.ending), end.signal);
-                self.complete = end.complete;
+                (self.status, self.complete) = (end.status, end.complete);
             }
             AnyFact::Lost(lost) => grow(&mut self.lost_records, lost.records),
             AnyFact::Trimmed(_) => self.trimmed_ns = Some(self.since_start(at_ns)),

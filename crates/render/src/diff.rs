@@ -4,21 +4,23 @@ use crate::blocks::{Table, about, or_dash};
 use crate::labels;
 use crate::text::Page;
 use clap::ValueEnum;
-use clprof_analysis::diff::{Diff, Memory, Row, Side, Verdict};
+use clprof_analysis::diff::{Diff, IdleRow, Memory, Row, Side, Verdict, WholeRun};
+use clprof_analysis::timeline::Cause;
 use clprof_terminal::Style;
 use clprof_text::{bytes, count, counted, duration};
 use std::cmp::{Ordering, Reverse};
 use std::io::{self, Write};
 
-/// Besides the rows that changed, this many of those that moved most are shown.
+/// Besides the rows that changed, this many of the longest are shown.
 const MOST_UNCHANGED: usize = 3;
 
 /// The most rows of a table, and the most shapes of one row, that are shown without being regressions.
 const MOST_ROWS: usize = 15;
 const MOST_SHAPES: usize = 3;
 
-/// An idle cause with a smaller share of the run's time gets a row only on request.
-const LEAST_IDLE_SHARE: f64 = 0.01;
+/// An unchanged row with a smaller share of its table's time is shown only on request, and so is a
+/// part of the run's time with a smaller share of that.
+const LEAST_SHARE: f64 = 0.01;
 
 const COLUMNS: [&str; 5] = ["Count", "Each", "Total", "Change", "Verdict"];
 
@@ -87,12 +89,13 @@ fn text(diff: &Diff, all: bool, page: &mut Page) -> io::Result<()> {
     variants.extend(diff.kernels.iter().filter(only_together));
     let ranges =
         diff.ranges.iter().flat_map(|range| [range].into_iter().chain(range.device.as_deref()));
+    let layout = Layout { all, has_totals: diff.whole_run.is_some() };
     let mut tables = [
-        table("Kernels", variants, all, Some("launches")),
-        table("Transfers", diff.transfers.iter().collect(), all, None),
-        table("Calls", diff.calls.iter().collect(), all, None),
-        table("Ranges", ranges.collect(), all, None),
-        whole_run(diff, all),
+        layout.table("Kernels", variants, Some("launches")),
+        layout.table("Transfers", diff.transfers.iter().collect(), None),
+        layout.table("Calls", diff.calls.iter().collect(), None),
+        layout.table("Ranges", ranges.collect(), None),
+        layout.whole_run(diff),
     ];
     let footnotes = legend(diff, &tables);
     tables[tables.len() - 1].footnotes = footnotes;
@@ -103,34 +106,129 @@ fn is_news(row: &Row) -> bool {
     row.verdict != Verdict::Same || row.regression || row.shapes.iter().any(is_news)
 }
 
-/// `things` is the plural for what the rows count, if it has one.
-fn table(title: &str, mut rows: Vec<&Row>, all: bool, things: Option<&str>) -> Table {
-    rows.sort_by_key(|row| (!row.regression, !is_news(row)));
-    let regressions = rows.iter().filter(|row| row.regression).count();
-    let news = rows.iter().filter(|row| is_news(row)).count();
-    let shown =
-        if all { rows.len() } else { (news + MOST_UNCHANGED).min(MOST_ROWS).max(regressions) };
-    let mut table = empty_table(title);
-    for row in rows.iter().take(shown) {
-        table.rows.push(cells(row.name.clone(), row, things));
-        let mut shapes: Vec<_> = row.shapes.iter().filter(|shape| all || is_news(shape)).collect();
-        shapes.sort_by_key(|shape| !shape.regression);
-        let most = if row.shapes.len() < 2 {
-            0
-        } else if all {
-            usize::MAX
+fn longer_ns(row: &Row) -> f64 {
+    row.old.total_ns.max(row.new.total_ns) as f64
+}
+
+#[derive(Clone, Copy)]
+struct Layout {
+    /// Whether every row is wanted.
+    all: bool,
+    /// Whether counts and totals can be compared. If not, a change is that of the time per launch.
+    has_totals: bool,
+}
+
+impl Layout {
+    /// `things` is the plural for what the rows count, if it has one.
+    fn table(self, title: &str, rows: Vec<&Row>, things: Option<&str>) -> Table {
+        let (all_rows, least_ns) =
+            (rows.len(), LEAST_SHARE * rows.iter().copied().map(longer_ns).sum::<f64>());
+        let (mut rows, mut unchanged): (Vec<_>, Vec<_>) =
+            rows.into_iter().partition(|row| is_news(row));
+        rows.sort_by_key(|row| !row.regression);
+        unchanged.sort_by(|a, b| longer_ns(b).total_cmp(&longer_ns(a)));
+        if self.all {
+            rows.extend(unchanged);
         } else {
-            MOST_SHAPES
-        };
-        table
-            .rows
-            .extend(shapes.iter().take(most).map(|shape| cells(shape_name(shape), shape, things)));
-        if let Some(old) = &row.old_name {
-            table.footnotes.push(format!("{} is compared with {old}", row.name));
+            rows.extend(
+                unchanged.into_iter().take(MOST_UNCHANGED).filter(|row| longer_ns(row) >= least_ns),
+            );
+            rows.truncate(MOST_ROWS.max(rows.iter().filter(|row| row.regression).count()));
         }
+        let mut table = empty_table(title);
+        for row in &rows {
+            table.rows.push(self.cells(row.name.clone(), row, things));
+            let shapes = self.shapes(row).into_iter();
+            table.rows.extend(shapes.map(|shape| self.cells(shape_name(shape), shape, things)));
+            if let Some(old) = &row.old_name {
+                table.footnotes.push(format!("{} is compared with {old}", row.name));
+            }
+        }
+        table.footnotes.extend(crate::blocks::more(all_rows - rows.len()));
+        table
     }
-    table.footnotes.extend(crate::blocks::more(rows.len().saturating_sub(shown)));
-    table
+
+    /// The shapes that get a line under their row. An only shape would just repeat it.
+    fn shapes(self, row: &Row) -> Vec<&Row> {
+        let wanted = |shape: &&Row| row.shapes.len() > 1 && (self.all || is_news(shape));
+        let mut shapes: Vec<_> = row.shapes.iter().filter(wanted).collect();
+        shapes.sort_by_key(|shape| !shape.regression);
+        shapes.truncate(if self.all { usize::MAX } else { MOST_SHAPES });
+        shapes
+    }
+
+    fn whole_run(self, diff: &Diff) -> Table {
+        let mut table = empty_table("Whole run");
+        if let Some(WholeRun { time, compilation, time_without_compilation, idle }) =
+            &diff.whole_run
+        {
+            let matters = |row: &Row| {
+                longer_ns(row) > if self.all { 0.0 } else { LEAST_SHARE * longer_ns(time) }
+            };
+            let shows_compilation = matters(compilation);
+            let (name, regression) = (time.name.clone(), time.regression && !shows_compilation);
+            table.rows.push(self.total(
+                name,
+                &Row { regression, ..time.clone() },
+                ["longer", "shorter"],
+            ));
+            if shows_compilation {
+                table.rows.push(self.total(
+                    "  compilation".into(),
+                    compilation,
+                    ["longer", "shorter"],
+                ));
+                table.rows.push(self.total(
+                    "  the rest".into(),
+                    time_without_compilation,
+                    ["longer", "shorter"],
+                ));
+            }
+            let mut device = self.cells(diff.device.name.clone(), &diff.device, Some("commands"));
+            device[2].clear();
+            table.rows.push(device);
+            // The row of compilation already says what these two causes would.
+            let is_wanted = |idle: &&IdleRow| {
+                matters(&idle.row)
+                    && (self.all || !matches!(idle.cause, Cause::Building | Cause::Compiling))
+            };
+            let row = |idle: &IdleRow| {
+                self.total(format!("idle: {}", idle.row.name), &idle.row, ["more", "less"])
+            };
+            table.rows.extend(idle.iter().filter(is_wanted).map(row));
+        }
+        table.rows.push(memory(&diff.memory));
+        table
+    }
+
+    /// The cells of a time that each run has once, with the words for its growth and its fall.
+    fn total(self, name: String, row: &Row, [grew, fell]: [&str; 2]) -> Vec<String> {
+        let mut cells = self.cells(name, row, None);
+        cells[1..=2].fill(String::new());
+        match row.verdict {
+            Verdict::Slower | Verdict::Added => cells[5] = marked(grew.into(), row.regression),
+            Verdict::Faster | Verdict::Removed => cells[5] = fell.into(),
+            _ => {}
+        }
+        cells
+    }
+
+    fn cells(self, name: String, row: &Row, things: Option<&str>) -> Vec<String> {
+        let time = |ns: fn(&Side) -> Option<u64>| {
+            let side = |side: &Side| or_dash(ns(side), |ns| about(side.estimated, duration(ns)));
+            from_to(side(&row.old), side(&row.new))
+        };
+        let if_totals = |cell| if self.has_totals { cell } else { "-".to_owned() };
+        let change = if self.has_totals { row.change_percent } else { row.each.change_percent };
+        vec![
+            name,
+            if_totals(from_to(count(row.old.count), count(row.new.count))),
+            time(|side| side.mean_ns),
+            if_totals(time(|side| (side.total_ns > 0).then_some(side.total_ns))),
+            or_dash(change, |change| about(row.old.estimated || row.new.estimated, signed(change))),
+            marked(verdict(row, change, things), row.regression),
+        ]
+    }
 }
 
 fn empty_table(title: &str) -> Table {
@@ -143,34 +241,6 @@ fn shape_name(row: &Row) -> String {
     let direction = row.shape.direction.map(|direction| direction.name().to_owned());
     let name: String = [global, local, direction].into_iter().flatten().collect();
     format!("  {}", if name.is_empty() { "others" } else { &name })
-}
-
-fn whole_run(diff: &Diff, all: bool) -> Table {
-    let mut table = empty_table("Whole run");
-    let mut add = |name: String, row: &Row, has_count: bool| {
-        let mut cells = cells(name, row, Some("commands"));
-        cells[2].clear();
-        if !has_count {
-            cells[1].clear();
-        }
-        table.rows.push(cells);
-    };
-    add(diff.time.name.clone(), &diff.time, false);
-    add(diff.device.name.clone(), &diff.device, true);
-    let least_ns = if all {
-        0.0
-    } else {
-        LEAST_IDLE_SHARE * diff.time.old.total_ns.max(diff.time.new.total_ns) as f64
-    };
-    let matters = |row: &Row| row.old.total_ns.max(row.new.total_ns) as f64 > least_ns;
-    if matters(&diff.compilation) {
-        add(diff.compilation.name.clone(), &diff.compilation, false);
-    }
-    for idle in diff.idle.iter().filter(|idle| matters(&idle.row)) {
-        add(format!("idle: {}", idle.row.name), &idle.row, false);
-    }
-    table.rows.push(memory(&diff.memory));
-    table
 }
 
 fn memory(memory: &Memory) -> Vec<String> {
@@ -189,31 +259,15 @@ fn memory(memory: &Memory) -> Vec<String> {
     ]
 }
 
-fn cells(name: String, row: &Row, things: Option<&str>) -> Vec<String> {
-    let time = |ns: fn(&Side) -> Option<u64>| {
-        let side = |side: &Side| or_dash(ns(side), |ns| about(side.estimated, duration(ns)));
-        from_to(side(&row.old), side(&row.new))
-    };
-    vec![
-        name,
-        from_to(count(row.old.count), count(row.new.count)),
-        time(|side| side.mean_ns),
-        time(|side| (side.total_ns > 0).then_some(side.total_ns)),
-        or_dash(row.change_percent, |change| {
-            about(row.old.estimated || row.new.estimated, signed(change))
-        }),
-        marked(verdict(row, things), row.regression),
-    ]
-}
-
-fn verdict(row: &Row, things: Option<&str>) -> String {
+fn verdict(row: &Row, change_percent: Option<f64>, things: Option<&str>) -> String {
     let each = match row.each.verdict {
         Verdict::Slower => "each slower",
         Verdict::Faster => "each faster",
         Verdict::Uncertain => "each uncertain",
         _ => "each as long",
     };
-    let is_large = row.change_percent.is_some_and(|change| change.abs() >= 10.0);
+    let certain = row.certain_percent.unwrap_or(f64::MIN);
+    let is_large = change_percent.is_some_and(|change| change.abs() >= 10.0);
     match (row.verdict, things) {
         (Verdict::MoreOften, Some(things)) => format!("more {things}, {each}"),
         (Verdict::LessOften, Some(things)) => format!("fewer {things}, {each}"),
@@ -222,10 +276,16 @@ fn verdict(row: &Row, things: Option<&str>) -> String {
         (Verdict::Same, _) if row.shapes.iter().any(|shape| shape.regression) => {
             "a shape is slower".into()
         }
-        (Verdict::Same, _) if row.change_percent.is_none() || row.moved_ns() == 0 => "same".into(),
+        (Verdict::Same, _) if change_percent.is_none_or(|change| change.abs() < 0.05) => {
+            "same".into()
+        }
         (Verdict::Same, _) if is_large => "negligible".into(),
         (Verdict::Same, _) => "noise".into(),
         (Verdict::Slower, _) if row.each.slow_tail => "slow tail".into(),
+        // The totals that are shown hold more noise than the launches on which the verdict rests.
+        (Verdict::Slower, _) if Some(certain - 1.0) > change_percent => {
+            format!("slower by {certain:.0}%")
+        }
         (Verdict::Slower, _) => "slower".into(),
         (Verdict::Faster, _) => "faster".into(),
         (Verdict::Uncertain, _) => "uncertain".into(),
@@ -249,8 +309,12 @@ fn legend(diff: &Diff, tables: &[Table]) -> Vec<String> {
     };
     let meanings = [
         ("uncertain", uncertain),
+        (
+            "slower by",
+            "noise hides it in the totals, but not in the fastest or the typical launches.",
+        ),
         ("slow tail", "most launches are as fast as before, and the others much slower."),
-        ("compiling", "the difference is time that the driver took to compile."),
+        ("compiling", "most of the difference is time that the driver took to compile."),
         ("negligible", "under 1% of the table's time, or too short to measure well."),
         ("noise", "small, and no more than two runs of one program differ."),
     ];
@@ -258,14 +322,20 @@ fn legend(diff: &Diff, tables: &[Table]) -> Vec<String> {
     let used = meanings.iter().filter(|(word, _)| verdicts().any(|verdict| verdict.contains(word)));
     let mut lines: Vec<_> = used.map(|(word, meaning)| format!("{word}: {meaning}")).collect();
     if has_several {
-        lines.insert(0, "Each figure is that of the side's run in which it was lowest.".into());
+        lines.insert(0, "Each row shows the median run of each side.".into());
     }
     lines
 }
 
-/// Both figures, or one if they read alike.
+/// Both figures, or one if they read alike. A unit that they share is written once.
 fn from_to(old: String, new: String) -> String {
-    if old == new { new } else { format!("{old} → {new}") }
+    match (old.split_once(' '), new.split_once(' ')) {
+        _ if old == new => new,
+        (Some((number, unit)), Some((_, new_unit))) if unit == new_unit => {
+            format!("{number} → {new}")
+        }
+        _ => format!("{old} → {new}"),
+    }
 }
 
 fn signed(percent: f64) -> String {

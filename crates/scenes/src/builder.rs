@@ -145,7 +145,7 @@ impl Trace {
     }
 
     pub fn exit(&mut self) -> &mut Self {
-        self.fact(&End { ending: Ending::Exit, signal: None, complete: true })
+        self.fact(&End { ending: Ending::Exit, signal: None, status: None, complete: true })
     }
 
     pub fn source(&mut self, program: &str, text: &str) -> &mut Self {

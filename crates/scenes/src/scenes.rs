@@ -100,7 +100,7 @@ pub fn killed() -> Trace {
     trace.on_thread("opencl.unfinished", "clFinish", Some(2000 * MS), json!({}));
     trace.fact(&Notice { message: "--calls matched nothing".into() });
     trace.fact(&census(&[(Buffer, 2, 2)], MIB, None));
-    trace.fact(&End { ending: Ending::Signal, signal: Some(9), complete: false });
+    trace.fact(&End { ending: Ending::Signal, signal: Some(9), status: None, complete: false });
     trace
 }
 

@@ -24,10 +24,15 @@ const HARMLESS: [&str; 5] = ["output", "quiet", "compress", "suppressions", "fai
 pub struct Condition {
     pub trace: String,
     warnings: Vec<String>,
+    notes: Vec<String>,
     devices: BTreeSet<String>,
     options: BTreeMap<String, String>,
     /// How many processes a signal killed.
     killed: u64,
+    /// The exit statuses of its processes that were not 0.
+    bad_statuses: BTreeSet<i32>,
+    /// Whether the trace has any exit status. One from the bare layer has none.
+    knows_status: bool,
     /// How many processes have no end in the trace, or one that the program did not choose.
     cut: u64,
     /// Whether the trace lacks the end of a process, or of the file.
@@ -56,13 +61,17 @@ impl Condition {
         let devices = report.processes.iter().flat_map(|process| &process.devices);
         let mut options = report.processes.first().map(|p| p.options.clone()).unwrap_or_default();
         options.retain(|name, _| !HARMLESS.contains(&name.as_str()));
+        let statuses = || report.processes.iter().filter_map(|process| process.status);
         let cut = processes(|process| !process.complete);
         Self {
             trace: report.traces.join(", "),
             warnings: report.caveats.warnings.clone(),
+            notes: report.caveats.notes.clone(),
             devices: devices.map(|device| device.name.clone()).collect(),
             options,
             killed: processes(|process| !process.complete && process.signal.is_some()),
+            bad_statuses: statuses().filter(|&status| status != 0).collect(),
+            knows_status: statuses().next().is_some(),
             cut,
             open_ended: processes(|process| matches!(process.ending, None | Some(Ending::Running)))
                 > 0
@@ -97,6 +106,7 @@ pub struct Findings {
     /// Why the runs cannot be compared.
     pub refusals: Vec<String>,
     pub warnings: Vec<String>,
+    pub notes: Vec<String>,
     /// Whether counts and totals can be compared, and not only the time per launch.
     pub compare_totals: bool,
 }
@@ -111,6 +121,13 @@ pub fn check(old: &[&Condition], new: &[&Condition]) -> Findings {
             findings
                 .warnings
                 .extend(run.warnings.iter().map(|warning| format!("{who}: {warning}")));
+            for note in &run.notes {
+                let is_shared = all().all(|other| other.notes.contains(note));
+                let note = if is_shared { note.clone() } else { format!("{who}: {note}") };
+                if !findings.notes.contains(&note) {
+                    findings.notes.push(note);
+                }
+            }
             let failure = if side == "new" { failure(run, old) } else { None };
             let refusal = if failure.is_none() { refusal(run) } else { None };
             findings.failures.extend(failure.map(|why| format!("{} {why}", run.trace)));
@@ -142,8 +159,15 @@ pub fn check(old: &[&Condition], new: &[&Condition]) -> Findings {
 /// What a new run did wrong, as the rest of a sentence that starts with its name.
 fn failure(run: &Condition, old: &[&Condition]) -> Option<String> {
     let most = |field: fn(&Condition) -> u64| old.iter().map(|run| field(run)).max().unwrap_or(0);
+    // Some programs always end with a status other than 0, such as a search that finds nothing.
+    let is_unusual = |status: &&i32| {
+        old.iter().any(|run| run.knows_status)
+            && !old.iter().any(|run| run.bad_statuses.contains(status))
+    };
     if run.killed > 0 {
         Some("crashed or was killed".into())
+    } else if let Some(status) = run.bad_statuses.iter().find(is_unusual) {
+        Some(format!("exited with status {status}"))
     } else if run.cut > most(|run| run.cut) {
         Some("did not reach its end".into())
     } else if run.failed_commands > most(|run| run.failed_commands) {

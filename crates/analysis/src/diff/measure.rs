@@ -5,9 +5,10 @@
 use super::noise::Noise;
 use crate::statistics::Statistics;
 use std::iter::Sum;
+use std::ops::Range;
 
-/// Three estimates of one total. Other work on the machine adds time to some launches and never
-/// takes any away, so the first two are taken from the faster launches and scaled up to all.
+/// Three estimates of one total. Other work on the machine delays some launches by a lot, so the
+/// first two are taken from launches that it has spared, and scaled up to all.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Totals {
     /// As if every launch were like the fastest ones.
@@ -73,13 +74,13 @@ impl Measure {
         // The launches that were held up are taken to be the slowest.
         let others = stats.count.saturating_sub(held_up.count).max(1) as f64;
         let in_histogram: f64 = stats.tally.histogram().map(|(_, count)| count as f64).sum();
-        let population = in_histogram - held_up.count as f64;
+        let population = (in_histogram - held_up.count as f64).max(1.0);
         let count = stats.count as f64;
         let mean = stats.total_ns.saturating_sub(held_up.total_ns) as f64 / others;
-        let from_fastest = |launches: f64| count * mean_of_fastest(stats, launches).min(mean);
+        let like = |ranks| count * mean_of_ranks(stats, ranks).min(mean);
         let totals = Totals {
-            fastest: from_fastest(noise.fastest_launches(population)),
-            typical: from_fastest(noise.typical_launches(population)),
+            fastest: like(noise.fastest_ranks(population)),
+            typical: like(noise.typical_ranks(population)),
             all: count * mean,
         };
         // An estimate without an interval may be off by as much as it is large.
@@ -148,14 +149,20 @@ impl Sum for Measure {
     }
 }
 
-/// The mean duration of the fastest `launches`, and at least of the fastest one.
-fn mean_of_fastest(stats: &Statistics, launches: f64) -> f64 {
-    let wanted = launches.max(1.0);
-    let (mut left, mut sum) = (wanted, 0.0);
+/// The mean duration of the launches of these ranks, where rank 0 is the fastest.
+fn mean_of_ranks(stats: &Statistics, ranks: Range<f64>) -> f64 {
+    let (mut rank, mut sum) = (0.0, 0.0);
     for (ns, count) in stats.tally.histogram() {
-        let taken = left.min(count as f64);
-        left -= taken;
-        sum += taken * ns as f64;
+        let next = rank + count as f64;
+        sum += (next.min(ranks.end) - ranks.start.max(rank)).max(0.0) * ns as f64;
+        rank = next;
     }
-    sum / wanted
+    sum / (ranks.end - ranks.start)
+}
+
+/// The run in the middle by some figure, or the lower of two there. There must be a run.
+pub fn median_by<T: Copy>(runs: impl IntoIterator<Item = T>, figure: impl Fn(&T) -> f64) -> T {
+    let mut runs = Vec::from_iter(runs);
+    runs.sort_by(|a, b| figure(a).total_cmp(&figure(b)));
+    runs[(runs.len() - 1) / 2]
 }

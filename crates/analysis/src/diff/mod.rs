@@ -19,7 +19,7 @@ use crate::selection::Selection;
 use crate::tables::Group;
 use crate::timeline::Cause;
 use crate::{Query, analyse};
-use measure::Measure;
+use measure::{Measure, median_by};
 use noise::Noise;
 use row::{Cell, Judge};
 use run::Run;
@@ -84,12 +84,22 @@ pub struct Diff {
     pub ranges: Vec<Row>,
     /// All kernels and transfers together.
     pub device: Row,
+    /// There are none if a trace holds only part of its run. No total or count is then compared.
+    #[serde(flatten)]
+    pub whole_run: Option<WholeRun>,
+    pub memory: Memory,
+}
+
+/// The times that each run has once.
+#[derive(Debug, Serialize)]
+pub struct WholeRun {
     /// From the start of the run to its end.
     pub time: Row,
     /// The time that the driver took to compile.
     pub compilation: Row,
+    /// The gate judges this, because compilation depends on the state of the driver's cache.
+    pub time_without_compilation: Row,
     pub idle: Vec<IdleRow>,
-    pub memory: Memory,
 }
 
 /// The idle time of all devices that has one cause.
@@ -100,7 +110,7 @@ pub struct IdleRow {
     pub row: Row,
 }
 
-/// The peak of memory, in the run of each side where it was lowest.
+/// The peak of memory, in the median run of each side.
 #[derive(Debug, Serialize)]
 pub struct Memory {
     pub old_peak_bytes: u64,
@@ -182,15 +192,6 @@ fn compare_runs(runs: Sides, request: &Request) -> Diff {
 
     let least_run_ns = LEAST_SHARE * runs.old[0].duration_ns as f64;
     let on_host = |subjects: &[Subject]| judge(Noise::SHARED, least_run_ns, subjects);
-    let whole =
-        |name: &str, time: &dyn Fn(&Run) -> u64| on_host(&[]).row(name, &[&runs.totals(time)]);
-    let idle = Cause::ALL.into_iter().map(|cause| {
-        let row = whole(cause.describe(), &|run| run.idle_ns(cause));
-        IdleRow { cause, row }
-    });
-    let mut idle: Vec<_> =
-        idle.filter(|idle| idle.row.old.total_ns > 0 || idle.row.new.total_ns > 0).collect();
-    idle.sort_by_key(|idle| std::cmp::Reverse(idle.row.moved_ns()));
 
     let traces = |runs: &[Run]| Vec::from_iter(runs.iter().map(|run| run.condition.trace.clone()));
     let mut diff = Diff {
@@ -208,11 +209,9 @@ fn compare_runs(runs: Sides, request: &Request) -> Diff {
         calls: call_rows(&calls, &judge(Noise::SHARED, least_change_ns(&calls), &[Subject::Calls])),
         ranges: range_rows(runs, &on_host(&[Subject::Ranges]), &on_device(&[Subject::Ranges])),
         device,
-        time: time_row(runs, &on_host(&[Subject::Time])),
-        compilation: whole("compilation", &|run| run.compilation_ns),
-        idle,
+        whole_run: findings.compare_totals.then(|| whole_run(runs, &on_host(&[Subject::Time]))),
         memory: memory(runs, &on_host(&[Subject::Memory])),
-        notes: runs.new[0].notes.clone(),
+        notes: findings.notes,
         failures: findings.failures,
         refusals: findings.refusals,
         warnings: findings.warnings,
@@ -257,35 +256,37 @@ fn range_rows(runs: Sides, on_host: &Judge, on_device: &Judge) -> Vec<Row> {
     table::sorted(hosts.into_iter().zip(devices).map(row).collect())
 }
 
-/// The run's time is shown whole, but judged without the time of compilation: that depends on the
-/// state of the driver's cache.
-fn time_row(runs: Sides, judge: &Judge) -> Row {
-    let measure = |run: &Run| {
-        let working_ns = run.duration_ns.saturating_sub(run.compilation_ns).max(1);
-        Measure { total_ns: run.duration_ns, ..Measure::of_total(1, working_ns, Noise::SHARED) }
-    };
-    let mut row = judge.row("run time", &[&runs.cell(measure)]);
-    let is_large =
-        row.change_percent.is_some_and(|change| change.abs() >= row::percent(row::LARGE_CHANGE));
-    if row.verdict == Verdict::Same
-        && is_large
-        && row.moved_ns() as f64 > judge.noise.least_total_ns
-    {
-        row.verdict = Verdict::Compiling;
+fn whole_run(runs: Sides, gated: &Judge) -> WholeRun {
+    let judge = Judge { limit: None, ..*gated };
+    let row = |name: &str, time: &dyn Fn(&Run) -> u64| judge.row(name, &[&runs.totals(time)]);
+    let idle =
+        |cause: Cause| IdleRow { cause, row: row(cause.describe(), &|run| run.idle_ns(cause)) };
+    let mut idle = Vec::from(Cause::ALL.map(idle));
+    idle.retain(|idle| idle.row.old.max_total_ns > 0 || idle.row.new.max_total_ns > 0);
+    idle.sort_by_key(|idle| std::cmp::Reverse(idle.row.moved_ns()));
+
+    let working = runs.totals(&|run| run.duration_ns.saturating_sub(run.compilation_ns).max(1));
+    let working = gated.row("run time without compilation", &[&working]);
+    let mut time =
+        Row { regression: working.regression, ..row("run time", &|run| run.duration_ns) };
+    let compilation = row("compilation", &|run| run.compilation_ns);
+    if time.verdict != Verdict::Same && compilation.moved_ns() > working.moved_ns() {
+        time.verdict = Verdict::Compiling;
     }
-    row.regression &= judge.compare_totals;
-    row
+    WholeRun { time, compilation, time_without_compilation: working, idle }
 }
 
 fn memory(runs: Sides, judge: &Judge) -> Memory {
-    let least = |runs: &[Run]| runs.iter().map(|run| run.peak_bytes).min().unwrap_or(0);
-    let (old_peak_bytes, new_peak_bytes) = (least(runs.old), least(runs.new));
-    let change = row::change(old_peak_bytes as f64, new_peak_bytes as f64);
+    let [old, new] = [runs.old, runs.new].map(|runs| runs.iter().map(|run| run.peak_bytes));
+    let median = |peaks| median_by(peaks, |&bytes: &u64| bytes as f64);
+    let (old_peak_bytes, new_peak_bytes) = (median(old.clone()), median(new.clone()));
+    // A peak can depend on timing, as when a garbage collector frees buffers.
+    let certain = row::change(old.max().unwrap_or(0) as f64, new.min().unwrap_or(0) as f64);
     Memory {
         old_peak_bytes,
         new_peak_bytes,
-        change_percent: change.map(row::percent),
-        regression: change.is_some_and(|change| judge.exceeds_limit(change)),
+        change_percent: row::change(old_peak_bytes as f64, new_peak_bytes as f64).map(row::percent),
+        regression: certain.is_some_and(|change| judge.exceeds_limit(change)),
     }
 }
 
@@ -300,13 +301,14 @@ impl Diff {
         });
         let ranges =
             self.ranges.iter().flat_map(|range| [range].into_iter().chain(range.device.as_deref()));
+        let time = self.whole_run.as_ref().map(|whole| &whole.time_without_compilation);
         let tables: [(Subject, Vec<&Row>); 6] = [
             (Subject::Kernels, variants.collect()),
             (Subject::Transfers, self.transfers.iter().collect()),
             (Subject::Calls, self.calls.iter().filter(|call| call.regression).collect()),
             (Subject::Ranges, ranges.collect()),
             (Subject::Kernels, vec![&self.device]),
-            (Subject::Time, vec![&self.time]),
+            (Subject::Time, Vec::from_iter(time)),
         ];
         for (subject, rows) in tables {
             for row in rows {
@@ -325,19 +327,10 @@ impl Diff {
 }
 
 impl Sides<'_> {
-    /// A cell with one measure from each run.
-    fn cell(self, measure: impl Fn(&Run) -> Measure) -> Cell {
-        let side = |runs: &[Run]| runs.iter().map(&measure).collect();
-        Cell {
-            shape: Default::default(),
-            old: side(self.old),
-            new: side(self.new),
-            medians_ns: [None; 2],
-        }
-    }
-
     /// A cell for a time that each run has once.
     fn totals(self, time: &dyn Fn(&Run) -> u64) -> Cell {
-        self.cell(|run| Measure::of_total(time(run).min(1), time(run), Noise::SHARED))
+        let measure = |run| Measure::of_total(time(run).min(1), time(run), Noise::SHARED);
+        let [old, new] = [self.old, self.new].map(|runs| runs.iter().map(measure).collect());
+        Cell { shape: Default::default(), old, new, medians_ns: [None; 2] }
     }
 }

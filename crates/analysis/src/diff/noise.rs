@@ -1,13 +1,10 @@
 //! Tells a change from noise. `docs/diff.md` gives the method for users.
 
 use super::measure::{Measure, Totals};
+use std::ops::Range;
 
 /// No total repeats more closely than this share of itself, however steady the runs look.
 const LEAST_CHANGE: f64 = 0.02;
-
-/// With this many runs on each side, the order of the runs is evidence by itself: two equal programs
-/// put all runs of one side above those of the other only once in 70 tries.
-const MANY_RUNS: usize = 4;
 
 /// How much durations vary between two runs of one program.
 #[derive(Clone, Copy, Debug)]
@@ -47,15 +44,19 @@ impl Noise {
         self.shared
     }
 
-    /// How many of the fastest launches make [`Totals::fastest`].
-    pub fn fastest_launches(self, launches: f64) -> f64 {
-        if self.shared { launches * 0.05 } else { self.typical_launches(launches) }
+    /// The ranks of the launches that make [`Totals::fastest`], counted from the fastest.
+    pub fn fastest_ranks(self, launches: f64) -> Range<f64> {
+        if self.shared { 0.0..launches * 0.05 } else { self.typical_ranks(launches) }
     }
 
-    /// How many of the fastest launches make [`Totals::typical`]. On a device of its own, only a
-    /// stray launch or two are slow by chance, such as the first. More of them are a slow tail.
-    pub fn typical_launches(self, launches: f64) -> f64 {
-        if self.shared { launches * 0.5 } else { launches - (launches / 10.0).ceil().min(2.0) }
+    /// The ranks of the launches that make [`Totals::typical`]. On a device of its own, only a stray
+    /// launch or two are slow by chance, such as the first. More of them are a slow tail.
+    pub fn typical_ranks(self, launches: f64) -> Range<f64> {
+        if self.shared {
+            launches * 0.4..launches * 0.5
+        } else {
+            0.0..(launches - (launches / 10.0).ceil().min(2.0)).max(1.0)
+        }
     }
 
     /// How far the mean of this many launches may be off, as a share of it.
@@ -98,31 +99,46 @@ impl Noise {
         growth(FASTEST).min(growth(TYPICAL)).min(growth(ALL))
     }
 
-    /// Judges by how closely each side repeats itself. Noise only adds time, so each side's best run
-    /// is nearest to the truth, and its second best shows how well that was found.
+    /// Judges by the gap between the runs of the two sides.
+    ///
+    /// On shared cores a whole run can be slow by chance, and it can also be fast, when it has more
+    /// cores to itself than the others had. So neither side's best run can stand for it.
     fn growth_beyond_spread(self, lower: &[Measure], higher: &[Measure], least_ns: f64) -> f64 {
-        let runs = lower.len().min(higher.len());
-        if runs < 2 {
-            return 0.0;
-        }
-        let (lower_all, higher_all) = (Runs::of(lower, ALL), Runs::of(higher, ALL));
-        let least_ns =
-            least_ns.max(LEAST_CHANGE * lower_all.best()) + margin_ns(lower) + margin_ns(higher);
-        let caution = if runs < MANY_RUNS { 2.0 } else { 1.0 };
-        let growth_of_best = |estimate: Estimate| {
-            let (from, to) = (Runs::of(lower, estimate), Runs::of(higher, estimate));
-            let growth_ns = to.best() - from.best();
-            // The share is of the whole total, since the slower launches may not have changed.
-            let is_real = growth_ns > least_ns.max(caution * to.lead_of_best());
-            if is_real { growth_ns / lower_all.best() } else { 0.0 }
+        // Two equal programs put all runs of one side above the other's once in 6 tries with two runs a
+        // side, once in 20 with three and once in 70 with four. Few runs thus need a wider gap.
+        let caution = match lower.len().min(higher.len()) {
+            ..=1 => return 0.0,
+            2 => 2.0,
+            3 => 1.0,
+            _ => 0.0,
         };
-        // A slow tail shows only in the plain total, which noise moves most.
-        let distance = higher_all.best() - lower_all.worst();
-        let needed = if runs < MANY_RUNS { lower_all.range().max(higher_all.range()) } else { 0.0 };
-        let of_all = if distance > needed { growth_of_best(ALL) } else { 0.0 };
-        let fell = higher_all.worst() < lower_all.best();
-        if self.shared && !fell { of_all.max(growth_of_best(FASTEST)) } else { of_all }
+        let least_ns = least_ns + margin_ns(lower) + margin_ns(higher);
+        let sides =
+            |estimate| Gap { from: Runs::of(lower, estimate), to: Runs::of(higher, estimate) };
+        let (fastest, typical, all) = (sides(FASTEST), sides(TYPICAL), sides(ALL));
+        let share = |gap: &Gap, from: f64, to: f64| {
+            let is_real = to - from > least_ns.max(caution * gap.from.range().max(gap.to.range()));
+            // Launches that make up little of the total cannot stand for all of it.
+            if is_real { (to - from) / from.max(all.from.best() / 2.0) } else { 0.0 }
+        };
+        let unless_refuted = |gap: &Gap, other: &Gap| {
+            let growth = share(gap, gap.from.usual().end, gap.to.usual().start);
+            let other_at_most = other.to.usual().end / other.from.usual().start - 1.0;
+            if other_at_most >= growth / 2.0 { growth } else { 0.0 }
+        };
+        // A slow tail shows only in the plain total. Noise moves that most, so no run is set aside.
+        let growth = share(&all, all.from.worst(), all.to.best())
+            .max(unless_refuted(&fastest, &typical))
+            .max(unless_refuted(&typical, &fastest))
+            .min(all.to.worst() / all.from.best() - 1.0);
+        if growth > LEAST_CHANGE { growth } else { 0.0 }
     }
+}
+
+/// One estimate in the runs of two sides.
+struct Gap {
+    from: Runs,
+    to: Runs,
 }
 
 /// Picks one of the three estimates of a total.
@@ -158,8 +174,11 @@ impl Runs {
         self.worst() - self.best()
     }
 
-    /// How far the best run is ahead of the second best.
-    fn lead_of_best(&self) -> f64 {
-        self.0.get(1).map_or(0.0, |second| second - self.best())
+    /// The span of the runs without the outermost: one at each end of five runs, and three of ten.
+    /// It narrows as the error of a median does.
+    fn usual(&self) -> Range<f64> {
+        let runs = self.0.len() as f64;
+        let outermost = ((runs - runs.sqrt() - 0.5) / 2.0) as usize;
+        self.0[outermost]..self.0[self.0.len() - 1 - outermost]
     }
 }

@@ -1,6 +1,6 @@
 //! One row of a comparison, and how it gets its verdict. The public fields are JSON keys.
 
-use super::measure::Measure;
+use super::measure::{Measure, median_by};
 use super::noise::Noise;
 use crate::tables::Shape;
 use serde::Serialize;
@@ -40,7 +40,7 @@ pub struct Row {
     pub device: Option<Box<Row>>,
 }
 
-/// A row's figures in the run of one side where it took the least time.
+/// A row's figures in the run of one side whose total is the median.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Side {
     pub count: u64,
@@ -49,8 +49,9 @@ pub struct Side {
     pub estimated: bool,
     /// How many launches a compilation held up. They are in the total, but not in the verdict.
     pub held_up: u64,
-    /// The total in the run where it was highest.
-    pub worst_total_ns: u64,
+    /// The lowest and the highest total of the side's runs.
+    pub min_total_ns: u64,
+    pub max_total_ns: u64,
 }
 
 /// How the time per launch changed.
@@ -88,7 +89,7 @@ pub struct Cell {
     pub shape: Shape,
     pub old: Vec<Measure>,
     pub new: Vec<Measure>,
-    /// The median duration in the best run of each side, to tell a slow tail by.
+    /// The lowest median duration among the runs of each side, to tell a slow tail by.
     pub medians_ns: [Option<u64>; 2],
 }
 
@@ -123,13 +124,13 @@ struct Sums {
 }
 
 impl Sums {
-    /// The change of the plain total, between the best runs.
+    /// The change of the plain total, between the median runs.
     fn change(&self) -> Option<f64> {
-        change(least_total(&self.old), least_total(&self.new))
+        change(median_total(&self.old), median_total(&self.new))
     }
 
     fn moved_ns(&self) -> f64 {
-        (least_total(&self.new) - least_total(&self.old)).abs()
+        (median_total(&self.new) - median_total(&self.old)).abs()
     }
 }
 
@@ -212,21 +213,23 @@ impl Judge {
         }
     }
 
-    /// Compares the time per launch, by giving both sides the launches that the new one has.
+    /// Compares the time per launch, by giving both sides the larger of their two counts.
     fn each(&self, cells: &[&Cell], totals: &Sums) -> Each {
         let common: Vec<_> = cells.iter().copied().filter(|cell| cell.is_in_every_run()).collect();
         let of_common = self.sums(&common, |_, measure| *measure);
         let covers =
-            |part: &[Measure], all: &[Measure]| 2.0 * least_total(part) >= least_total(all);
+            |part: &[Measure], all: &[Measure]| 2.0 * median_total(part) >= median_total(all);
         let alike = if covers(&of_common.old, &totals.old) || covers(&of_common.new, &totals.new) {
-            self.sums(&common, |cell, measure| measure.scaled_to(cell.new[0].count))
+            self.sums(&common, |cell, measure| {
+                measure.scaled_to(cell.new[0].count.max(cell.old[0].count))
+            })
         } else {
             // The shapes were changed, as when a local size is tuned, so all launches count alike.
-            let count = totals.new[0].count;
+            let count = totals.new[0].count.max(totals.old[0].count);
             let scaled = |runs: &[Measure]| runs.iter().map(|run| run.scaled_to(count)).collect();
             Sums { old: scaled(&totals.old), new: scaled(&totals.new) }
         };
-        let Some(change) = alike.change().filter(|_| least_total(&alike.new) > 0.0) else {
+        let Some(change) = alike.change().filter(|_| median_total(&alike.new) > 0.0) else {
             let verdict = Verdict::Same;
             return Each { change_percent: None, certain_percent: None, verdict, slow_tail: false };
         };
@@ -277,14 +280,16 @@ impl Judge {
 
 impl Side {
     fn of(runs: &[Measure]) -> Self {
-        let best = runs.iter().min_by_key(|run| run.total_ns).copied().unwrap_or_default();
+        let median = median_by(runs, |run| run.total_ns as f64);
+        let totals = || runs.iter().map(|run| run.total_ns);
         Self {
-            count: best.count,
-            total_ns: best.total_ns,
-            mean_ns: best.total_ns.checked_div(best.count).filter(|&mean| mean > 0),
-            estimated: best.estimated,
-            held_up: best.held_up,
-            worst_total_ns: runs.iter().map(|run| run.total_ns).max().unwrap_or(0),
+            count: median.count,
+            total_ns: median.total_ns,
+            mean_ns: median.total_ns.checked_div(median.count).filter(|&mean| mean > 0),
+            estimated: median.estimated,
+            held_up: median.held_up,
+            min_total_ns: totals().min().unwrap_or(0),
+            max_total_ns: totals().max().unwrap_or(0),
         }
     }
 }
@@ -311,8 +316,8 @@ fn certain_count_change(sums: &Sums) -> Option<f64> {
     }
 }
 
-fn least_total(runs: &[Measure]) -> f64 {
-    runs.iter().map(|run| run.totals.all).fold(f64::MAX, f64::min)
+fn median_total(runs: &[Measure]) -> f64 {
+    median_by(runs, |run| run.totals.all).totals.all
 }
 
 /// The one of two changes that is nearer to zero, or zero if they disagree in direction.

@@ -36,7 +36,6 @@ pub struct Variant {
 #[derive(Debug)]
 pub struct Run {
     pub condition: Condition,
-    pub notes: Vec<String>,
     /// The noise of its kernels and transfers.
     pub noise: Noise,
     /// The variants of each name, in the order of their creation.
@@ -88,7 +87,6 @@ impl Run {
         }
         Self {
             condition: Condition::of(report),
-            notes: report.caveats.notes.clone(),
             noise,
             kernels: kernels(report, noise),
             transfers: table(&report.transfers, noise),

@@ -84,20 +84,33 @@ fn a_slow_tail_is_a_regression_but_a_stray_launch_is_not() {
     );
 }
 
+/// Each run is given by the microseconds of its 4 fastest launches and of the other 36.
+fn of_five_runs(old: [[u64; 2]; 5], new: [[u64; 2]; 5]) -> (Verdict, i64) {
+    let runs = [old, new].map(|runs| runs.map(|[fastest, others]| [(4, fastest), (36, others)]));
+    let [old, new] = runs.each_ref().map(|runs| runs.each_ref().map(|run| &run[..]));
+    verdict(&old, &new, Noise::SHARED)
+}
+
 #[test]
-fn several_runs_are_judged_by_their_best_and_its_lead() {
-    let runs = |micros: [u64; 5]| micros.map(|fastest| [(4, fastest), (36, fastest + 100)]);
-    let of = |old: [u64; 5], new: [u64; 5]| {
-        let (old, new) = (runs(old), runs(new));
-        let [old, new] = [&old, &new].map(|runs| runs.each_ref().map(|run| &run[..]));
-        verdict(&old, &new, Noise::SHARED)
-    };
-    // A busy neighbour slows whole runs by more than the change.
-    let old = [1000, 1900, 1010, 1500, 1800];
-    assert_eq!(of(old, [1700, 1210, 2300, 1220, 1900]), (Verdict::Slower, 20));
-    assert_eq!(of(old, [1700, 1005, 1600, 1400, 1900]), (Verdict::Same, 0));
-    // No second new run comes near the best one, so that may not have found the true time either.
-    assert_eq!(of(old, [1700, 1210, 2300, 1600, 1900]), (Verdict::Uncertain, 0));
+fn one_slow_or_fast_run_of_five_decides_nothing() {
+    let old = [[800, 840], [1500, 1700], [420, 430], [810, 850], [805, 830]];
+    let slower = [[990, 1020], [510, 520], [985, 1010], [2000, 2100], [1000, 1030]];
+    assert_eq!(of_five_runs(old, slower), (Verdict::Slower, 20));
+    assert_eq!(of_five_runs(old, [[810, 845]; 5]), (Verdict::Same, 0));
+    let unsteady = [[990, 1020], [700, 720], [985, 1010], [800, 830], [1000, 1030]];
+    assert_eq!(of_five_runs(old, unsteady), (Verdict::Uncertain, 0));
+}
+
+#[test]
+fn a_few_launches_with_more_cores_are_no_change() {
+    assert_eq!(of_five_runs([[420, 840]; 5], [[800, 800]; 5]), (Verdict::Same, 0));
+}
+
+#[test]
+fn the_fastest_launches_decide_when_the_others_are_unsteady() {
+    let old = [[5700, 7100], [5800, 11_000], [5700, 13_500], [5800, 9000], [5750, 10_000]];
+    let new = [[6900, 12_000], [7000, 9500], [6950, 14_000], [7000, 13_000], [6900, 10_500]];
+    assert_eq!(of_five_runs(old, new), (Verdict::Slower, 20));
 }
 
 #[test]
@@ -108,7 +121,7 @@ fn a_slow_tail_in_every_run_is_certain_on_shared_cores_too() {
 
 #[test]
 fn a_slower_trivial_launch_does_not_stand_for_the_heavy_ones() {
-    let (old, new): (Launches, Launches) = (&[(50, 100), (50, 9000)], &[(50, 150), (50, 9000)]);
+    let (old, new): (Launches, Launches) = (&[(50, 100), (50, 9000)], &[(50, 200), (50, 9000)]);
     assert_eq!(verdict(&[old; 5], &[new; 5], Noise::SHARED), (Verdict::Same, 0));
 }
 

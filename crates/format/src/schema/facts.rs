@@ -74,6 +74,8 @@ facts! {
         ending: Ending,
         /// The signal that killed it.
         signal: Option<i32>,
+        /// The status that it exited with. Only `clprof run` can see it.
+        status: Option<i32>,
         /// Whether the program reached an end of its own choosing.
         complete: bool,
     }

@@ -159,7 +159,7 @@ fn write_lost_process(pid: u32, why: &anyhow::Error, shared: &Shared, sink: &Arc
         }
         Err(_) => terminal::warn(message),
     }
-    let end = End { ending: Ending::Running, signal: None, complete: false };
+    let end = End { ending: Ending::Running, signal: None, status: None, complete: false };
     Writer::new(consumer, sink.clone(), shared.options.clone(), process).run(
         None,
         |_| true,

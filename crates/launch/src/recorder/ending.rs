@@ -1,4 +1,4 @@
-//! Works out how a recorded process ended, if it did not run its exit handlers.
+//! Works out how a recorded process ended.
 
 use super::{Member, Shared};
 use clprof_format::schema::{End, Ending};
@@ -33,17 +33,17 @@ impl EndedChildren {
 
 /// The last fact of a process whose records have all been read.
 pub(super) fn of(member: &Member, progress: Progress, shared: &Shared) -> End {
-    let end = |ending, complete| End { ending, signal: None, complete };
-    if progress.exited {
-        return end(Ending::Exit, true);
-    }
+    let end = |ending, complete| End { ending, signal: None, status: None, complete };
     if progress.alive {
-        return end(Ending::Running, false);
+        return if progress.exited { end(Ending::Exit, true) } else { end(Ending::Running, false) };
     }
-    match exit_status(member, shared).map(|status| status.signal()) {
+    let status = exit_status(member, shared);
+    let exit = End { status: status.and_then(|status| status.code()), ..end(Ending::Exit, true) };
+    match status.map(|status| status.signal()) {
+        _ if progress.exited => exit,
         Some(Some(signal)) => End { signal: Some(signal), ..end(Ending::Signal, false) },
         // It called `_exit`, which is the normal end of Go programs and of Python's workers.
-        Some(None) => end(Ending::Exit, true),
+        Some(None) => exit,
         None => end(Ending::Vanished, !progress.busy),
     }
 }
