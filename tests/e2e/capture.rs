@@ -11,6 +11,7 @@ pub fn tests(suite: &mut Suite) {
         &["buffers", "images", "svm", "usm", "headers", "linked"],
         it_replays,
     );
+    suite.on_each(&[Driver::Intel], &["pitched"], it_replays);
     suite.on(Driver::REAL, it_keeps_its_order_among_queues_and_user_events);
     suite.on(&[Driver::Pocl7, Driver::Intel], specialisation_constants_are_kept);
     suite.on(&[Driver::Pocl], each_launch_of_many_threads_is_whole);

@@ -14,6 +14,9 @@ pub fn tests(suite: &mut Suite) {
     suite.on(&[Driver::Pocl], a_kernel_that_differs_from_itself_is_recognised);
     suite.on(&[Driver::Pocl], tuning_rejects_what_is_wrong_and_survives_crashes_and_hangs);
     suite.on(&[Driver::Pocl], tuning_offers_no_size_that_the_kernel_forbids);
+    suite.on(&[Driver::Pocl], tuning_prints_the_change_that_gains);
+    suite.test(a_launch_that_changed_nothing_cannot_be_tuned);
+    suite.test(a_worker_ends_with_its_clprof);
     suite.test(oclgrind_finds_a_bad_access);
     suite.test(times_are_the_devices);
     suite.test(a_launch_that_fails_or_hangs_is_reported);
@@ -59,8 +62,8 @@ fn a_stored_capture_of_format_1_replays(driver: Driver) {
 fn a_change_is_checked_against_the_original(driver: Driver) {
     let capture = capture(driver, "halve", "out[i] += in[i] / 2 + MODE * (i >= 10);", ["64", "16"]);
     let edited = scratch().join("edited.cl");
-    fs::write(&edited, format!("\u{feff}{}\r\n", source("halve", "out[i] += in[i] * 0.5f;")))
-        .unwrap();
+    let text = format!("\u{feff}{}\r\n", source("halve", "out[i] += in[i] * 0.5f;"));
+    fs::write(&edited, Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
     let right = report(
         clprof("replay --repeat 9 --local 8", &capture, driver).arg("--source").arg(&edited),
         0,
@@ -137,7 +140,8 @@ fn tuning_rejects_what_is_wrong_and_survives_crashes_and_hangs(driver: Driver) {
         #endif
     ";
     let capture = capture(driver, "modes", body, ["16", "16"]);
-    let tune = clprof("tune --define MODE=1,2,3,4,5 --local 16 --budget 10min", &capture, driver);
+    let tune =
+        clprof("tune --define MODE=1,2,3,4,5 --local 16 --budget 10min --jobs 2", &capture, driver);
     let report = report(tune.timeout(300), 0);
     let expected = ["failed", "timeout", "wrong", "failed", "ok"].into_iter().zip(1..);
     let expected = expected.map(|(verdict, mode)| json!([format!("-D MODE={mode}"), verdict]));
@@ -157,6 +161,45 @@ fn tuning_offers_no_size_that_the_kernel_forbids(driver: Driver) {
         0,
     );
     assert_eq!(verdicts(&report, "local"), json!([[[1], "wrong"], [[2], "ok"], [[4], "ok"]]));
+}
+
+/// The original does thousands of times the work that it needs to, so no load can hide the gain.
+fn tuning_prints_the_change_that_gains(driver: Driver) {
+    let body = "for (int n = MODE ? 1 : 100000000; n--;) ((volatile global real *)out)[i] = in[i];";
+    let capture = capture(driver, "wasteful", body, ["1", "1"]);
+    let text =
+        clprof("tune --define MODE=1 --local 1 --budget 10min", &capture, driver).bare().stdout;
+    assert!(text.contains("x faster (") && text.contains("\n  build with -D MODE=1"), "{text}");
+}
+
+fn a_launch_that_changed_nothing_cannot_be_tuned() {
+    let bytes = fs::read(capture(Driver::Mock, "steady", "", ["64", "16"])).unwrap();
+    let mut capture = clprof_capture::Capture::parse(&bytes).unwrap();
+    capture.manifest.memories.iter_mut().for_each(|memory| memory.changed = false);
+    let unchanged =
+        clprof("tune", &capture.save(&scratch()).unwrap(), Driver::Mock).attempt(Mode::Bare);
+    assert_eq!(unchanged.status.code(), Some(2));
+    assert!(unchanged.stderr.contains("changed no memory"), "{}", unchanged.stderr);
+}
+
+fn a_worker_ends_with_its_clprof() {
+    let temporary = scratch();
+    let replay = clprof("replay", &capture_named("hangs"), Driver::Mock).env("TMPDIR", &temporary);
+    let mut running = replay.start(Mode::Bare);
+    let children = format!("/proc/{0}/task/{0}/children", running.pid());
+    let worker = running.until("a worker", |_| {
+        let worker: u32 = fs::read_to_string(&children).ok()?.trim().parse().ok()?;
+        // It has left the group by the time that it has a second thread.
+        fs::read_dir(format!("/proc/{worker}/task")).ok()?.nth(1).map(|_| worker)
+    });
+    running.signal_group(libc::SIGINT);
+    running.finish();
+    let is_running =
+        || fs::read(format!("/proc/{worker}/cmdline")).is_ok_and(|words| !words.is_empty());
+    for _ in (0..3000).take_while(|_| is_running()) {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    assert_eq!((is_running(), temporary.read_dir().unwrap().count()), (false, 0));
 }
 
 fn oclgrind_finds_a_bad_access() {
@@ -190,14 +233,18 @@ fn times_are_the_devices() {
     );
 }
 
+/// Only launches that end are captured, so a kernel that the mock fails or hangs gets its name afterwards.
+fn capture_named(name: &str) -> PathBuf {
+    let bytes = fs::read(capture(Driver::Mock, "named", "", ["64", "16"])).unwrap();
+    let mut capture = clprof_capture::Capture::parse(&bytes).unwrap();
+    let source = source(name, "");
+    (capture.manifest.kernel, capture.programs[0]) = (name.into(), source.as_bytes());
+    capture.save(&scratch()).unwrap()
+}
+
 fn a_launch_that_fails_or_hangs_is_reported() {
     for (name, verdict) in [("fails", "failed"), ("hangs", "timeout")] {
-        // Only launches that end are captured, so the kernel gets its name afterwards.
-        let bytes = fs::read(capture(Driver::Mock, "named", "", ["64", "16"])).unwrap();
-        let mut capture = clprof_capture::Capture::parse(&bytes).unwrap();
-        let source = source(name, "");
-        (capture.manifest.kernel, capture.programs[0]) = (name.into(), source.as_bytes());
-        let path = capture.save(&scratch()).unwrap();
+        let path = capture_named(name);
         let report = report(clprof("replay --timeout 200ms", &path, Driver::Mock), 1);
         assert_eq!([&report["verdict"], &report["matches"]], [&json!(verdict), &json!(false)]);
     }

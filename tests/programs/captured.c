@@ -102,6 +102,19 @@ static void images(void) {
     launch_and_print(kernel);
 }
 
+// The image's rows lie apart in a buffer, which the kernel also gets.
+static void pitched(void) {
+    require(has_extension(&cl, "cl_khr_image2d_from_buffer"), "images over buffers");
+    cl_kernel kernel = kernel_named("pitched",
+        "kernel void pitched(global int *out, read_only image2d_t image, global const int *pixels) {\n"
+        "    int i = get_global_id(0); out[i] = read_imagei(image, (int2)(i % 5, i % 3)).y + 3 * pixels[i]; }", "");
+    cl_mem pixels = numbered(0);
+    cl_mem over = image(CL_MEM_READ_ONLY, (cl_image_desc){CL_MEM_OBJECT_IMAGE2D, 5, 4, .image_row_pitch = 1024, .buffer = pixels});
+    SET(kernel, 1, over);
+    SET(kernel, 2, pixels);
+    launch_and_print(kernel);
+}
+
 #define POINTERS(name) "kernel void " name "(global int *out, global int *a, global int *b) {\n" \
     "    int i = get_global_id(0); a[i] += 5; out[i] = a[i] + b[i - 10]; }"
 
@@ -132,8 +145,13 @@ static void usm(void) {
         clGetExtensionFunctionAddressForPlatform(cl.platform, "clSharedMemAllocINTEL");
     cl_int (*set)(cl_kernel, cl_uint, void *) = clGetExtensionFunctionAddressForPlatform(cl.platform, "clSetKernelArgMemPointerINTEL");
     int *usm = memcpy(MAKE(allocate, cl.context, cl.device, NULL, sizeof numbers, 0), numbers, sizeof numbers);
+    allocate = clGetExtensionFunctionAddressForPlatform(cl.platform, "clDeviceMemAllocINTEL");
+    cl_int (*copy)(cl_command_queue, cl_bool, void *, void *, size_t, cl_uint, void *, void *) =
+        clGetExtensionFunctionAddressForPlatform(cl.platform, "clEnqueueMemcpyINTEL");
+    int *on_device = MAKE(allocate, cl.context, cl.device, NULL, sizeof numbers, 0);
+    CHECK(copy(cl.queue, CL_TRUE, on_device, numbers, sizeof numbers, 0, NULL, NULL));
     cl_kernel kernel = kernel_named("usm", POINTERS("usm"), "");
-    CHECK(set(kernel, 1, usm + 3) || set(kernel, 2, usm + 500));
+    CHECK(set(kernel, 1, usm + 3) || set(kernel, 2, on_device + 500));
     launch_and_print(kernel);
 }
 
@@ -276,7 +294,7 @@ int main(int argc, char **argv) {
 #define CASE(name) {#name, name}
     struct { const char *name; void (*run)(void); } cases[] = {
         CASE(buffers), CASE(images), CASE(svm), CASE(usm), CASE(gated), CASE(blocked), CASE(threads), CASE(abrupt), CASE(variants),
-        CASE(headers), CASE(linked), CASE(cached), CASE(specialised), CASE(stored_pointer), CASE(piped), CASE(stateful),
+        CASE(pitched), CASE(headers), CASE(linked), CASE(cached), CASE(specialised), CASE(stored_pointer), CASE(piped), CASE(stateful),
     };
     for (size_t i = 0; i < COUNT(numbers); i++) numbers[i] = i + 1;
     cl = open_cl();

@@ -62,6 +62,16 @@ fn what_is_written_is_read() {
     assert_eq!(Capture::parse(&bytes_of(&sample())), Ok(sample()));
 }
 
+/// The text holds every key and keyword of version 1, and must never change.
+#[test]
+fn the_names_of_version_1_are_kept() {
+    let text = include_str!("../../../tests/captures/format-1-names.json");
+    let manifest: Manifest = serde_json::from_str(text).unwrap();
+    assert_eq!(validate::check(&manifest), Ok(()));
+    let stored: serde_json::Value = serde_json::from_str(text).unwrap();
+    assert_eq!(serde_json::to_value(&manifest).unwrap(), stored);
+}
+
 #[test]
 fn a_file_cut_anywhere_says_so() {
     let file = bytes_of(&sample());
@@ -132,14 +142,18 @@ fn contradictions_are_named() {
 }
 
 #[test]
-#[cfg(unix)]
 fn a_saved_file_is_private_stays_in_its_folder_and_replaces_none() {
     use std::os::unix::fs::PermissionsExt;
     let folder = tempfile::tempdir().unwrap();
-    let paths = [(); 2].map(|()| sample().save(folder.path()).unwrap());
-    assert_eq!(paths, ["___k-7.clcap", "___k-7-2.clcap"].map(|name| folder.path().join(name)));
-    assert_eq!(paths[0].metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    assert_eq!(folder.path().read_dir().unwrap().count(), 2);
+    let ways = [Capture::save, Capture::save_by_renaming, Capture::save];
+    let paths = ways.map(|save| save(&sample(), folder.path()).unwrap());
+    let names = ["___k-7.clcap", "___k-7-2.clcap", "___k-7-3.clcap"];
+    assert_eq!(paths, names.map(|name| folder.path().join(name)));
+    for path in paths {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(std::fs::read(path).unwrap(), bytes_of(&sample()));
+    }
+    assert_eq!(folder.path().read_dir().unwrap().count(), 3);
 }
 
 proptest::proptest! {

@@ -1,9 +1,12 @@
 //! Writes a capture, whole or not at all.
 
 use crate::{Capture, EXTENSION, Manifest, VERSION, entries, npy};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat};
 use serde::Serialize;
+use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Seek, Write};
 use std::mem::ManuallyDrop;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
@@ -24,11 +27,39 @@ impl Capture<'_> {
     /// Writes `KERNEL-DISPATCH.clcap` into a folder, and gives its path. Only its owner may read
     /// it. It takes its name once it is whole, and never replaces a file: a clash adds a suffix.
     pub fn save(&self, folder: &Path) -> io::Result<PathBuf> {
-        let mut file = tempfile::Builder::new().prefix(".clprof-").tempfile_in(folder)?;
-        let mut out = BufWriter::new(file.as_file());
-        self.write(&mut out)?;
-        out.into_inner().map_err(io::IntoInnerError::into_error)?;
+        // A file that has no name yet leaves nothing behind if the process is killed. Not every file
+        // system has those, and naming one takes `/proc`.
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        if let Ok(file) = rustix::fs::open(folder, flags, Mode::RUSR | Mode::WUSR).map(File::from) {
+            self.write_file(&file)?;
+            let own = format!("/proc/self/fd/{}", file.as_raw_fd());
+            let link = |path: &Path| Ok(linkat(CWD, &own, CWD, path, AtFlags::SYMLINK_FOLLOW)?);
+            if let Ok(path) = self.name(folder, link) {
+                return Ok(path);
+            }
+        }
+        self.save_by_renaming(folder)
+    }
 
+    pub(crate) fn save_by_renaming(&self, folder: &Path) -> io::Result<PathBuf> {
+        let file = tempfile::Builder::new().prefix(".clprof-").tempfile_in(folder)?;
+        self.write_file(file.as_file())?;
+        let mut unnamed = Some(file);
+        self.name(folder, |path| match unnamed.take().map(|file| file.persist_noclobber(path)) {
+            Some(Err(failure)) => {
+                unnamed = Some(failure.file);
+                Err(failure.error)
+            }
+            _ => Ok(()),
+        })
+    }
+
+    /// Offers `give` one path after another, until it finds no file there.
+    fn name(
+        &self,
+        folder: &Path,
+        mut give: impl FnMut(&Path) -> io::Result<()>,
+    ) -> io::Result<PathBuf> {
         let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
         let kernel: String = self.manifest.kernel.chars().take(LONGEST_STEM).map(safe).collect();
         let mut attempt = 1_u64;
@@ -36,13 +67,17 @@ impl Capture<'_> {
             let suffix = if attempt == 1 { String::new() } else { format!("-{attempt}") };
             let path =
                 folder.join(format!("{kernel}-{}{suffix}.{EXTENSION}", self.manifest.dispatch));
-            match file.persist_noclobber(&path) {
-                Ok(_) => return Ok(path),
-                Err(clash) if clash.error.kind() == ErrorKind::AlreadyExists => file = clash.file,
-                Err(failure) => return Err(failure.error),
+            match give(&path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => attempt += 1,
+                result => return result.map(|()| path),
             }
-            attempt += 1;
         }
+    }
+
+    fn write_file(&self, file: &File) -> io::Result<()> {
+        let mut out = BufWriter::new(file);
+        self.write(&mut out)?;
+        out.flush()
     }
 
     /// Writes the zip.

@@ -1,11 +1,11 @@
 //! `clprof replay`: runs a capture as it was, or changed and against the original.
 
 use crate::compare::Difference;
-use crate::protocol::DeviceFacts;
+use crate::protocol::{DeviceFacts, KernelFacts};
 use crate::runner::{Failure, Runner};
 use crate::statistics::{FEWEST_PAIRS, Speedup, Times};
-use crate::trial::{Launch, Trial, Verdict};
-use crate::{Build, Setup, file};
+use crate::trial::{Launch, Trial, Verdict, items};
+use crate::{Build, Setup, file, text};
 use anyhow::{Context, Result, bail, ensure};
 use clprof_capture::{Capture, Form, GET_SOURCE, Manifest, Shape};
 use clprof_text::{counted, duration};
@@ -120,7 +120,13 @@ pub fn run(setup: &Setup, plan: &Plan) -> Result<Report> {
     }
     measure(&mut sides, &mut runners, plan.repeat);
     if let Some(Failure::Refused(why)) = &sides[0].trial.failure {
-        bail!("{} cannot run on {}: {why}", manifest.kernel, device.name);
+        let launch = &sides[0].trial.launch;
+        let hint = why
+            .contains("CL_INVALID_WORK_GROUP_SIZE")
+            .then(|| explain_size(&launch.shape, &runners[0].build(&launch.build).ok()?))
+            .flatten();
+        let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
+        bail!("{} cannot run on {}: {why}{hint}", manifest.kernel, device.name);
     }
 
     let outcome = sides[0].outcome(&runners);
@@ -174,6 +180,24 @@ pub(crate) fn fit(flag: &str, size: &[u64], dimensions: usize) -> Result<Vec<u64
         counted(dimensions as u64, "dimension")
     );
     Ok(size.iter().copied().chain(std::iter::repeat(1)).take(dimensions).collect())
+}
+
+/// Says why a driver has refused a local size, which its error does not.
+fn explain_size(shape: &Shape, kernel: &KernelFacts) -> Option<String> {
+    let local = shape.local.as_deref();
+    let required = kernel.required_local.as_ref().and_then(|size| size.get(..shape.global.len()));
+    if let Some(required) = required.filter(|&required| local != Some(required)) {
+        return Some(format!("the kernel demands the local size {}", text::size(required)));
+    }
+    if items(local?) > kernel.largest_group {
+        return Some(format!(
+            "a group can have at most {}",
+            counted(kernel.largest_group, "work-item")
+        ));
+    }
+    let divides = shape.global.iter().zip(local?).all(|(whole, &size)| whole.is_multiple_of(size));
+    let [local, global] = [local?, &shape.global].map(text::size);
+    (!divides).then(|| format!("{local} does not divide the global size {global}"))
 }
 
 /// Runs the sides in turns, so that whatever else slows the device slows them alike.
@@ -262,6 +286,24 @@ fn explain_gap(manifest: &Manifest, original: &Outcome, is_cpu: bool) -> Option<
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_refused_local_size_is_explained() {
+        let explain = |local: u64, required_local| {
+            let shape = Shape { global: vec![1024], local: Some(vec![local]), offset: None };
+            explain_size(
+                &shape,
+                &KernelFacts { largest_group: 256, required_local, ..KernelFacts::default() },
+            )
+        };
+        assert_eq!(explain(7, None).unwrap(), "7 does not divide the global size 1024");
+        assert_eq!(explain(512, None).unwrap(), "a group can have at most 256 work-items");
+        assert_eq!(
+            explain(8, Some(vec![16, 1, 1])).unwrap(),
+            "the kernel demands the local size 16"
+        );
+        assert_eq!(explain(16, Some(vec![16, 1, 1])), None);
+    }
 
     #[test]
     fn sizes_are_fitted_to_the_dimensions() {

@@ -29,8 +29,14 @@ pub struct Setup {
     pub device: Option<usize>,
     /// How outputs are compared.
     pub checking: Checking,
-    /// How long one launch may take.
-    pub timeout: Duration,
+    /// How long one launch may take, if the user has said.
+    pub timeout: Option<Duration>,
+}
+
+impl Setup {
+    fn launch_limit(&self) -> Duration {
+        self.timeout.unwrap_or(Duration::from_secs(60))
+    }
 }
 
 /// Why a launch gave no result.
@@ -61,7 +67,7 @@ impl fmt::Display for Failure {
 pub struct Runner {
     pub device: DeviceFacts,
     /// How long one launch may take.
-    pub timeout: Duration,
+    timeout: Duration,
     setup: Setup,
     /// Whether the driver's own messages, such as Oclgrind's findings, reach the user.
     shows_messages: bool,
@@ -73,12 +79,23 @@ impl Runner {
         let (worker, device) = Worker::start(setup, shows_messages)
             .map_err(|failure| anyhow!("cannot set the launch up: {failure}"))?;
         let setup = Setup { device: Some(device.index), ..setup.clone() };
-        Ok(Self { device, timeout: setup.timeout, setup, shows_messages, worker: Some(worker) })
+        Ok(Self {
+            device,
+            timeout: setup.launch_limit(),
+            setup,
+            shows_messages,
+            worker: Some(worker),
+        })
     }
 
     /// A runner like this one, with a worker of its own.
     pub fn another(&self) -> Result<Self> {
         Ok(Self { timeout: self.timeout, ..Self::open(&self.setup, self.shows_messages)? })
+    }
+
+    /// Shortens the time that a launch may take, unless the user has set it.
+    pub fn suggest_timeout(&mut self, limit: Duration) {
+        self.timeout = self.setup.timeout.unwrap_or(self.timeout.min(limit));
     }
 
     /// Whether the worker has built the kernel in this way.
@@ -162,7 +179,7 @@ impl Worker {
             .stdout(Stdio::null())
             .stderr(if shows_messages { Stdio::inherit() } else { Stdio::null() })
             .spawn()?;
-        let build_limit = setup.timeout.max(SHORTEST_BUILD_LIMIT);
+        let build_limit = setup.launch_limit().max(SHORTEST_BUILD_LIMIT);
         Ok(Self {
             child,
             socket: BufReader::new(ours),

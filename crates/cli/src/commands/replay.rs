@@ -77,9 +77,10 @@ pub struct Common {
     /// as uchar*
     #[arg(long = "type", value_name = "ARGUMENT=TYPE")]
     types: Vec<TypeOverride>,
-    /// Stop a launch that takes longer than this
-    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = time)]
-    timeout: Duration,
+    /// Stop a launch that takes longer than this; by default 60s, and for a candidate of tune ten
+    /// times as long as the original, but at least 10s
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    timeout: Option<Duration>,
     /// The format; by default that of the output's extension, or else text
     #[arg(short, long, ignore_case = true)]
     format: Option<Format>,

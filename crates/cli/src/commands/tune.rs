@@ -34,7 +34,7 @@ pub struct Args {
     /// Compile this many candidates at once; by default up to 8, as cores and memory allow
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
     jobs: Option<u8>,
-    /// Show every candidate, not only the fastest
+    /// Show every candidate, not only the finalists
     #[arg(short, long)]
     all: bool,
     #[command(flatten)]

@@ -13,7 +13,7 @@ use clprof_text::{count, counted, duration};
 use std::io::{self, Write};
 
 /// A work size such as `16x8`.
-fn size(size: &[u64]) -> String {
+pub(crate) fn size(size: &[u64]) -> String {
     size.iter().map(u64::to_string).collect::<Vec<_>>().join("x")
 }
 

@@ -8,10 +8,7 @@ use clprof_terminal::{Style, Table};
 use clprof_text::{count, counted};
 use std::io::{self, Write};
 
-/// How many of the fastest candidates are shown, unless all are asked for.
-const SHOWN: usize = 8;
-
-/// Writes the fastest candidates, what became of the others, and the change to make.
+/// Writes the finalists or all candidates, what became of the others, and the change to make.
 pub fn write(report: &Report, all: bool, out: &mut dyn Write, style: Style) -> io::Result<()> {
     let original = &report.original;
     writeln!(
@@ -19,32 +16,7 @@ pub fn write(report: &Report, all: bool, out: &mut dyn Write, style: Style) -> i
         "{}\n",
         style.bold(style.wrap("", &format!("{} on {}", report.kernel, report.device)))
     )?;
-    let mut table = Table::new(["Options", "Global", "Local", "Launches", "Median", ""]).left(5);
-    let is_same = |a: &Candidate, b: &Candidate| {
-        (&a.options, &a.global, &a.local) == (&b.options, &b.global, &b.local)
-    };
-    for (rank, it) in report.candidates.iter().enumerate() {
-        let remark = match it.verdict {
-            Verdict::Ok if is_same(it, original) => "original",
-            Verdict::Ok if is_same(it, &report.best) => "best",
-            Verdict::Ok => "",
-            Verdict::Wrong => "wrong",
-            Verdict::Failed => "failed",
-            Verdict::Timeout => "timeout",
-        };
-        if all || it.verdict == Verdict::Ok && (rank < SHOWN || !remark.is_empty()) {
-            let options = if it.options.is_empty() { "as captured" } else { &it.options };
-            table.row([
-                options,
-                &size(&it.global),
-                &local_size(&it.local),
-                &count(it.launches),
-                &time(it.median_ns),
-                remark,
-            ]);
-        }
-    }
-    table.write(out, style)?;
+    table(report, all).write(out, style)?;
 
     let mut tally = format!("Tried {}", counted(report.candidates.len() as u64, "candidate"));
     if report.untried > 0 {
@@ -104,6 +76,49 @@ pub fn write(report: &Report, all: bool, out: &mut dyn Write, style: Style) -> i
         )?,
     }
     notes(&report.notes, out, style)
+}
+
+/// The candidates, without the columns in which they are all alike.
+fn table(report: &Report, all: bool) -> Table {
+    let original = &report.original;
+    let differs = |differs: &dyn Fn(&Candidate) -> bool| report.candidates.iter().any(differs);
+    let (has_options, has_global) =
+        (differs(&|it| !it.options.is_empty()), differs(&|it| it.global != original.global));
+    let shown = |cells: [String; 6]| {
+        let columns = cells.into_iter().zip([true, has_options, has_global, true, true, true]);
+        columns.filter_map(|(cell, is_shown)| is_shown.then_some(cell))
+    };
+    let table = Table::new(shown(
+        ["", "Options", "Global", "Local", "Launches", "Median"].map(String::from),
+    ));
+    let mut table = if has_options { table.left(1) } else { table };
+    let is_original = |it: &Candidate| {
+        (&it.options, &it.global, &it.local)
+            == (&original.options, &original.global, &original.local)
+    };
+    for (rank, it) in report.candidates.iter().enumerate() {
+        let standing = match it.verdict {
+            _ if is_original(it) => "Original",
+            Verdict::Ok if rank == 0 => "Best",
+            Verdict::Ok if it.is_finalist => "Finalist",
+            Verdict::Ok => "Screened",
+            Verdict::Wrong => "Wrong",
+            Verdict::Failed => "Failed",
+            Verdict::Timeout => "Timeout",
+        };
+        if all || rank == 0 || it.verdict == Verdict::Ok && it.is_finalist || is_original(it) {
+            let (global, local) = (size(&it.global), local_size(&it.local));
+            table.row(shown([
+                standing.into(),
+                it.options.clone(),
+                global,
+                local,
+                count(it.launches),
+                time(it.median_ns),
+            ]));
+        }
+    }
+    table
 }
 
 fn changes(original: &Candidate, best: &Candidate) -> Vec<String> {

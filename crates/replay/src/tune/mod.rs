@@ -75,7 +75,7 @@ pub struct Report {
     pub(crate) best: Candidate,
     /// How the fastest candidate compared with the original at the end.
     pub(crate) speedup: Option<Speedup>,
-    /// All that were tried, the fastest first.
+    /// All that were tried: the best, the finalists, the original, and the rest by their times.
     pub(crate) candidates: Vec<Candidate>,
     /// How many combinations the budget left no time for.
     pub(crate) untried: u64,
@@ -93,6 +93,9 @@ pub(crate) struct Candidate {
     /// It is none unless the verdict is `ok`, as the time of a wrong result means nothing.
     pub median_ns: Option<u64>,
     pub launches: u64,
+    /// Whether it was among the fastest, which were timed again.
+    #[serde(rename = "finalist")]
+    pub is_finalist: bool,
     pub verdict: Verdict,
     /// Why the verdict is not `ok`.
     pub reason: Option<String>,
@@ -149,9 +152,8 @@ pub fn run(setup: &Setup, plan: &Plan) -> Result<Report> {
     for argument in &tuner.unordered {
         notes.push(format!("The kernel fills argument {argument} in a varying order, so any order of the same values passed."));
     }
-    let mut all: Vec<_> = tuner.trials.iter().map(|trial| tuner.describe(trial)).collect();
-    let (original, best) = (all[0].clone(), all[winner].clone());
-    all.sort_by_key(|candidate| candidate.median_ns.unwrap_or(u64::MAX));
+    let (original, best, all) =
+        (tuner.describe(0), tuner.describe(winner), tuner.standings(winner));
     let (kernel, device) = (manifest.kernel.clone(), device.name);
     Ok(Report { kernel, device, original, best, speedup, candidates: all, untried, notes })
 }

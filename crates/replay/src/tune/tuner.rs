@@ -39,7 +39,9 @@ pub struct Tuner {
     /// The arguments whose values the original itself leaves in a varying order.
     pub unordered: Vec<usize>,
     /// The original comes first.
-    pub trials: Vec<Trial>,
+    trials: Vec<Trial>,
+    /// The trials that were timed in turns, from the winner of that race on.
+    finalists: Vec<usize>,
     /// It counts to 100, shows only on a terminal, and clears itself when dropped.
     bar: ProgressBar,
 }
@@ -57,7 +59,7 @@ impl Tuner {
         let started = Instant::now();
         original.check(&mut runner);
         // A candidate that takes far longer than this is of no use, even if it would end.
-        runner.timeout = runner.timeout.min(SHORTEST_LIMIT.max(started.elapsed() * 10));
+        runner.suggest_timeout(SHORTEST_LIMIT.max(started.elapsed() * 10));
         let started = Instant::now();
         (0..3).for_each(|_| original.time(&mut runner, true));
         let race_time = started.elapsed() / 3 * (FEWEST_ROUNDS as u32 + 1);
@@ -82,6 +84,7 @@ impl Tuner {
             race_time,
             unordered,
             trials: vec![original],
+            finalists: Vec::new(),
             bar,
         })
     }
@@ -170,9 +173,8 @@ impl Tuner {
         if finalists.len() > 1 {
             self.race(finalists);
         }
-        for finalist in
-            self.ranked(finalists.iter().copied()).into_iter().chain(others.iter().copied())
-        {
+        self.finalists = self.ranked(finalists.iter().copied());
+        for finalist in [&self.finalists, others].concat() {
             self.race(&[0, finalist]);
             // A race in the kernel may show only now, and then the next finalist gets its turn.
             if self.median(&self.trials[finalist]).is_some() {
@@ -215,7 +217,27 @@ impl Tuner {
         }
     }
 
-    pub fn describe(&self, trial: &Trial) -> Candidate {
+    /// Every trial, from the best on. Times from different stages of the search do not compare, as
+    /// the device's speed may have changed between them, so those that got further come first.
+    pub fn standings(&self, winner: usize) -> Vec<Candidate> {
+        let place = |&index: &usize| {
+            let median = self.median(&self.trials[index]);
+            let among_finalists = self.finalists.iter().position(|&it| it == index);
+            (
+                index != winner,
+                median.is_none(),
+                among_finalists.unwrap_or(usize::MAX),
+                index != 0,
+                median,
+            )
+        };
+        let mut all: Vec<_> = (0..self.trials.len()).collect();
+        all.sort_by_key(place);
+        all.into_iter().map(|index| self.describe(index)).collect()
+    }
+
+    pub fn describe(&self, index: usize) -> Candidate {
+        let trial = &self.trials[index];
         let (verdict, Launch { build, shape, local_scale }) =
             (trial.verdict(&self.unordered), &trial.launch);
         let wrong = || {
@@ -228,6 +250,7 @@ impl Tuner {
             local_memory_scale: *local_scale,
             median_ns: self.median(trial),
             launches: trial.durations.len() as u64,
+            is_finalist: self.finalists.contains(&index),
             verdict,
             reason: trial.failure.as_ref().map(Failure::to_string).or_else(wrong),
         }

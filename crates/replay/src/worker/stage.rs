@@ -8,7 +8,7 @@ use crate::protocol::{DeviceFacts, Fault, KernelFacts};
 use crate::trial::SCALAR_LOCAL_BYTES;
 use crate::{Build, Checking};
 use anyhow::{Context, Result, bail, ensure};
-use clprof_capture::{Capture, Shape, Value};
+use clprof_capture::{Capture, Origin, Shape, Value};
 use clprof_client::{Checked, Device, cl3};
 use opencl_sys::*;
 use std::collections::HashMap;
@@ -51,7 +51,7 @@ impl<'a> Stage<'a> {
         device: Option<usize>,
         checking: Checking,
     ) -> Result<(Self, DeviceFacts)> {
-        let (queue, facts) = choose_device(device, &capture.manifest.origin.device)?;
+        let (queue, facts) = choose_device(device, &capture.manifest.origin)?;
         let manifest = &capture.manifest;
         let memories =
             (0..manifest.memories.len()).map(|index| Memory::new(queue, manifest, index));
@@ -213,11 +213,14 @@ impl<'a> Stage<'a> {
     }
 }
 
-fn choose_device(wanted: Option<usize>, captured_name: &str) -> Result<(Queue, DeviceFacts)> {
+fn choose_device(wanted: Option<usize>, origin: &Origin) -> Result<(Queue, DeviceFacts)> {
     let devices = clprof_client::devices()?;
     ensure!(!devices.is_empty(), "there is no OpenCL device; 'clprof doctor' says why");
     let name_of = |device: &Device| device.text(CL_DEVICE_NAME);
-    let captured_index = devices.iter().position(|device| name_of(device) == captured_name);
+    // Two drivers can give one device the same name.
+    let namesakes = (0..devices.len()).filter(|&index| name_of(&devices[index]) == origin.device);
+    let captured_index = namesakes
+        .min_by_key(|&index| devices[index].platform_text(CL_PLATFORM_NAME) != origin.platform);
     let index = wanted.or(captured_index).unwrap_or(0);
     let Some(device) = devices.get(index) else {
         let known: Vec<_> =
