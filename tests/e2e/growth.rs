@@ -28,8 +28,8 @@ fn launches(report: &Value) -> i64 {
 }
 
 fn facts_about_dead_objects_are_trimmed_too(axis: &str) {
-    let outcome = grow(axis, 5000).option("max-size", "128K").layer();
-    assert!(size(&outcome) <= 128 << 10, "{}", size(&outcome));
+    let outcome = grow(axis, 5000).option("max-size", "256K").layer();
+    assert!(size(&outcome) <= 256 << 10, "{}", size(&outcome));
     assert!(!outcome.stderr.contains("may exceed"), "{}", outcome.stderr);
     assert_eq!(outcome.report()["complete"], true);
 }

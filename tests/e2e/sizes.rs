@@ -16,6 +16,7 @@ pub fn tests(suite: &mut Suite) {
     suite.on_each(&[Driver::Pocl], &[(Mode::Clprof, false)], max_size_keeps_the_newest);
     suite.cases(&["max-size", "summary-only"], several_processes_share_a_small_file);
     suite.test(a_variable_inside_a_run_cannot_mislabel_its_trace);
+    suite.test(a_draft_that_a_killed_process_left_is_replaced);
     suite.cases(Mode::TRACED, compression_changes_only_the_size);
 }
 
@@ -127,4 +128,14 @@ fn a_variable_inside_a_run_cannot_mislabel_its_trace() {
     let trace = outcome.trace();
     assert_eq!(trace.count(KERNEL), 3);
     assert_eq!(trace.report()["processes"][0]["options"], json!({"kernels": "^a"}));
+}
+
+fn a_draft_that_a_killed_process_left_is_replaced() {
+    let run = Run::command("sh").args(["-c", r#"touch a.$$.part && exec "$0" chain:500"#]);
+    let run = run.arg(program_path("script")).on(Driver::Mock).option("output", "a.pftrace");
+    let outcome = run.option("max-size", "32K").layer();
+    assert!(size(&outcome) <= 32 << 10);
+    assert_eq!(outcome.report()["complete"], true);
+    let files = fs::read_dir(&outcome.folder).unwrap().map(|file| file.unwrap().path());
+    assert_eq!(files.filter(|path| path.extension() == Some("part".as_ref())).count(), 0);
 }

@@ -62,7 +62,8 @@ impl Settings {
     }
 
     fn set(&mut self, spec: &'static Spec, value: &OsStr, origin: &str) {
-        if let Err(why) = self.options.set(spec, value) {
+        let in_home = spec.is_path().then(|| expand_home(value)).flatten();
+        if let Err(why) = self.options.set(spec, in_home.as_deref().unwrap_or(value)) {
             let message = format!("bad value '{}' for {origin}: {why}", value.display());
             self.errors.push(printable(&message));
         }
@@ -127,6 +128,12 @@ impl Settings {
     }
 }
 
+/// The path that `~` or `~/...` stands for. No shell expands those in a file, or after `--flag=`.
+fn expand_home(path: &OsStr) -> Option<OsString> {
+    let rest = Path::new(path).strip_prefix("~").ok()?;
+    Some(std::env::home_dir()?.join(rest).into())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -166,6 +173,13 @@ mod tests {
         assert!(settings.errors[1].starts_with("bad value 'maybe' for CLPROF_LEAKS"));
         assert_eq!(settings.unknown, ["unknown variable CLPROF_LEKS; did you mean CLPROF_LEAKS?"]);
         assert!(!settings.options.leaks);
+    }
+
+    #[test]
+    fn a_path_may_begin_with_a_tilde() {
+        let options = load("dump-programs = '~/x'\nsuppressions = '~x'", &[], &[]).options;
+        assert_eq!(options.dump_programs, Some(std::env::home_dir().unwrap().join("x")));
+        assert_eq!(options.suppressions, Some("~x".into()));
     }
 
     #[test]

@@ -33,11 +33,20 @@ struct CommandKey {
     local: Option<[u64; 3]>,
 }
 
+/// What makes two variants the same, though they come from different program objects.
+#[derive(PartialEq, Eq, Hash)]
+struct VariantKey {
+    kernel_name: String,
+    label: Option<String>,
+    content: Option<u64>,
+    options: String,
+}
+
 #[derive(Default)]
 pub struct Summaries {
     rows: FxHashMap<Key, Summary>,
-    /// The id under which each variant was first seen, by its name, content and options.
-    variants: FxHashMap<(String, Option<u64>, String), u64>,
+    /// The id under which each variant was first seen.
+    variants: FxHashMap<VariantKey, u64>,
     /// That first id for each id of a live program.
     first_ids: FxHashMap<u64, u64>,
     /// The ids that each live program has.
@@ -57,7 +66,8 @@ impl Summaries {
     /// Notes a variant, and says whether rows may come to name it. A program that is built again has
     /// new ids, but keeps its rows.
     pub fn add_variant(&mut self, fact: &Variant) -> bool {
-        let key = (fact.kernel_name.clone(), fact.content, fact.options.clone());
+        let Variant { kernel_name, label, content, options, .. } = fact.clone();
+        let key = VariantKey { kernel_name, label, content, options };
         if self.variants.len() >= MOST_ROWS && !self.variants.contains_key(&key) {
             return false;
         }

@@ -92,7 +92,7 @@ impl Packets {
         );
         let title = clkp_name.map(Cow::from).or_else(|| self.launch_title(command));
         let name = match &title {
-            Some(name) => self.intern(name),
+            Some(name) => self.strings.intern_frequent(name),
             None => Text::from(command.r#type),
         };
         let on = if is_lasting { On::Lasting(&lane.track) } else { On::Lane(lane) };

@@ -167,7 +167,7 @@ impl Encoder for Event<'_> {
     }
 
     fn name(&mut self, key: Argument, name: &str) {
-        let name = self.intern(name);
+        let name = self.strings.intern_frequent(name);
         Event::text(self, key, name);
     }
 

@@ -4,6 +4,7 @@ use clprof_api::Function;
 use clprof_format::schema::{Argument, Category};
 use clprof_spool::record::CommandType;
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 /// A string in an event.
@@ -15,10 +16,13 @@ pub enum Text<'a> {
     Inline(&'a [u8]),
 }
 
-/// The fixed strings come first, the most frequent foremost, so that their numbers take one byte.
+/// A number below 128 takes one byte, so those go to the strings that each command repeats: the names
+/// of arguments, the categories, and the first of the names that the program has chosen.
 const ARGUMENTS: u32 = 1;
 const CATEGORIES: u32 = ARGUMENTS + Argument::ALL.len() as u32;
-const COMMANDS: u32 = CATEGORIES + Category::ALL.len() as u32;
+const SHORT_NAMES: u32 = CATEGORIES + Category::ALL.len() as u32;
+const COMMANDS: u32 = 128;
+const _: () = assert!(SHORT_NAMES < COMMANDS);
 const FUNCTIONS: u32 = COMMANDS + CommandType::ALL.len() as u32;
 
 impl Text<'_> {
@@ -64,6 +68,8 @@ impl<'a> From<&'a str> for Text<'a> {
 pub struct Strings {
     texts: Vec<Rc<str>>,
     numbers: FxHashMap<Rc<str>, u32>,
+    /// The one-byte numbers that are still free.
+    short_numbers: Range<u32>,
 }
 
 impl Strings {
@@ -74,9 +80,14 @@ impl Strings {
         let texts = std::iter::once("")
             .chain(Argument::ALL.iter().map(|argument| argument.name()))
             .chain(Category::ALL.iter().map(|category| category.name()))
+            .chain((SHORT_NAMES..COMMANDS).map(|_| ""))
             .chain(CommandType::ALL.iter().map(|command| command.name()))
             .chain(Function::all().map(Function::name));
-        Self { texts: texts.map(Rc::from).collect(), numbers: FxHashMap::default() }
+        Self {
+            texts: texts.map(Rc::from).collect(),
+            numbers: FxHashMap::default(),
+            short_numbers: SHORT_NAMES..COMMANDS,
+        }
     }
 
     /// A string that is likely to come again.
@@ -91,6 +102,17 @@ impl Strings {
         self.texts.push(shared.clone());
         self.numbers.insert(shared, number);
         Text::Known(number)
+    }
+
+    /// As [`intern`](Self::intern), for a string that many commands will repeat.
+    pub fn intern_frequent<'a>(&mut self, text: &'a str) -> Text<'a> {
+        if !self.numbers.contains_key(text)
+            && let Some(number) = self.short_numbers.next()
+        {
+            self.texts[number as usize] = text.into();
+            self.numbers.insert(self.texts[number as usize].clone(), number);
+        }
+        self.intern(text)
     }
 
     pub fn bytes(&self, number: u32) -> &[u8] {
