@@ -36,7 +36,6 @@ pub struct Collector {
     waits: AtomicU8,
     has_queue: AtomicBool,
     has_device_queue: AtomicBool,
-    has_noted_child_kernels: AtomicBool,
     wake_up: Bell,
     /// The number of thorough rounds that other threads have asked for, and of those that are done.
     rounds_asked: AtomicU64,
@@ -58,7 +57,6 @@ impl Default for Collector {
             waits: AtomicU8::new(0),
             has_queue: AtomicBool::new(false),
             has_device_queue: AtomicBool::new(false),
-            has_noted_child_kernels: AtomicBool::new(false),
             wake_up: Bell::default(),
             rounds_asked: AtomicU64::new(0),
             rounds_done: AtomicU64::new(0),
@@ -128,15 +126,6 @@ impl Collector {
     pub(super) fn has_device_queue(&self) -> bool {
         self.has_device_queue.load(Relaxed)
     }
-
-    pub(super) fn note_child_kernels(&self, thread: &Thread) {
-        if !self.has_noted_child_kernels.swap(true, Relaxed) {
-            thread.notice(
-                "some kernels enqueue others on the device; a launch's time includes that of its \
-                 children, which have no slices of their own",
-            );
-        }
-    }
 }
 
 /// What the program's threads do.
@@ -152,7 +141,7 @@ impl Collector {
     #[inline]
     pub fn read_after_finish(&self, thread: &Thread, queue: &Queue, below: u64, seen: u64) {
         let keep = |event| self.spent.push(event).unwrap_or_else(Event::release);
-        self.follow_up(thread, queue.read(thread, Finished::Below(below), seen, keep), seen);
+        self.follow_up(thread, queue.read(thread, Finished::below(below), seen, keep), seen);
     }
 
     #[inline]

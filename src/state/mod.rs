@@ -30,7 +30,7 @@ pub use kernel::{ExecInfo, Identity, Kernel};
 pub use memory::{Allocation, ImageLayout, Location, Operand};
 pub use objects::NewObject;
 pub use observer::Observer;
-pub use pending::{Dependency, Finished, Pending};
+pub use pending::{Dependency, Finished, Pending, Position};
 pub use queue::{Profiling, Queue};
 pub use session::{Session, guard, lock};
 pub use table::Object;

@@ -2,28 +2,44 @@
 
 use super::{Object, Queue, Thread};
 use crate::driver::Event;
-use clprof_spool::record::Done;
+use clprof_spool::record::{Done, Note};
 use opencl_sys::*;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 /// The commands of one queue that are known to have ended, without asking the driver.
 #[derive(Clone, Copy)]
-pub enum Finished {
+pub struct Finished {
     /// Every command with a smaller id than this has ended.
-    Below(u64),
-    /// The command with this id has ended. Nothing is known of earlier ones.
-    Only(u64),
+    pub below: u64,
+    /// The command with this id has ended too. No command has the id 0.
+    pub also: u64,
 }
 
 impl Finished {
     #[inline]
-    pub fn includes(self, id: u64) -> bool {
-        match self {
-            Self::Below(bound) => id < bound,
-            Self::Only(only) => id == only,
-        }
+    pub fn below(id: u64) -> Self {
+        Self { below: id, also: 0 }
     }
+
+    #[inline]
+    pub fn only(id: u64) -> Self {
+        Self { below: 0, also: id }
+    }
+
+    #[inline]
+    pub fn includes(self, id: u64) -> bool {
+        id < self.below || id == self.also
+    }
+}
+
+/// A command's place among those of its queue. A command gets its id when its call returns, so one that
+/// another thread enqueued during that call may have a smaller id and still come later.
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub id: u64,
+    /// Every command with a smaller id than this had been enqueued when the call began.
+    pub follows_below: u64,
 }
 
 /// Commands that must end before another can succeed.
@@ -85,7 +101,7 @@ impl Pending {
     fn end_with_child_kernels(&self, thread: &Thread, end: u64) -> u64 {
         match self.event.handle().profiling_info().get(CL_PROFILING_COMMAND_COMPLETE) {
             Ok(complete) if complete > end => {
-                thread.session.collector.note_child_kernels(thread);
+                thread.note(&Note::ChildKernels { command: self.id });
                 complete
             }
             _ => end,

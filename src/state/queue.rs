@@ -4,7 +4,7 @@
 //! status query of any other blocks on rusticl, and flushes the queue on AMD's and Intel's GPUs. The
 //! background thread [`poll`](Queue::poll)s the rest.
 
-use super::{Dependency, Finished, Pending, Thread, lock};
+use super::{Dependency, Finished, Pending, Position, Thread, lock};
 use crate::driver::Event;
 use clprof_spool::record::Done;
 use crossbeam_queue::SegQueue;
@@ -160,23 +160,22 @@ impl Queue {
         self.unread.load(SeqCst) == 0
     }
 
-    /// What follows from the success of the command with this id.
+    /// What follows from the success of a command.
     #[inline]
-    pub fn finished_with(&self, id: u64) -> Finished {
-        if self.is_out_of_order() { Finished::Only(id) } else { Finished::Below(id + 1) }
+    pub fn finished_with(&self, Position { id, follows_below }: Position) -> Finished {
+        Finished { below: if self.is_out_of_order() { 0 } else { follows_below }, also: id }
     }
 
     /// Remembers that a callback has told of this command's success. The callback itself reads nothing,
     /// because a driver may hold its locks during it.
-    pub fn note_called_back(&self, id: u64) {
-        if let Finished::Below(bound) = self.finished_with(id) {
-            self.called_back_below.fetch_max(bound, Relaxed);
-        }
+    pub fn note_called_back(&self, command: Position) {
+        let Finished { below, also } = self.finished_with(command);
+        self.called_back_below.fetch_max(below + u64::from(also == below), Relaxed);
     }
 
     /// The commands whose end callbacks have told of.
     pub(super) fn called_back(&self) -> Finished {
-        Finished::Below(self.called_back_below.load(Relaxed))
+        Finished::below(self.called_back_below.load(Relaxed))
     }
 
     /// Holds a command's event until the command has ended.
@@ -222,15 +221,16 @@ impl Queue {
         };
         self.rounds_unread.store(0, Relaxed);
         backlog.take_from(&self.inbox);
-        let index = match finished {
-            Finished::Below(_) => 0,
-            Finished::Only(id) => backlog.index_of(id),
-        };
-        let has_succeeded =
-            matches!(finished, Finished::Below(_)) && !self.has_wait_lists.load(Relaxed);
-        let (now, mut count) = (thread.now(), 0);
-        while let Some(pending) = backlog.commands.get(index).filter(|it| finished.includes(it.id))
-        {
+        let has_succeeded = finished.below > 0 && !self.has_wait_lists.load(Relaxed);
+        let (now, mut count, mut index) = (thread.now(), 0, 0);
+        while let Some(pending) = backlog.commands.get(index) {
+            if !finished.includes(pending.id) {
+                if pending.id > finished.also {
+                    break;
+                }
+                index = backlog.index_of(finished.also);
+                continue;
+            }
             let done = has_succeeded.then(|| pending.read_success(thread, seen)).flatten();
             let done = done.or_else(|| pending.read_with_status(thread, pending.event.status()));
             let Some(done) = done else { break };

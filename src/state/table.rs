@@ -10,7 +10,7 @@
 use super::atomic_ref::AtomicRef;
 use super::memory::MemObject;
 use super::pending::LayerReference;
-use super::{Kernel, Queue};
+use super::{Kernel, Position, Queue};
 use clprof_spool::record::ObjectKey;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
@@ -57,6 +57,8 @@ pub struct Object {
     pub parent: AtomicRef<Object>,
     /// The state of a queue, or of the queue that an event's command was enqueued on.
     pub queue: AtomicRef<Queue>,
+    /// For the event of a command, its [`Position::follows_below`].
+    pub follows_below: AtomicU64,
     /// The state of a kernel.
     pub kernel: AtomicRef<Kernel>,
     /// The state of a buffer, image or pipe.
@@ -79,6 +81,12 @@ impl Object {
     #[inline]
     pub fn key(&self) -> ObjectKey {
         ObjectKey(self.key.load(Relaxed))
+    }
+
+    /// The place of an event's command in its queue.
+    #[inline]
+    pub fn position(&self) -> Position {
+        Position { id: self.key().id(), follows_below: self.follows_below.load(Relaxed) }
     }
 
     pub fn context(&self) -> ObjectKey {

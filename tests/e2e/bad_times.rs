@@ -15,6 +15,7 @@ pub fn tests(suite: &mut Suite) {
     suite.test(a_late_submission_spoils_nothing_else);
     suite.on(&[Driver::Mock, Driver::Intel], a_launch_lasts_until_its_children_end);
     suite.cases(&["0", "1"], the_program_never_asks_about_a_running_command);
+    suite.test(a_blocking_call_says_nothing_of_what_other_threads_enqueue_meanwhile);
 }
 
 fn timing(topic: &str) -> Run {
@@ -84,7 +85,10 @@ fn a_late_submission_spoils_nothing_else() {
 fn a_launch_lasts_until_its_children_end(driver: Driver) {
     let outcome = Run::program("timing", driver).arg("parent").layer();
     assert_eq!(durations(&outcome.trace()), json!(outcome.numbers("duration")));
-    assert_eq!(warnings_with(&outcome.report(), "enqueue others on the device").len(), 1);
+    assert_eq!(columns(&exported(&outcome, "commands"), &["has_children"]), json!([[true], [true]]));
+    let report = outcome.report();
+    assert_eq!(warnings_with(&report, "enqueued on the device").len(), 1);
+    assert!(items(&report["advice"]).iter().all(|it| it["rule"] != "too-few-work-items"));
 }
 
 /// If the mock blocks such a query, as rusticl does, the program would hang in it.
@@ -95,4 +99,11 @@ fn the_program_never_asks_about_a_running_command(is_blocking: &str) {
     let report = outcome.report();
     assert_eq!(row_named(&report["kernels"], "inc")["timed"], 3);
     assert_eq!(count_of(&report["unfinished"], "hangs"), 2);
+}
+
+fn a_blocking_call_says_nothing_of_what_other_threads_enqueue_meanwhile() {
+    let outcome = timing("during_a_blocking_read").layer();
+    assert_eq!(outcome.mock()["early_queries"], 0);
+    let states = columns(&exported(&outcome, "commands"), &["state"]);
+    assert_eq!(states, json!([["timed"], ["timed"]]));
 }

@@ -74,9 +74,27 @@ static void beside_a_running_launch(void) {
     close_cl(&cl);
 }
 
+static void *read_behind(void *gate) {
+    cl_event event;
+    CHECK(clEnqueueReadBuffer(cl.queue, cl.buffer, CL_TRUE, 0, sizeof(int), &(int){0}, 1, (cl_event *)gate, &event));
+    CHECK(clWaitForEvents(1, &event));
+    return NULL;
+}
+
+// The launch comes after the read in the queue, but its call returns first.
+static void during_a_blocking_read(void) {
+    cl_kernel slow = kernel_named("slow_200ms");
+    cl_event gate = MAKE(clCreateUserEvent, cl.context);
+    pthread_t reader = start_thread(read_behind, &gate);
+    usleep(50000);
+    launch_on(cl.queue, slow, NULL, NULL);
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE) || pthread_join(reader, NULL) || clFinish(cl.queue));
+}
+
 int main(int argc, char **argv) {
     cl = open_cl();
     if (is(argv[1], "one_wait") || is(argv[1], "many_waits")) thirty(is(argv[1], "many_waits"));
+    if (is(argv[1], "during_a_blocking_read")) during_a_blocking_read();
     if (is(argv[1], "gated")) gated();
     if (is(argv[1], "parent")) parent();
     if (is(argv[1], "beside_a_running_launch")) beside_a_running_launch();

@@ -316,6 +316,8 @@ pub enum Note {
     BufferCloned { from: u64, to: u64 },
     /// A program was made or built. `dump` is the path that its bytes were written to.
     Program { program: u64, content: ProgramContent, bytes: Vec<u8>, dump: Option<Vec<u8>> },
+    /// This launch enqueued kernels on the device. Its [`Done`] follows, and ends when they did.
+    ChildKernels { command: u64 },
     /// A user event was set.
     UserEvent { event: u64, status: i32 },
     /// With `--names clkp`: this queue was made, with these flags if the program gave any.

@@ -4,13 +4,14 @@ use super::{memory, queues};
 use crate::driver::{Event, Handle, kind, raw};
 use crate::state::observer::{CommandFollower, Enqueued, Enqueuing, Launch, Timing};
 use crate::state::{
-    Call, Collector, Dependency, Finished, Location, NewObject, Object, Pending, Queue,
+    Call, Collector, Dependency, Finished, Location, NewObject, Object, Pending, Position, Queue,
 };
 use clprof_api::smallvec::SmallVec;
 use clprof_format::schema::{Class, ObjectType};
 use clprof_options::{Completion, Domain};
 use clprof_spool::record::{Command, CommandType, MemoryUse, ObjectKey};
 use opencl_sys::*;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The arguments of an enqueueing call that name its wait list and its event.
 #[derive(Clone, Copy)]
@@ -36,8 +37,10 @@ pub struct Enqueue {
     timing: Timing,
     /// Whether the driver is asked for an event although the program asked for none.
     is_injected: bool,
-    /// If the call waits for the command, an id greater than that of every command before it.
-    blocks_after: Option<u64>,
+    /// Whether the call waits for the command.
+    is_blocking: bool,
+    /// The command's [`Position::follows_below`], or 0 if the program cannot learn of its end.
+    follows_below: u64,
     observed: Option<Box<Observed>>,
 }
 
@@ -92,7 +95,11 @@ impl Enqueue {
             is_wanted: call.session.records(domain),
             timing: Timing { weight: Some(1), shape: None },
             is_injected: false,
-            blocks_after: is_blocking.then(|| call.session.objects.next_command()),
+            is_blocking,
+            follows_below: match is_blocking || kind == CommandType::Marker {
+                true => call.session.objects.next_command(),
+                false => 0,
+            },
             observed: None,
         }
     }
@@ -121,7 +128,9 @@ impl Enqueue {
             // SAFETY: the caller's promise is the same, and the queue is known to be alive.
             unsafe { self.tell_observers(call, queue, events, launch()) };
         }
-        if self.needs_event() && events.event.is_null() {
+        if !events.event.is_null() {
+            self.follows_below = call.session.objects.next_command();
+        } else if self.needs_event() {
             events.event = call.own_event.as_ptr();
             self.is_injected = true;
         }
@@ -212,7 +221,7 @@ impl Enqueue {
         let has_no_effect = !self.is_wanted
             && events.event.is_null()
             && events.wait_count == 0
-            && self.blocks_after.is_none()
+            && !self.is_blocking
             && self.observed.is_none();
         if !call.succeeded() {
             self.finish_refused(call);
@@ -226,7 +235,7 @@ impl Enqueue {
     fn finish_refused(mut self, call: &Call) {
         self.tell_followers(call, None);
         memory::note_if_out_of_memory(call, None);
-        if self.blocks_after.is_some() && self.queue.is_some_and(|queue| !queue.is_empty()) {
+        if self.is_blocking && self.queue.is_some_and(|queue| !queue.is_empty()) {
             call.session.collector.catch_up();
             call.stop_clock();
         }
@@ -262,10 +271,7 @@ impl Enqueue {
             (self.is_wanted || event.is_some()).then(|| session.objects.new_key(ObjectType::Event));
         let is_held = event.is_some() && (self.is_injected || self.needs_event());
         // The list may be the observers' own, so they are told only after its last use.
-        let dependencies = match key.filter(|_| is_held) {
-            Some(key) => self.dependencies(call, queue, key.id(), waits),
-            None => Box::default(),
-        };
+        let dependencies = if is_held { self.dependencies(call, queue, waits) } else { Box::default() };
         if let Some(key) = key.filter(|_| self.is_wanted) {
             let flag = |is_set: bool, flag| if is_set { flag } else { 0 };
             let command = Command {
@@ -275,7 +281,7 @@ impl Enqueue {
                 kind: self.kind as u8,
                 flags: flag(is_held && self.timing.weight.is_some(), Command::TIMED)
                     | flag(event.is_some() && program_has_event, Command::SHARED)
-                    | flag(self.blocks_after.is_some(), Command::BLOCKING),
+                    | flag(self.is_blocking, Command::BLOCKING),
                 weight: self.timing.weight.unwrap_or(0),
                 ..Command::default()
             };
@@ -318,31 +324,27 @@ impl Enqueue {
         } else {
             substitute.into_iter().for_each(Event::release);
         }
-        if let Some(earlier) = self.blocks_after.filter(|_| !queue.is_empty()) {
-            let finished = match key {
-                Some(key) => queue.finished_with(key.id()),
-                None if queue.is_out_of_order() => return,
-                None => Finished::Below(earlier),
-            };
+        if self.is_blocking && !queue.is_empty() {
+            let (id, follows_below) = (key.map_or(0, ObjectKey::id), self.follows_below);
+            let finished = queue.finished_with(Position { id, follows_below });
             session.collector.read(thread, queue, finished, call.end());
             call.stop_clock();
         }
     }
 
-    /// The unread commands that must have ended once the command with this id has succeeded, apart
+    /// The unread commands that must have ended once this command has succeeded, apart
     /// from the earlier ones of an in-order queue.
     #[inline]
     fn dependencies(
         &self,
         call: &Call,
         queue: &'static Queue,
-        id: u64,
         waits: &[cl_event],
     ) -> Box<[Dependency]> {
         if waits.is_empty() {
             let waits_for_all = matches!(self.kind, CommandType::Marker | CommandType::Barrier);
             return match waits_for_all && queue.is_out_of_order() {
-                true => Box::new([Dependency { queue, commands: Finished::Below(id) }]),
+                true => Box::new([Dependency { queue, commands: Finished::below(self.follows_below) }]),
                 false => Box::default(),
             };
         }
@@ -351,7 +353,7 @@ impl Enqueue {
             let other = event.queue.get().filter(|other| !other.is_empty())?;
             (!std::ptr::eq(other, queue) || queue.is_out_of_order()).then(|| Dependency {
                 queue: other,
-                commands: other.finished_with(event.key().id()),
+                commands: other.finished_with(event.position()),
             })
         };
         waits.iter().filter_map(dependency).collect()
@@ -380,6 +382,7 @@ impl Enqueue {
             .session
             .objects
             .create(call, NewObject { key, handle, parent, bytes: 0, flags: 0 });
+        object.follows_below.store(self.follows_below, Relaxed);
         object.queue.set(Some(queue));
         object
     }

@@ -133,7 +133,7 @@ impl Callback {
         // SAFETY: it is the box made in `before`, and a driver calls back at most once.
         let callback = *unsafe { Box::from_raw(callback.cast::<Self>()) };
         if callback.is_for_end && status == CL_COMPLETE {
-            callback.event.queue.get().inspect(|it| it.note_called_back(callback.event.key().id()));
+            callback.event.queue.get().inspect(|it| it.note_called_back(callback.event.position()));
         }
         // The program may exit as soon as it hears of this, so the command must be read soon.
         callback.session.collector.wake();

@@ -96,7 +96,7 @@ fn read_while_waiting(call: &Call, Finish { queue, below }: Finish, handle: Hand
             return;
         }
         let (collector, thread) = (&call.session.collector, call.thread);
-        guard(|| collector.read(thread, queue, Finished::Below(id + 1), thread.now()));
+        guard(|| collector.read(thread, queue, Finished::below(id + 1), thread.now()));
     }
 }
 
@@ -106,9 +106,9 @@ pub fn read_ended(call: &Call, events: impl Iterator<Item = cl_event>, have_succ
     let (session, mut seen) = (call.session, None);
     for event in events.filter_map(|event| session.objects.get(event.addr(), ObjectType::Event)) {
         if let Some(queue) = event.queue.get().filter(|queue| !queue.is_empty()) {
-            let id = event.key().id();
+            let command = event.position();
             let finished =
-                if have_succeeded { queue.finished_with(id) } else { Finished::Only(id) };
+                if have_succeeded { queue.finished_with(command) } else { Finished::only(command.id) };
             session.collector.read(
                 call.thread,
                 queue,

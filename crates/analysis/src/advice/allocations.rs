@@ -41,6 +41,8 @@ impl Reallocations {
             Kind::Fact(AnyFact::Free(free)) if free.r#type != ObjectType::SubBuffer => {
                 (self.unmatched_frees, self.just_freed) = (self.unmatched_frees + 1, true);
             }
+            // Imported memory is another API's, which decides when it is allocated.
+            Kind::Fact(AnyFact::Alloc(alloc)) if alloc.host_pointer && alloc.placement.is_none() => {}
             Kind::Fact(AnyFact::Alloc(alloc))
                 if alloc.view_of.is_none() && self.unmatched_frees > 0 =>
             {

@@ -82,9 +82,9 @@ impl Shapes {
                 let kernel = self.0.entry((variant, resources.device)).or_default();
                 (kernel.resources, kernel.latest) = (resources.clone(), None);
             }
-            // A share of a batch's time says nothing about one kernel.
+            // A share of a batch's time says nothing about one kernel, nor a parent's shape about its children.
             Kind::Command(
-                launch @ Command { class: Class::Kernel, state: State::Timed, batch: 1, .. },
+                launch @ Command { class: Class::Kernel, state: State::Timed, batch: 1, has_children: false, .. },
             ) => {
                 if let Some(kernel) = self.0.get_mut(&(variant, launch.device))
                     && let Some(device) = context.processes[event.process].device(launch.device)

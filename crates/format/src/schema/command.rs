@@ -171,6 +171,8 @@ command_fields! {
         /// The driver timed this many commands only as a whole, and the duration is an equal share.
         /// A command that ended after the rest of its batch had been written gets no share.
         batch: u64 as FromOne { Batch = "batch" => "batch" }
+        /// Whether a launch enqueued kernels on the device. Its duration then includes theirs.
+        has_children: bool as Flag { HasChildren = "has_children" => "has_children" }
     }
     other_arguments {
         Type = "type",

@@ -189,6 +189,7 @@ impl Encoder {
                     out.lasting_fact(ns, &build);
                 }
             }
+            Note::ChildKernels { command } => self.commands.add_children(out, command),
             Note::BufferCloned { from, to } => self.commands.kernels.clone_buffer(from, to),
             Note::BufferedLaunch { buffer, name } => {
                 self.commands.kernels.add_to_buffer(buffer, name)

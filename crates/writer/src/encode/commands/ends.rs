@@ -45,6 +45,14 @@ impl InFlight {
 }
 
 impl Commands {
+    /// The launch with this id enqueued kernels on the device.
+    pub fn add_children(&mut self, out: &mut Output, id: u64) {
+        if let Some(flight) = self.in_flight.get_mut(&id) {
+            flight.has_children = true;
+            flight.report(out, Fault::ChildKernels);
+        }
+    }
+
     /// Takes the end of a command.
     pub fn complete(&mut self, out: &mut Output, done: &Done, seen_ns: u64) {
         // If it is missing, its record was dropped and counted.

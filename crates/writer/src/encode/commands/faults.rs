@@ -1,4 +1,4 @@
-//! The ways in which drivers get times wrong, each of which the trace tells of once for each device.
+//! The ways in which drivers' times fall short, each of which the trace tells of once for each device.
 
 use super::queue::Device;
 use crate::encode::Output;
@@ -9,6 +9,7 @@ pub enum Fault {
     Batches,
     TwoClocks,
     LateSubmission,
+    ChildKernels,
 }
 
 impl Fault {
@@ -28,6 +29,10 @@ impl Fault {
             Self::LateSubmission => {
                 "says that commands were submitted after they started; their starts and ends are \
                  used all the same"
+            }
+            Self::ChildKernels => {
+                "gives no times for kernels that are enqueued on the device; their time is in that of \
+                 the launch that enqueued them"
             }
         }
     }

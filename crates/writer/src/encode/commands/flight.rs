@@ -92,6 +92,7 @@ pub struct InFlight {
     pub user_events: Vec<u64>,
     /// When each user event that held the command back was set, or 0 until then.
     pub gates: Vec<Rc<Cell<u64>>>,
+    pub has_children: bool,
 }
 
 /// What became of a command.
@@ -163,6 +164,7 @@ impl InFlight {
             waits_for: Ids::Given(&waits_for),
             user_events: Ids::Given(&self.user_events),
             batch: outcome.batch.max(1),
+            has_children: self.has_children,
         })
     }
 

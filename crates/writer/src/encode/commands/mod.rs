@@ -137,6 +137,7 @@ impl Commands {
             waits_for: Vec::new(),
             user_events: Vec::new(),
             gates: Vec::new(),
+            has_children: false,
         });
         for &id in wait_list {
             if id & Command::USER_EVENT == 0 {

@@ -82,6 +82,7 @@ fn command(id: u64, choices: &[u8; CHOICES]) -> Command<'static> {
         waits_for: list!(),
         user_events: list!(),
         batch: pick![1, 10],
+        has_children: pick![false, true],
     }
 }
 
