@@ -58,7 +58,8 @@ fn describe_process(options: &Options) -> Process {
 /// An open spool, and the options that both of its ends work from.
 pub struct Output {
     pub spool: Producer,
-    pub options: Options,
+    /// They are large, and the first call may come from a thread with a small stack.
+    pub options: Box<Options>,
     /// The writer, unless `clprof run` has it.
     pub writer: Option<OwnWriter>,
     /// What the trace should say of options that the run has overruled.
@@ -67,10 +68,10 @@ pub struct Output {
 
 /// Opens the spool, and starts a writer unless `clprof run` has one. If nothing can be recorded, it
 /// prints the reason and gives `None`.
-pub fn open(settings: Settings, ancestor: Option<&'static Session>) -> Option<Output> {
-    let ticks = Ticks::best();
+pub fn open(settings: &Settings, ancestor: Option<&'static Session>) -> Option<Output> {
+    let (ticks, options) = (Ticks::best(), || Box::new(settings.options.clone()));
     if let Some(folder) = std::env::var_os(FOLDER_VARIABLE) {
-        match join_run(folder.as_ref(), ticks, settings.options.clone()) {
+        match join_run(folder.as_ref(), ticks, options()) {
             Ok(output) => return Some(output),
             // The `clprof run` that started this process is dead, and nobody has asked for a trace.
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => return None,
@@ -80,7 +81,7 @@ pub fn open(settings: Settings, ancestor: Option<&'static Session>) -> Option<Ou
     if ancestor.is_none() {
         settings.unknown.iter().for_each(|warning| say(warning));
     }
-    let options = settings.options;
+    let options = options();
     let process = describe_process(&options);
     let sink = match open_sink(&options, &process, ancestor) {
         Ok(sink) => sink,
@@ -96,7 +97,7 @@ pub fn open(settings: Settings, ancestor: Option<&'static Session>) -> Option<Ou
     started.inspect_err(|error| say(&format!("cannot start recording: {error}"))).ok()
 }
 
-fn join_run(folder: &Path, ticks: Ticks, mut options: Options) -> io::Result<Output> {
+fn join_run(folder: &Path, ticks: Ticks, mut options: Box<Options>) -> io::Result<Output> {
     let mut notices = Vec::new();
     let spool = Producer::join(folder, ticks, |of_run| {
         notices = options.follow_run(&Options::from_recorded(of_run).map_err(io::Error::other)?);
@@ -137,11 +138,11 @@ fn open_sink(
 fn start_writer(
     ticks: Ticks,
     sink: Arc<dyn Sink>,
-    options: Options,
+    options: Box<Options>,
     process: Process,
 ) -> io::Result<Output> {
     let (spool, consumer) = clprof_spool::private(ticks)?;
-    let writer = Writer::new(consumer, sink, options.clone(), process);
+    let writer = Box::new(Writer::new(consumer, sink, Options::clone(&options), process));
     let (finished, outcome) = mpsc::channel();
     clprof_os::thread::spawn("clprof-write", move || {
         let end = End { ending: Ending::Exit, signal: None, status: None, complete: true };

@@ -89,8 +89,8 @@ impl Session {
         if ancestor.is_none() {
             settings.errors.iter().for_each(|error| say(&format!("{error} (ignored)")));
         }
-        let Output { spool, options, writer, notices } = output::open(settings, ancestor)?;
-        let session = Self::new(options, spool);
+        let Output { spool, options, writer, notices } = output::open(&settings, ancestor)?;
+        let session = Self::new(*options, spool);
         (session.writer, session.ancestor) = (writer, ancestor);
         session.instance = clprof_os::process::instance();
         session.notices = notices.into();

@@ -85,7 +85,10 @@ fn a_late_submission_spoils_nothing_else() {
 fn a_launch_lasts_until_its_children_end(driver: Driver) {
     let outcome = Run::program("timing", driver).arg("parent").layer();
     assert_eq!(durations(&outcome.trace()), json!(outcome.numbers("duration")));
-    assert_eq!(columns(&exported(&outcome, "commands"), &["has_children"]), json!([[true], [true]]));
+    assert_eq!(
+        columns(&exported(&outcome, "commands"), &["has_children"]),
+        json!([[true], [true]])
+    );
     let report = outcome.report();
     assert_eq!(warnings_with(&report, "enqueued on the device").len(), 1);
     assert!(items(&report["advice"]).iter().all(|it| it["rule"] != "too-few-work-items"));

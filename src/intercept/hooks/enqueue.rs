@@ -271,7 +271,8 @@ impl Enqueue {
             (self.is_wanted || event.is_some()).then(|| session.objects.new_key(ObjectType::Event));
         let is_held = event.is_some() && (self.is_injected || self.needs_event());
         // The list may be the observers' own, so they are told only after its last use.
-        let dependencies = if is_held { self.dependencies(call, queue, waits) } else { Box::default() };
+        let dependencies =
+            if is_held { self.dependencies(call, queue, waits) } else { Box::default() };
         if let Some(key) = key.filter(|_| self.is_wanted) {
             let flag = |is_set: bool, flag| if is_set { flag } else { 0 };
             let command = Command {
@@ -344,7 +345,9 @@ impl Enqueue {
         if waits.is_empty() {
             let waits_for_all = matches!(self.kind, CommandType::Marker | CommandType::Barrier);
             return match waits_for_all && queue.is_out_of_order() {
-                true => Box::new([Dependency { queue, commands: Finished::below(self.follows_below) }]),
+                true => {
+                    Box::new([Dependency { queue, commands: Finished::below(self.follows_below) }])
+                }
                 false => Box::default(),
             };
         }

@@ -107,8 +107,11 @@ pub fn read_ended(call: &Call, events: impl Iterator<Item = cl_event>, have_succ
     for event in events.filter_map(|event| session.objects.get(event.addr(), ObjectType::Event)) {
         if let Some(queue) = event.queue.get().filter(|queue| !queue.is_empty()) {
             let command = event.position();
-            let finished =
-                if have_succeeded { queue.finished_with(command) } else { Finished::only(command.id) };
+            let finished = if have_succeeded {
+                queue.finished_with(command)
+            } else {
+                Finished::only(command.id)
+            };
             session.collector.read(
                 call.thread,
                 queue,

@@ -42,7 +42,8 @@ impl Reallocations {
                 (self.unmatched_frees, self.just_freed) = (self.unmatched_frees + 1, true);
             }
             // Imported memory is another API's, which decides when it is allocated.
-            Kind::Fact(AnyFact::Alloc(alloc)) if alloc.host_pointer && alloc.placement.is_none() => {}
+            Kind::Fact(AnyFact::Alloc(alloc))
+                if alloc.host_pointer && alloc.placement.is_none() => {}
             Kind::Fact(AnyFact::Alloc(alloc))
                 if alloc.view_of.is_none() && self.unmatched_frees > 0 =>
             {

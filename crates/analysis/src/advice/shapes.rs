@@ -84,7 +84,13 @@ impl Shapes {
             }
             // A share of a batch's time says nothing about one kernel, nor a parent's shape about its children.
             Kind::Command(
-                launch @ Command { class: Class::Kernel, state: State::Timed, batch: 1, has_children: false, .. },
+                launch @ Command {
+                    class: Class::Kernel,
+                    state: State::Timed,
+                    batch: 1,
+                    has_children: false,
+                    ..
+                },
             ) => {
                 if let Some(kernel) = self.0.get_mut(&(variant, launch.device))
                     && let Some(device) = context.processes[event.process].device(launch.device)

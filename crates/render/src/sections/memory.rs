@@ -62,7 +62,8 @@ fn peak(report: &Report, detail: Detail) -> Option<List> {
     }
     if memory.peak_host_pointer_bytes > 0 {
         let size = bytes(memory.peak_host_pointer_bytes);
-        list.footnotes.push(format!("Apart from that, up to {size} of host-pointer or imported memory."));
+        list.footnotes
+            .push(format!("Apart from that, up to {size} of host-pointer or imported memory."));
     }
     if detail.is_full() {
         list.footnotes.push("These are bytes requested, not what the device holds.".into());
