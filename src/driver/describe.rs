@@ -1,7 +1,7 @@
 //! Asks the driver about devices and kernels, for the facts that describe them in the trace.
 
 use super::{Handle, kind};
-use clprof_format::schema::{Device, KernelResources};
+use clprof_format::schema::{Device, KernelResources, DeviceKind};
 use opencl_sys::*;
 
 const INTEL_SPILL_BYTES: cl_uint = 0x4109;
@@ -14,10 +14,10 @@ pub fn device(device: Handle<kind::Device>) -> Device {
     let small = |name| info.get::<u32>(name).map_or(0, u64::from);
     let large = |name| info.get::<u64>(name).unwrap_or(0);
     let kind = match large(CL_DEVICE_TYPE) {
-        bits if bits & CL_DEVICE_TYPE_GPU != 0 => "gpu",
-        bits if bits & CL_DEVICE_TYPE_CPU != 0 => "cpu",
-        bits if bits & CL_DEVICE_TYPE_ACCELERATOR != 0 => "accelerator",
-        _ => "other",
+        bits if bits & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
+        bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
+        bits if bits & CL_DEVICE_TYPE_ACCELERATOR != 0 => DeviceKind::Accelerator,
+        _ => DeviceKind::Other,
     };
     Device {
         device: 0,
@@ -25,7 +25,7 @@ pub fn device(device: Handle<kind::Device>) -> Device {
         platform: device.platform().map(|it| it.info().text(CL_PLATFORM_NAME)).unwrap_or_default(),
         vendor: text(CL_DEVICE_VENDOR),
         driver: text(CL_DRIVER_VERSION),
-        kind: kind.to_owned(),
+        kind,
         compute_units: small(CL_DEVICE_MAX_COMPUTE_UNITS),
         clock_mhz: small(CL_DEVICE_MAX_CLOCK_FREQUENCY),
         max_work_group_size: info.get::<usize>(CL_DEVICE_MAX_WORK_GROUP_SIZE).unwrap_or(0) as u64,

@@ -6,7 +6,7 @@
 use crate::driver::{Handle, kind};
 use crate::state::{Call, Observer, lock};
 use clprof_counters::build_log::{self, Usage};
-use clprof_format::schema::KernelResources;
+use clprof_format::schema::{KernelResources, ProgramId};
 use clprof_options::Options;
 use clprof_os::thread::Uncancellable;
 use clprof_text::printable;
@@ -26,8 +26,8 @@ pub struct Registers(Mutex<FxHashMap<Assembled, Vec<Usage>>>);
 #[derive(PartialEq, Eq, Hash)]
 struct Assembled {
     device: u64,
-    /// The program's name, which is empty if its making was not seen.
-    program: String,
+    /// None if the program's creation was not seen.
+    program: Option<ProgramId>,
 }
 
 impl Registers {
@@ -49,8 +49,8 @@ impl Observer for Registers {
             return;
         }
         let _uncancellable = Uncancellable::begin();
-        let key = Assembled { device: resources.device, program: resources.program.clone() };
-        let known = lock(&self.0).get(&key).filter(|_| !key.program.is_empty()).cloned();
+        let key = Assembled { device: resources.device, program: resources.program };
+        let known = lock(&self.0).get(&key).filter(|_| key.program.is_some()).cloned();
         let kernels = known
             .unwrap_or_else(|| build_log::parse(&verbose_log(kernel, device).unwrap_or_default()));
         match kernels.iter().find(|usage| usage.kernel == resources.kernel_name) {

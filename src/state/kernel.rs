@@ -5,7 +5,7 @@ use super::atomic_ref::AtomicRef;
 use super::pool::Pool;
 use super::{Call, Object, Queue, Thread, lock};
 use crate::driver::{Handle, describe, kind};
-use clprof_format::schema::{KernelResources, Variant, program_name};
+use clprof_format::schema::{KernelResources, Variant, ProgramId};
 use clprof_spool::record::Note;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -113,7 +113,7 @@ impl Kernel {
         let Some(device_handle) = queue.device() else { return };
         let mut resources = KernelResources {
             kernel_name: name.name.clone(),
-            program: program.map(program_name).unwrap_or_default(),
+            program: program.map(ProgramId),
             variant: Some(variant),
             device,
             ..describe::kernel(handle, device_handle)

@@ -96,13 +96,15 @@ fn a_vector_kernel_is_not_told_to_change_its_local_size() {
 
 fn a_host_that_needs_a_value_is_not_told_to_stop_waiting() {
     let report = case("wait-for-read", Driver::Pocl).layer().report();
-    assert_eq!(row_named(&report["calls"], "clWaitForEvents")["count"], 1000);
+    assert_eq!(row_named(&report["calls"], "clWaitForEvents")["count"], 1999);
     assert_eq!(advice(&report, "finish-after-every-launch"), None);
 }
 
 fn a_pyopencl_loop_gets_advice_in_its_own_terms() {
     let script = repository("tests/programs/conclusions.py");
-    let outcome = Run::command(need_python("pyopencl")).arg(script).on(Driver::Pocl).clprof();
+    // A program that comes from PyOpenCL's cache is a binary, and has no line to be labelled by.
+    let run = Run::command(need_python("pyopencl")).arg(script).env("PYOPENCL_NO_CACHE", "1");
+    let outcome = run.on(Driver::Pocl).clprof();
     let (report, text) = (outcome.report(), &outcome.stderr);
     let fix = |rule| {
         advice(&report, rule).unwrap_or_else(|| panic!("no {rule} in:\n{text}"))["fix"].to_string()

@@ -90,15 +90,20 @@ static void vector_lanes(void) {
 
 // The host waits with one launch in flight, but for a value that it needs.
 static void wait_for_read(void) {
+    cl_event previous = NULL;
     for (int step = 0; step < 1000; step++) {
         cl_int value;
         cl_event read;
         launch(&cl, 3);
         CHECK(clEnqueueReadBuffer(cl.queue, cl.buffer, CL_FALSE, 0, sizeof value, &value, 0, NULL, &read));
+        // PyOpenCL waits for an event once more when it drops it.
+        if (previous) CHECK(clWaitForEvents(1, &previous));
+        if (previous) CHECK(clReleaseEvent(previous));
         launch(&cl, 1);
         CHECK(clWaitForEvents(1, &read));
-        CHECK(clReleaseEvent(read));
+        previous = read;
     }
+    CHECK(clReleaseEvent(previous));
 }
 
 static const struct {

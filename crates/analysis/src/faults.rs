@@ -84,14 +84,14 @@ impl Analysis for FailureAnalysis {
                 add(Subject::Command, event.name, command.state, command.problem(), 1);
             }
             Kind::Fact(AnyFact::Summary(Summary { category, name, errors, tally, .. })) => {
-                match Category::from_name(category) {
-                    Some(Category::Api) if *errors > 0 => {
+                match category {
+                    Category::Api if *errors > 0 => {
                         add(Subject::Call, name, State::Failed, None, *errors)
                     }
-                    Some(Category::Failed) => {
+                    Category::Failed => {
                         add(Subject::Command, name, State::Failed, None, tally.count)
                     }
-                    Some(Category::Invalid) => {
+                    Category::Invalid => {
                         add(Subject::Command, name, State::Invalid, None, tally.count)
                     }
                     _ => {}
@@ -159,7 +159,7 @@ impl Analysis for UnfinishedAnalysis {
                 (PendingKey { queue: Some(command.queue), user_events, ..key(event.name) }, 1)
             }
             Kind::Fact(AnyFact::Summary(summary))
-                if summary.category == Category::Unfinished.name() =>
+                if summary.category == Category::Unfinished =>
             {
                 (key(&summary.name), summary.tally.count)
             }

@@ -5,14 +5,14 @@ use crate::tables::Row;
 use crate::timeline::{Cause, DeviceTime};
 use crate::{Analysis, Context, Report, grow, sum};
 use clprof_format::read::Event;
-use clprof_terminal::shorten;
+use clprof_terminal::{shorten, shorten_apart};
 use clprof_text::{counted, duration};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
 
 const MOST_SENTENCES: usize = 3;
-const LONGEST_LABEL: usize = 60;
+const LONGEST_LABEL: usize = 72;
 const LONGEST_ERROR: usize = 200;
 
 /// A second cause of idle time is named if it took this share of the run.
@@ -170,10 +170,11 @@ fn work(report: &Report) -> Option<String> {
                 *ns = ns.saturating_sub(held.total_ns);
             }
         }
-        let (label, ns) = totals.into_iter().min_by_key(|(_, ns)| Reverse(*ns))?;
+        let labels = shorten_apart(&totals.keys().copied().collect::<Vec<_>>(), LONGEST_LABEL);
+        let (label, ns) = labels.into_iter().zip(totals.into_values()).min_by_key(|(_, ns)| Reverse(*ns))?;
         let noun = if ns.saturating_mul(2) > all_ns { "" } else { "the heaviest kernel, " };
         let comma = if noun.is_empty() { "" } else { "," };
-        (format!("{noun}{}{comma}", shorten(label, LONGEST_LABEL)), ns)
+        (format!("{noun}{label}{comma}"), ns)
     };
     let share = whole_percent(ns as f64 / all_ns as f64);
     let without = if held_up_ns > 0 { " that no compilation held up" } else { "" };

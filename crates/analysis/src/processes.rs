@@ -3,6 +3,7 @@
 use crate::statistics::Total;
 use crate::tables::Row;
 use crate::{Analysis, Context, Report, grow};
+use clprof_api::Domain;
 use clprof_format::read::{AnyFact, Event, Kind};
 use clprof_format::schema::{self, CounterSetup, Device, Ending};
 use serde::Serialize;
@@ -58,6 +59,9 @@ pub struct Process {
     /// The version of the format that it was recorded in.
     #[serde(skip)]
     pub format: u32,
+    /// The parts of the trace that `--domains` left out.
+    #[serde(skip)]
+    omitted_domains: Vec<Domain>,
     /// The devices that got a command.
     #[serde(skip)]
     used_devices: BTreeSet<u64>,
@@ -69,7 +73,9 @@ impl Process {
     fn new(fact: &schema::Process, start_ns: u64) -> Self {
         let options =
             fact.options.iter().map(|option| option.split_once('=').unwrap_or((option, "")));
+        let domains = options.clone().find(|(name, _)| *name == "domains").map(|(_, list)| list);
         Self {
+            omitted_domains: omitted_domains(domains.unwrap_or_default()),
             name: fact.name.clone(),
             format: fact.format,
             pid: fact.pid,
@@ -104,23 +110,20 @@ impl Process {
     }
 
     /// Whether `--domains` left this part of the trace in.
-    pub fn records(&self, domain: &str) -> bool {
-        self.options.get("domains").filter(|list| !list.is_empty()).is_none_or(|list| {
-            let mut words = list.split(|c: char| c == ',' || c.is_whitespace());
-            words.any(|word| word.eq_ignore_ascii_case(domain) || word.eq_ignore_ascii_case("all"))
-        })
+    pub fn records(&self, domain: Domain) -> bool {
+        !self.omitted_domains.contains(&domain)
     }
 
     /// Whether no option left a call out.
     pub fn records_all_calls(&self) -> bool {
-        self.records("api") && !self.has_option("calls") && !self.has_option("exclude-calls")
+        self.records(Domain::Api) && !self.has_option("calls") && !self.has_option("exclude-calls")
     }
 
     /// Whether no option left a launch or a transfer out.
     pub fn records_all_commands(&self) -> bool {
         let filters = ["kernels", "exclude-kernels", "dispatches"];
-        self.records("kernels")
-            && self.records("transfers")
+        self.records(Domain::Kernels)
+            && self.records(Domain::Transfers)
             && !filters.iter().any(|name| self.has_option(name))
     }
 
@@ -129,7 +132,7 @@ impl Process {
         let gaps = self.lost_records > 0 || self.paused_ns > 0 || self.trimmed_ns.is_some();
         self.complete
             && self.records_all_commands()
-            && self.records("memory")
+            && self.records(Domain::Memory)
             && !self.summarised
             && !gaps
     }
@@ -170,6 +173,14 @@ impl Process {
             grow(&mut self.paused_ns, at_ns.saturating_sub(since));
         }
     }
+}
+
+/// The domains that a value of `--domains`, as the user typed it, does not name.
+fn omitted_domains(list: &str) -> Vec<Domain> {
+    let words = list.split(|c: char| c == ',' || c.is_whitespace());
+    let names = |name: &str| words.clone().any(|word| word.eq_ignore_ascii_case(name));
+    let is_all = list.is_empty() || names("all");
+    Domain::ALL.iter().copied().filter(|domain| !is_all && !names(domain.name())).collect()
 }
 
 /// The processes so far, indexed by [`Event::process`]. They have no labels or totals yet.

@@ -81,7 +81,7 @@ impl Analysis for RangeAnalysis {
                 let index = self.index(event.name);
                 self.totals[index].inside.add(span.commands, span.untimed, span.busy_ns);
             }
-            Kind::Fact(AnyFact::Summary(summary)) if summary.category == Category::User.name() => {
+            Kind::Fact(AnyFact::Summary(summary)) if summary.category == Category::User => {
                 let index = self.index(&summary.name);
                 self.totals[index].host.tally.merge(&summary.tally);
                 self.totals[index].inside.add(summary.commands, summary.untimed, summary.busy_ns);

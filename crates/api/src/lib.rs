@@ -12,6 +12,8 @@ extern crate alloc;
 #[cfg(feature = "descriptions")]
 pub mod constants;
 mod dispatch;
+#[cfg(feature = "descriptions")]
+mod domain;
 mod extensions;
 #[cfg(feature = "descriptions")]
 mod function;
@@ -19,6 +21,8 @@ mod named;
 #[cfg(feature = "descriptions")]
 mod object;
 
+#[cfg(feature = "descriptions")]
+pub use domain::Domain;
 #[cfg(feature = "descriptions")]
 pub use function::{Function, Role, Signature};
 #[cfg(feature = "descriptions")]

@@ -7,25 +7,13 @@ mod settings;
 mod table;
 mod values;
 
+pub use clprof_api::Domain;
 pub use filters::Seen;
 pub use settings::{OTHER_VARIABLES, Settings};
 pub use table::{Attribute, Given, OPTIONS, Options, Spec};
 pub use values::{Dispatches, OutputName, OutputPattern, Sample, duration, size, switch};
 
 use clprof_api::named;
-
-named! {
-    /// A part of the trace that can be left out.
-    Domain {
-        Api = "api",
-        Kernels = "kernels",
-        Transfers = "transfers",
-        Sync = "sync",
-        Memory = "memory",
-        Programs = "programs",
-        User = "user",
-    }
-}
 
 named! {
     /// What takes turns among groups of counters.

@@ -50,7 +50,7 @@ impl Default for Detail {
 impl Detail {
     /// The detail of a table that matters less than the kernels do.
     pub fn minor(self) -> Self {
-        Self { rows: if self.brief { self.rows.div_ceil(3) } else { self.rows }, ..self }
+        Self { rows: if self.brief { (self.rows / 2).saturating_sub(1).max(1) } else { self.rows }, ..self }
     }
 
     /// Whether there is room for more than the summary: under `--all`, and in HTML.

@@ -1,7 +1,7 @@
 //! Writes traces from `docs/trace-schema.md` alone, so that the reader is not only tested against
 //! the layer's own writer. Every packet has inline strings and an absolute time.
 
-use clprof_format::schema::{Device, End, Ending, FORMAT, Fact, Process, TAG_SHIFT};
+use clprof_format::schema::{Device, End, Ending, FORMAT, Fact, Process, TAG_SHIFT, DeviceKind};
 use clprof_format::wire::Message;
 use serde_json::{Value, json};
 
@@ -38,7 +38,7 @@ impl Trace {
         trace.track(THREAD, |track| track.nested(4, |thread| thread.number(2, tid)));
         trace.track(DEVICE, |track| track.number(12, 0));
         trace.track(QUEUE, |track| track.number(5, device));
-        let device = Device { name: "Test GPU".into(), kind: "gpu".into(), ..Device::default() };
+        let device = Device { name: "Test GPU".into(), kind: DeviceKind::Gpu, ..Device::default() };
         trace.fact(process).fact(&device);
         trace
     }

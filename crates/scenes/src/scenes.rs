@@ -14,7 +14,7 @@ pub fn healthy() -> Trace {
     trace.call("clBuildProgram", 80 * MS).fact(&alloc(Buffer, 0, 64 * MIB));
     trace.fact(&KernelResources {
         kernel_name: "blur".into(),
-        program: "clkp_p0".into(),
+        program: Some(ProgramId(0)),
         local_memory_bytes: Some(4096),
         max_work_group_size: Some(256),
         ..Default::default()

@@ -5,7 +5,7 @@
 mod fit;
 mod table;
 
-pub use fit::{shorten, wrap};
+pub use fit::{shorten, shorten_apart, wrap};
 pub use table::Table;
 
 use clprof_text::printable;

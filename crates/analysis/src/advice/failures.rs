@@ -39,7 +39,7 @@ impl Failures {
                 (event.name, command.problem(), 1)
             }
             // A summary does not say which errors.
-            Kind::Fact(AnyFact::Summary(row)) if row.category == Category::Api.name() => {
+            Kind::Fact(AnyFact::Summary(row)) if row.category == Category::Api => {
                 (row.name.as_str(), Some(""), row.errors)
             }
             _ => return,

@@ -7,7 +7,7 @@ use crate::timeline::SHORT_KERNEL_NS;
 use crate::variants::VariantId;
 use crate::{Context, grow};
 use clprof_format::read::{AnyFact, Class, Command, Event, Kind, State};
-use clprof_format::schema::{Device, KernelResources};
+use clprof_format::schema::{Device, KernelResources, DeviceKind};
 use clprof_text::{count, counted, duration};
 use rustc_hash::FxHashMap;
 
@@ -153,8 +153,8 @@ impl Shapes {
 }
 
 fn describe_local_size(Shape { local, items, group, lanes, .. }: Shape, device: &Device) -> String {
-    let harm = match device.kind.as_str() {
-        "cpu" => format!("which makes {} very short work-groups", count(items.div_ceil(group))),
+    let harm = match device.kind {
+        DeviceKind::Cpu => format!("which makes {} very short work-groups", count(items.div_ceil(group))),
         _ => format!("which fills {group} of {} lanes", group.next_multiple_of(lanes)),
     };
     match local {
@@ -181,7 +181,7 @@ impl Kernel {
             self.too_few_items.add(shape, duration_ns, launch.weight);
         } else if lanes_used < 0.6
             && shape.items / shape.lanes >= device.compute_units.max(1)
-            && (device.kind != "cpu" || group_ns <= SHORT_CPU_GROUP_NS)
+            && (device.kind != DeviceKind::Cpu || group_ns <= SHORT_CPU_GROUP_NS)
             && self.resources.required_work_group_size.is_none()
         {
             self.poor_local_size.add(shape, duration_ns, launch.weight);
@@ -200,7 +200,7 @@ impl Shape {
         device: &Device,
     ) -> Self {
         let product = |size: [u64; 3]| size.into_iter().fold(1, u64::saturating_mul).max(1);
-        let (items, is_cpu) = (product(global), device.kind == "cpu");
+        let (items, is_cpu) = (product(global), device.kind == DeviceKind::Cpu);
         let widest = if is_cpu { CPU_LANES } else { Self::LARGEST_GROUP };
         let lanes = kernel.preferred_multiple.unwrap_or(1).clamp(1, widest);
         let (group, units) = match local.or(kernel.required_work_group_size).map(product) {

@@ -3,8 +3,9 @@
 use super::memory::describe_buffer;
 use super::{Advice, Rule, Run};
 use crate::{Context, grow};
+use clprof_api::Domain;
 use clprof_format::read::{AnyFact, Command, Event, Kind, State};
-use clprof_format::schema::{CommandType, Direction, Placement};
+use clprof_format::schema::{CommandType, Direction, Placement, DeviceKind};
 use clprof_text::{bytes, counted, duration, rate};
 
 const PAGEABLE_TRANSFERS: Rule = Rule {
@@ -68,9 +69,9 @@ impl PageableTransfers {
             }) if *size > self.largest_pinned_bytes => {
                 let process = &context.processes[event.process];
                 let discrete = process.device(*device).is_some_and(|device| {
-                    device.kind == "gpu" && device.unified_memory == Some(false)
+                    device.kind == DeviceKind::Gpu && device.unified_memory == Some(false)
                 });
-                if discrete && process.records("memory") && process.trimmed_ns.is_none() {
+                if discrete && process.records(Domain::Memory) && process.trimmed_ns.is_none() {
                     self.count += 1;
                     grow(&mut self.bytes, *size);
                     grow(&mut self.total_ns, event.duration_ns);

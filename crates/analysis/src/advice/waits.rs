@@ -3,6 +3,7 @@
 use super::{Advice, Rule, Run};
 use crate::Context;
 use crate::timeline::{Pattern, SHORT_KERNEL_NS, SMALL_TRANSFER_BYTES};
+use clprof_format::schema::DeviceKind;
 use clprof_format::read::{Class, Event, Kind, State};
 use clprof_text::{count, duration};
 
@@ -149,7 +150,7 @@ impl GpuLaunches {
             && launch.class == Class::Kernel
             && context.processes[event.process]
                 .device(launch.device)
-                .is_some_and(|device| device.kind == "gpu")
+                .is_some_and(|device| device.kind == DeviceKind::Gpu)
         {
             self.timed += u64::from(launch.state == State::Timed);
             self.sampled |= launch.state == State::Untimed;

@@ -8,7 +8,7 @@ use super::uploads::UploadWatch;
 use super::{Buffer, Findings, MOST_LISTED, PeakGroup, Unused, keep_most_used};
 use crate::processes::Process;
 use crate::{Context, grow};
-use clprof_api::Function;
+use clprof_api::{Domain, Function};
 use clprof_format::read::{AnyFact, Class, Command, Event, Kind, State};
 use clprof_format::schema::{Alloc, CommandType, Direction, ObjectType, Placement};
 use rustc_hash::FxHashMap;
@@ -112,7 +112,7 @@ impl Ledger {
         objects.sort_by_key(|object| object.buffer.id);
         objects.into_iter().for_each(|object| totals.add(object, self.peak_clock));
         let shows_every_use = process.is_whole()
-            && process.records("sync")
+            && process.records(Domain::Sync)
             && !self.hidden_uses
             && self.commands_without_buffer == 0;
         let unused = Unused { allocations: totals.unused_at_peak.largest_first(), ..totals.unused };

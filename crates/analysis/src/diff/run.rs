@@ -56,7 +56,7 @@ impl Run {
     /// its selected part.
     pub fn of(report: &Report, cuts_time: bool) -> Self {
         let mut devices = report.processes.iter().flat_map(|process| &process.devices);
-        let noise = if devices.any(|device| device.kind == "cpu") {
+        let noise = if devices.any(|device| device.kind == DeviceKind::Cpu) {
             Noise::SHARED
         } else {
             Noise::DEDICATED

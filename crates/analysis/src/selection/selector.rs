@@ -149,11 +149,11 @@ impl Selector {
     }
 
     fn selects_summary(&mut self, summary: &Summary, variant: Option<VariantId>) -> bool {
-        let category = Category::from_name(&summary.category);
-        let is_kernel = category == Some(Category::Kernel);
+        let category = summary.category;
+        let is_kernel = category == Category::Kernel;
         let selected = summary.device.is_none_or(|device| self.is_on_device(device))
             && (!is_kernel || self.selects_kernel(variant, &summary.name));
-        self.selected_commands |= selected && (is_kernel || category == Some(Category::Transfer));
+        self.selected_commands |= selected && (is_kernel || category == Category::Transfer);
         self.selected_launches |= selected && is_kernel;
         selected
     }

@@ -26,7 +26,7 @@ impl Analysis for CallAnalysis {
                 let cell = self.0.count(key, event.duration_ns, Some(1));
                 grow(&mut cell.errors, call.error.is_some().into());
             }
-            Kind::Fact(AnyFact::Summary(summary)) if summary.category == Category::Api.name() => {
+            Kind::Fact(AnyFact::Summary(summary)) if summary.category == Category::Api => {
                 let key = self.key(&summary.name, event.process);
                 let cell = self.0.get(key);
                 cell.durations.tally.merge(&summary.tally);

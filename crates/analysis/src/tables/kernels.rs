@@ -87,7 +87,7 @@ impl Analysis for KernelAnalysis {
                 }
             }
             Kind::Fact(AnyFact::Summary(summary))
-                if summary.category == Category::Kernel.name() =>
+                if summary.category == Category::Kernel =>
             {
                 let Summary { global, local, device, .. } = *summary;
                 let (name, variant) =

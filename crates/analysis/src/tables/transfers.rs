@@ -31,7 +31,7 @@ impl Analysis for TransferAnalysis {
                 grow(&mut cell.bytes, transfer.bytes.unwrap_or(0));
             }
             Kind::Fact(AnyFact::Summary(summary))
-                if summary.category == Category::Transfer.name() =>
+                if summary.category == Category::Transfer =>
             {
                 let name = self.0.names.id(&summary.name);
                 let shape = Shape { direction: summary.direction, ..Shape::default() };

@@ -1,5 +1,7 @@
 //! What each call means for the timeline, and what a thread's last calls say about its next one.
 
+use clprof_format::read::Call;
+
 /// What a function does, as far as the timeline cares.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -48,7 +50,8 @@ impl Role {
 pub enum LastActivity {
     #[default]
     Other,
-    OneLaunch,
+    /// It launched one kernel, which has this command id.
+    OneLaunch(u64),
     MoreLaunches,
     /// It launched one kernel and waited for it, without asking for any result.
     WaitedForOne,
@@ -58,12 +61,15 @@ pub enum LastActivity {
 
 impl LastActivity {
     /// The state after one more call that enqueues, waits or asks for a command's time.
-    pub fn after(self, role: Role) -> Self {
+    pub fn after(self, role: Role, call: &Call) -> Self {
+        // `clFinish` names no events, and neither does any wait in a trace of format 1.
+        let awaits = |launch| call.events.is_empty() || call.events.iter().any(|id| id == launch);
         match (self, role) {
             (Self::Reading, _) | (_, Role::Read) if !role.waits() => Self::Reading,
-            (Self::OneLaunch | Self::MoreLaunches, Role::Launch) => Self::MoreLaunches,
-            (_, Role::Launch) => Self::OneLaunch,
-            (Self::OneLaunch | Self::WaitedForOne, _) if role.waits() => Self::WaitedForOne,
+            (Self::OneLaunch(_) | Self::MoreLaunches, Role::Launch) => Self::MoreLaunches,
+            (_, Role::Launch) => Self::OneLaunch(call.command.unwrap_or(0)),
+            (Self::OneLaunch(launch), _) if role.waits() && awaits(launch) => Self::WaitedForOne,
+            (Self::WaitedForOne, _) if role.waits() => Self::WaitedForOne,
             _ => Self::Other,
         }
     }

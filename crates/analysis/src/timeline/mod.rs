@@ -162,7 +162,7 @@ impl TimelineAnalysis {
         }
         let activity = self.activities.entry((event.process, call.thread)).or_default();
         let after_wait = *activity == LastActivity::WaitedForOne;
-        *activity = activity.after(role);
+        *activity = activity.after(role, call);
         let Some(key) = call.command.map(|id| key(event, id)) else { return };
         let call = Enqueue { start_ns, duration_ns, after_wait };
         match self.early.iter().rposition(|command| command.key == key) {
@@ -283,7 +283,7 @@ impl TimelineAnalysis {
             }
             AnyFact::KernelResources(kernel) => {
                 if let Some((program, id)) =
-                    ProgramId::from_name(&kernel.program).zip(context.variants.current())
+                    kernel.program.zip(context.variants.current())
                 {
                     log.compilation.add_kernel(program, id);
                 }

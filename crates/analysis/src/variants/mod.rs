@@ -72,9 +72,9 @@ impl Variants {
                 (launch.variant, launch.program, event.name)
             }
             Kind::Fact(AnyFact::KernelResources(needs)) => {
-                (needs.variant, ProgramId::from_name(&needs.program), needs.kernel_name.as_str())
+                (needs.variant, needs.program, needs.kernel_name.as_str())
             }
-            Kind::Fact(AnyFact::Summary(row)) if row.category == Category::Kernel.name() => {
+            Kind::Fact(AnyFact::Summary(row)) if row.category == Category::Kernel => {
                 (row.variant, None, "")
             }
             Kind::Fact(AnyFact::DispatchCounters(dispatch)) => (dispatch.variant, None, ""),

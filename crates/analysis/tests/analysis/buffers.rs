@@ -1,7 +1,7 @@
 //! What each buffer was used for, and the advice that follows from that.
 
 use crate::{Analysed, pick};
-use clprof_format::schema::{Alloc, Device, Free, ObjectName, ObjectType, Placement, Process};
+use clprof_format::schema::{Alloc, Device, Free, ObjectName, ObjectType, Placement, Process, DeviceKind};
 use clprof_scenes::{MS, Trace, US, process};
 use serde_json::{Value, json};
 
@@ -142,7 +142,7 @@ fn pinned_memory_is_advised_only_where_it_is_missing_and_would_help() {
     let headline = |unified: bool, pinned_bytes: u64| {
         let mut trace = Trace::new();
         trace.fact(&Device {
-            kind: "gpu".into(),
+            kind: DeviceKind::Gpu,
             unified_memory: Some(unified),
             ..Device::default()
         });

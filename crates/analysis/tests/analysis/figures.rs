@@ -4,7 +4,7 @@ use crate::{Analysed, pick};
 use clprof_analysis::Query;
 use clprof_analysis::suppressions::Suppressions;
 use clprof_analysis::tables::{Group, Sort};
-use clprof_format::schema::{End, Ending, Leak, Summary};
+use clprof_format::schema::{End, Ending, Leak, Summary, Category};
 use clprof_format::stats::Tally;
 use clprof_scenes::{self as scenes, MS, Trace, US};
 use proptest::prelude::*;
@@ -89,8 +89,8 @@ fn each_shape_is_estimated_from_its_own_launches() {
 fn a_summary_counts_as_its_events_would() {
     let mut tally = Tally::default();
     [100, 200].iter().for_each(|&ns| tally.add(ns, 1));
-    let summary = |category: &str| Summary {
-        category: category.into(),
+    let summary = |category| Summary {
+        category,
         name: "x".into(),
         tally: tally.clone(),
         errors: 1,
@@ -98,7 +98,7 @@ fn a_summary_counts_as_its_events_would() {
         ..Summary::default()
     };
     let mut trace = Trace::new();
-    for category in ["opencl.api", "opencl.transfer", "opencl.failed"] {
+    for category in [Category::Api, Category::Transfer, Category::Failed] {
         trace.fact(&summary(category));
     }
     let report = trace.exit().json();

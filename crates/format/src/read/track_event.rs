@@ -200,7 +200,6 @@ impl<'a> TrackEvent<'a> {
             r#type,
             class,
             state,
-            problem: self.command.problem(),
             ..self.command
         })
     }

@@ -61,8 +61,6 @@ macro_rules! command_fields {
             pub class: Class,
             /// What became of it.
             pub state: State,
-            /// The same as [`problem`](Self::problem()), in a command that was read.
-            pub problem: Option<&'a str>,
             $($(#[$doc])* pub $field: $type,)*
         }
 
@@ -76,7 +74,6 @@ macro_rules! command_fields {
                     r#type: CommandType::default(),
                     class: Class::default(),
                     state: State::default(),
-                    problem: None,
                     $($field: codec::$codec::ABSENT,)*
                 }
             }

@@ -41,6 +41,18 @@ named! {
     }
 }
 
+named! {
+    /// The type of a device.
+    #[derive(Default)]
+    DeviceKind {
+        Gpu = "gpu",
+        Cpu = "cpu",
+        Accelerator = "accelerator",
+        #[default]
+        Other = "other",
+    }
+}
+
 facts! {
     /// The first event of every process.
     Process = Meta "process" {
@@ -117,7 +129,7 @@ facts! {
         /// `CL_DRIVER_VERSION`
         driver: String,
         /// `gpu`, `cpu`, `accelerator` or `other`.
-        kind: String,
+        kind: DeviceKind,
         /// `CL_DEVICE_MAX_COMPUTE_UNITS`
         compute_units: u64,
         /// `CL_DEVICE_MAX_CLOCK_FREQUENCY`
@@ -148,8 +160,9 @@ facts! {
     KernelResources = Meta "kernel" {
         /// The kernel.
         kernel_name: String,
-        /// Its program.
-        program: String,
+        /// Its program, such as `clkp_p3`; empty if the program's creation was not seen.
+        #[serde(with = "super::programs::by_name")]
+        program: Option<super::ProgramId>,
         /// Its variant.
         variant: Option<u64>,
         /// The device.
@@ -182,7 +195,7 @@ facts! {
     Summary = Meta "summary" {
         /// Their category's name. With `--names clkp`, the argument `category` is the fact's own.
         #[serde(rename = "of")]
-        category: String,
+        category: Category,
         /// Their name.
         name: String,
         /// The device of commands.

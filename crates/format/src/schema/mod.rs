@@ -43,6 +43,7 @@ pub trait Fact: serde::Serialize + serde::de::DeserializeOwned {
 
 named! {
     /// An event's category.
+    #[derive(Default)]
     Category {
         /// Calls, on their thread.
         Api = "opencl.api",
@@ -73,6 +74,7 @@ named! {
         /// Samples of the program's threads.
         Samples = "opencl.samples",
         /// What a reader needs to know about the process and the recording.
+        #[default]
         Meta = "clprof",
     }
 }

@@ -26,6 +26,21 @@ impl fmt::Display for ProgramId {
     }
 }
 
+/// Stores a program as its name, and an unknown one as empty text.
+pub(super) mod by_name {
+    use super::ProgramId;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    #[allow(clippy::ref_option, reason = "serde passes a reference to the field")]
+    pub fn serialize<S: Serializer>(id: &Option<ProgramId>, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&id.map(|id| id.to_string()).unwrap_or_default())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<ProgramId>, D::Error> {
+        Ok(ProgramId::from_name(&String::deserialize(from)?))
+    }
+}
+
 /// A program's name in arguments and dumps.
 pub fn program_name(id: u64) -> String {
     ProgramId(id).to_string()

@@ -59,7 +59,7 @@ fn in_one_line(report: &Report) -> Option<List> {
             longest
                 .kernels
                 .first()
-                .map(|kernel| format!(" ({}{others})", shorten(kernel, LONGEST_KERNEL))),
+                .map(|kernel| format!(": {}{others}", shorten(kernel, LONGEST_KERNEL))),
         );
     }
     Some(List { title, ..List::default() })

@@ -22,7 +22,7 @@ use crate::packets::{Packets, Span};
 use crate::{LiveObjects, Outcome};
 use calls::Threads;
 use clprof_api::constants::error_name;
-use clprof_format::schema::{End, Ending, Lost, ObjectType, ProgramId, ProgramInputs, UserEvent};
+use clprof_format::schema::{End, Ending, Lost, ObjectType, ProgramInputs, UserEvent};
 use clprof_options::{Domain, Options, Seen};
 use clprof_spool::Frame;
 use clprof_spool::record::{
@@ -175,7 +175,7 @@ impl Encoder {
             }
             Note::ProgramInputs(inputs) => add_inputs(out, ns, &inputs),
             Note::KernelResources(resources) => {
-                let program = ProgramId::from_name(&resources.program);
+                let program = resources.program;
                 out.fact_about(program.map(|program| program_key(program.0)), ns, &resources);
             }
             Note::KernelArgument { kernel, index, value } => {

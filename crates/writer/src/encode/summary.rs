@@ -141,5 +141,5 @@ impl Summaries {
 }
 
 fn named(category: Category, name: &str) -> Summary {
-    Summary { category: category.name().to_owned(), name: name.to_owned(), ..Summary::default() }
+    Summary { category, name: name.to_owned(), ..Summary::default() }
 }

@@ -133,7 +133,6 @@ impl InFlight {
             r#type,
             class: r#type.class(),
             state: outcome.state,
-            problem: None,
             kernel_name: launch.map(|launch| kernels.name(launch.name)),
             program: launch
                 .map(|launch| launch.program)

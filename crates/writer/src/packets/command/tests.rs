@@ -57,7 +57,6 @@ fn command(id: u64, choices: &[u8; CHOICES]) -> Command<'static> {
         r#type,
         class: r#type.class(),
         state: pick![State::Timed, State::Untimed, State::Failed],
-        problem: None,
         kernel_name,
         program: number!().map(ProgramId),
         variant: number!(),
@@ -133,7 +132,7 @@ fn assert_reads_back(trace: &[u8], commands: &[Command]) {
     let visit = |read: &clprof_format::read::Event| {
         if let Kind::Command(command) = read.kind {
             let written = event(expected.next().unwrap());
-            assert_eq!(&Command { problem: None, ..command }, written.command);
+            assert_eq!(&command, written.command);
             assert_eq!(
                 (read.start_ns, read.end_ns()),
                 (written.start, written.end.unwrap_or(written.start))
