@@ -36,6 +36,7 @@ mod options;
 mod output;
 mod perfetto;
 mod processes;
+mod real_programs;
 mod recipes;
 mod relations;
 mod replay;
@@ -88,6 +89,7 @@ fn main() -> std::process::ExitCode {
         output::tests,
         perfetto::tests,
         processes::tests,
+        real_programs::tests,
         recipes::tests,
         relations::tests,
         replay::tests,

@@ -4,23 +4,13 @@ use crate::generations::Generations;
 use clprof_format::read::{AnyFact, Event, Kind};
 use clprof_format::schema::ObjectType;
 use clprof_text::counted;
-use cpp_demangle::Symbol;
 use rustc_hash::FxHashMap;
-use std::borrow::Cow;
+
+pub use clprof_text::demangle;
 
 /// Names past this many share one row, so that memory stays bounded.
 const MOST_NAMES: usize = 16_384;
 const OTHERS: &str = "(others)";
-
-/// A C++ or SYCL kernel's name as it was written; any other name as it is.
-pub fn demangle(name: &str) -> Cow<'_, str> {
-    let demangled = name.starts_with("_Z").then(|| Symbol::new(name).ok()?.demangle().ok());
-    match demangled.flatten() {
-        // SYCL names a kernel after the type of its function object.
-        Some(text) => text.trim_start_matches("typeinfo name for ").to_owned().into(),
-        None => name.into(),
-    }
-}
 
 /// A type of object as it reads in a sentence.
 pub fn noun(r#type: ObjectType) -> String {
@@ -93,13 +83,6 @@ impl ObjectNames {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_mangled_names_change() {
-        assert_eq!(demangle("_Z4axpyIfEvPT_"), "void axpy<float>(float*)");
-        assert_eq!(demangle("_ZTSN3app7StencilILi3EEE"), "app::Stencil<3>");
-        assert_eq!(["i", "_Zebra", "saxpy"].map(demangle), ["i", "_Zebra", "saxpy"]);
-    }
 
     #[test]
     fn names_past_the_limit_share_an_id() {

@@ -30,5 +30,6 @@ for _ in range(steps):
     start = time.perf_counter()
     loss = step().item()
     seconds.append(time.perf_counter() - start)
-print(f"loss: {loss:.4f}\nkernels and copies: {GlobalCounters.kernel_count}")
+print(f"loss: {loss:.4f}")
+print(f"launches_and_uploads={GlobalCounters.kernel_count}", file=sys.stderr)
 print(f"first 2 steps: {sum(seconds[:2]):.3f} s, the others: {sum(seconds[2:]):.3f} s", file=sys.stderr)

@@ -24,7 +24,6 @@ int main(int argc, char **argv) {
         viennacl::linalg::cg_tag solver(1e-5, 1000);
         viennacl::linalg::solve(matrix, heat, solver);
         const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-        std::printf("iterations: %u\n", solver.iters());
-        std::fprintf(stderr, "solve: %.3f s\n", took.count());
+        std::fprintf(stderr, "iterations=%u\nsolve: %.3f s\n", solver.iters(), took.count());
     }
 }

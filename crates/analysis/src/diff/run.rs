@@ -1,5 +1,6 @@
 //! What a comparison needs of one run. It is far smaller than the run's report.
 
+use clprof_format::schema::DeviceKind;
 use super::gate::Condition;
 use super::measure::{HeldUp, Measure};
 use super::noise::Noise;
