@@ -1,7 +1,7 @@
 //! Asks the driver about devices and kernels, for the facts that describe them in the trace.
 
 use super::{Handle, kind};
-use clprof_format::schema::{Device, KernelResources, DeviceKind};
+use clprof_format::schema::{Device, DeviceKind, KernelResources};
 use opencl_sys::*;
 
 const INTEL_SPILL_BYTES: cl_uint = 0x4109;

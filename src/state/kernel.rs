@@ -5,7 +5,7 @@ use super::atomic_ref::AtomicRef;
 use super::pool::Pool;
 use super::{Call, Object, Queue, Thread, lock};
 use crate::driver::{Handle, describe, kind};
-use clprof_format::schema::{KernelResources, Variant, ProgramId};
+use clprof_format::schema::{KernelResources, ProgramId, Variant};
 use clprof_spool::record::Note;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;

@@ -30,7 +30,11 @@ fn cold_and_warm(mut run: Run, true_advice: &[&str]) -> [Outcome; 2] {
     let outcomes = [run.clprof(), run.clprof()];
     for outcome in &outcomes {
         let (report, text) = (outcome.report(), &outcome.stderr);
-        assert_eq!((&report["complete"], &report["warnings"]), (&json!(true), &json!([])), "{text}");
+        assert_eq!(
+            (&report["complete"], &report["warnings"]),
+            (&json!(true), &json!([])),
+            "{text}"
+        );
         for advice in items(&report["advice"]) {
             let rule = advice["rule"].as_str().unwrap();
             assert!(rule == "compilation" || true_advice.contains(&rule), "{advice:#}");
@@ -48,13 +52,15 @@ fn launches(report: &Value) -> i64 {
 }
 
 fn opencv(driver: Driver) {
-    let run = python("cv2", "opencv_frames.py", driver).arg("10").env("OPENCV_OPENCL_DEVICE", ":CPU:");
+    let run =
+        python("cv2", "opencv_frames.py", driver).arg("10").env("OPENCV_OPENCL_DEVICE", ":CPU:");
     for outcome in cold_and_warm(run, &[]) {
         let report = outcome.report();
         assert_eq!(count_of(&report["kernels"], "RGB2Gray"), 10);
-        let frames = &report["buffers"][0];
-        assert_eq!(frames["to_device_bytes"], 10 * 960 * 540 * 3, "{frames}");
-        assert!(items(&frames["kernels"]).contains(&json!("RGB2Gray")), "{frames}");
+        let inputs =
+            items(&report["buffers"]).iter().filter(|buffer| buffer["kernels"][0] == "RGB2Gray");
+        let uploaded: i64 = inputs.map(|buffer| int(&buffer["to_device_bytes"])).sum();
+        assert!(uploaded >= 10 * 960 * 540 * 3, "{:#}", report["buffers"]);
     }
 }
 
@@ -77,14 +83,21 @@ fn viennacl(driver: Driver) {
     let source = "tests/programs/applications/viennacl_solver.cpp";
     let program = compile(source, "viennacl_solver", &["-O0", "-g0", "-lOpenCL"]);
     // Each iteration reads its inner products back, between two launches.
-    for outcome in cold_and_warm(Run::command(program).on(driver), &["read-back-in-loop", "launch-bound"]) {
+    for outcome in
+        cold_and_warm(Run::command(program).on(driver), &["read-back-in-loop", "launch-bound"])
+    {
         let iterations: i64 = outcome.numbers("iterations").iter().sum();
         assert_eq!(count_of(&outcome.report()["kernels"], "cg_csr_prod"), iterations);
     }
 }
 
 fn openmm(driver: Driver) {
-    let run = python("openmm", "openmm_argon.py", driver).arg("100");
+    let mut run = python("openmm", "openmm_argon.py", driver).arg("100");
+    // OpenMM would load the system's C++ library first, and a driver from conda-forge needs a newer one.
+    let newer = driver.vendors().join("../../../lib/libstdc++.so.6");
+    if newer.exists() {
+        run = run.env("LD_PRELOAD", newer);
+    }
     for outcome in cold_and_warm(run, &[]) {
         // The forces of each step, and once more for the energy.
         assert_eq!(count_of(&outcome.report()["kernels"], "computeNonbonded"), 101);

@@ -158,9 +158,7 @@ impl Analysis for UnfinishedAnalysis {
                 let user_events = command.user_events.iter().collect();
                 (PendingKey { queue: Some(command.queue), user_events, ..key(event.name) }, 1)
             }
-            Kind::Fact(AnyFact::Summary(summary))
-                if summary.category == Category::Unfinished =>
-            {
+            Kind::Fact(AnyFact::Summary(summary)) if summary.category == Category::Unfinished => {
                 (key(&summary.name), summary.tally.count)
             }
             _ => return,

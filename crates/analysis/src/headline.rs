@@ -171,7 +171,8 @@ fn work(report: &Report) -> Option<String> {
             }
         }
         let labels = shorten_apart(&totals.keys().copied().collect::<Vec<_>>(), LONGEST_LABEL);
-        let (label, ns) = labels.into_iter().zip(totals.into_values()).min_by_key(|(_, ns)| Reverse(*ns))?;
+        let (label, ns) =
+            labels.into_iter().zip(totals.into_values()).min_by_key(|(_, ns)| Reverse(*ns))?;
         let noun = if ns.saturating_mul(2) > all_ns { "" } else { "the heaviest kernel, " };
         let comma = if noun.is_empty() { "" } else { "," };
         (format!("{noun}{label}{comma}"), ns)

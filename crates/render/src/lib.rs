@@ -32,6 +32,8 @@ pub struct Detail {
     pub medium: Medium,
     /// Whether the report is a summary that is cut down to fit one screen.
     pub brief: bool,
+    /// Whether a brief summary also leaves out the calls, and transfers that took next to no time.
+    pub terse: bool,
 }
 
 /// Where a report for people is read.
@@ -43,14 +45,17 @@ pub enum Medium {
 
 impl Default for Detail {
     fn default() -> Self {
-        Self { rows: 8, all: false, medium: Medium::Terminal, brief: false }
+        Self { rows: 8, all: false, medium: Medium::Terminal, brief: false, terse: false }
     }
 }
 
 impl Detail {
     /// The detail of a table that matters less than the kernels do.
     pub fn minor(self) -> Self {
-        Self { rows: if self.brief { (self.rows / 2).saturating_sub(1).max(1) } else { self.rows }, ..self }
+        Self {
+            rows: if self.brief { (self.rows / 2).saturating_sub(1).max(1) } else { self.rows },
+            ..self
+        }
     }
 
     /// Whether there is room for more than the summary: under `--all`, and in HTML.

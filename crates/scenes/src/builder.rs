@@ -1,7 +1,7 @@
 //! Writes traces from `docs/trace-schema.md` alone, so that the reader is not only tested against
 //! the layer's own writer. Every packet has inline strings and an absolute time.
 
-use clprof_format::schema::{Device, End, Ending, FORMAT, Fact, Process, TAG_SHIFT, DeviceKind};
+use clprof_format::schema::{Device, DeviceKind, End, Ending, FORMAT, Fact, Process, TAG_SHIFT};
 use clprof_format::wire::Message;
 use serde_json::{Value, json};
 

@@ -43,6 +43,8 @@ pub struct Advice {
     pub affected_bytes: Option<u64>,
     /// The share of the run that is at stake, or else of the peak of memory.
     pub share: f64,
+    /// The share of the run less its compiling, if only that makes the advice worth giving.
+    pub share_without_compiling: Option<f64>,
     /// The kernel, for a rule that can speak of several.
     pub subject: Option<String>,
     /// How many processes it holds for.
@@ -83,6 +85,9 @@ impl Run<'_> {
 
     /// Advice about `affected_ns` of this run's time.
     fn advice(&self, rule: &Rule, affected_ns: u64, message: String) -> Advice {
+        let share_of = |whole_ns: u64| (affected_ns as f64 / whole_ns.max(1) as f64).min(1.0);
+        let is_dwarfed =
+            affected_ns < self.pace.wall_ns / 100 * LEAST_PERCENT && self.matters(affected_ns, 0);
         Advice {
             rule: rule.name,
             action: rule.action,
@@ -91,7 +96,8 @@ impl Run<'_> {
             cost_ns: None,
             affected_ns,
             affected_bytes: None,
-            share: (affected_ns as f64 / self.pace.wall_ns.max(1) as f64).min(1.0),
+            share: share_of(self.pace.wall_ns),
+            share_without_compiling: is_dwarfed.then(|| share_of(self.warm_ns)),
             subject: None,
             processes: 1,
             process: self.index,

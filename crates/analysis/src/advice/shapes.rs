@@ -7,7 +7,7 @@ use crate::timeline::SHORT_KERNEL_NS;
 use crate::variants::VariantId;
 use crate::{Context, grow};
 use clprof_format::read::{AnyFact, Class, Command, Event, Kind, State};
-use clprof_format::schema::{Device, KernelResources, DeviceKind};
+use clprof_format::schema::{Device, DeviceKind, KernelResources};
 use clprof_text::{count, counted, duration};
 use rustc_hash::FxHashMap;
 
@@ -154,7 +154,9 @@ impl Shapes {
 
 fn describe_local_size(Shape { local, items, group, lanes, .. }: Shape, device: &Device) -> String {
     let harm = match device.kind {
-        DeviceKind::Cpu => format!("which makes {} very short work-groups", count(items.div_ceil(group))),
+        DeviceKind::Cpu => {
+            format!("which makes {} very short work-groups", count(items.div_ceil(group)))
+        }
         _ => format!("which fills {group} of {} lanes", group.next_multiple_of(lanes)),
     };
     match local {

@@ -5,7 +5,7 @@ use super::{Advice, Rule, Run};
 use crate::{Context, grow};
 use clprof_api::Domain;
 use clprof_format::read::{AnyFact, Command, Event, Kind, State};
-use clprof_format::schema::{CommandType, Direction, Placement, DeviceKind};
+use clprof_format::schema::{CommandType, DeviceKind, Direction, Placement};
 use clprof_text::{bytes, counted, duration, rate};
 
 const PAGEABLE_TRANSFERS: Rule = Rule {

@@ -3,8 +3,8 @@
 use super::{Advice, Rule, Run};
 use crate::Context;
 use crate::timeline::{Pattern, SHORT_KERNEL_NS, SMALL_TRANSFER_BYTES};
-use clprof_format::schema::DeviceKind;
 use clprof_format::read::{Class, Event, Kind, State};
+use clprof_format::schema::DeviceKind;
 use clprof_text::{count, duration};
 
 /// Fewer times than this are not a pattern.

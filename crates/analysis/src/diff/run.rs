@@ -1,6 +1,5 @@
 //! What a comparison needs of one run. It is far smaller than the run's report.
 
-use clprof_format::schema::DeviceKind;
 use super::gate::Condition;
 use super::measure::{HeldUp, Measure};
 use super::noise::Noise;
@@ -10,6 +9,7 @@ use crate::tables::{Row, Shape};
 use crate::timeline::Cause;
 use crate::variants::VariantId;
 use crate::{Report, grow, sum};
+use clprof_format::schema::DeviceKind;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;

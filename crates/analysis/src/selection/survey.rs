@@ -131,9 +131,7 @@ impl Survey<'_> {
         match &event.kind {
             Kind::Fact(AnyFact::Process(_)) => self.found.push(Found { file, ..Found::default() }),
             Kind::Fact(AnyFact::CounterSetup(_)) => self.has_counters = true,
-            Kind::Fact(AnyFact::Summary(summary))
-                if summary.category == Category::Kernel =>
-            {
+            Kind::Fact(AnyFact::Summary(summary)) if summary.category == Category::Kernel => {
                 self.has_summary_without_device |= summary.device.is_none();
                 self.note_kernel(&summary.name);
             }

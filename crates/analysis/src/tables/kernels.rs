@@ -86,9 +86,7 @@ impl Analysis for KernelAnalysis {
                     self.counted.insert((process, launch.id), key);
                 }
             }
-            Kind::Fact(AnyFact::Summary(summary))
-                if summary.category == Category::Kernel =>
-            {
+            Kind::Fact(AnyFact::Summary(summary)) if summary.category == Category::Kernel => {
                 let Summary { global, local, device, .. } = *summary;
                 let (name, variant) =
                     (self.cells.names.id(&summary.name), context.variants.current());

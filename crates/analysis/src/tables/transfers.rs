@@ -30,9 +30,7 @@ impl Analysis for TransferAnalysis {
                 let cell = self.0.count_command(key, event, transfer);
                 grow(&mut cell.bytes, transfer.bytes.unwrap_or(0));
             }
-            Kind::Fact(AnyFact::Summary(summary))
-                if summary.category == Category::Transfer =>
-            {
+            Kind::Fact(AnyFact::Summary(summary)) if summary.category == Category::Transfer => {
                 let name = self.0.names.id(&summary.name);
                 let shape = Shape { direction: summary.direction, ..Shape::default() };
                 let cell = self.0.get(Key {

@@ -282,9 +282,7 @@ impl TimelineAnalysis {
                 }
             }
             AnyFact::KernelResources(kernel) => {
-                if let Some((program, id)) =
-                    kernel.program.zip(context.variants.current())
-                {
+                if let Some((program, id)) = kernel.program.zip(context.variants.current()) {
                     log.compilation.add_kernel(program, id);
                 }
             }

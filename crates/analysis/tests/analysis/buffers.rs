@@ -1,7 +1,9 @@
 //! What each buffer was used for, and the advice that follows from that.
 
 use crate::{Analysed, pick};
-use clprof_format::schema::{Alloc, Device, Free, ObjectName, ObjectType, Placement, Process, DeviceKind};
+use clprof_format::schema::{
+    Alloc, Device, DeviceKind, Free, ObjectName, ObjectType, Placement, Process,
+};
 use clprof_scenes::{MS, Trace, US, process};
 use serde_json::{Value, json};
 

@@ -4,7 +4,7 @@ use crate::{Analysed, pick};
 use clprof_analysis::Query;
 use clprof_analysis::suppressions::Suppressions;
 use clprof_analysis::tables::{Group, Sort};
-use clprof_format::schema::{End, Ending, Leak, Summary, Category};
+use clprof_format::schema::{Category, End, Ending, Leak, Summary};
 use clprof_format::stats::Tally;
 use clprof_scenes::{self as scenes, MS, Trace, US};
 use proptest::prelude::*;

@@ -193,15 +193,7 @@ impl<'a> TrackEvent<'a> {
             Class::Sync => CommandType::Marker,
         });
         let (id, device, queue) = (self.flow.unwrap_or(0), at.device, at.queue);
-        Kind::Command(Command {
-            id,
-            device,
-            queue,
-            r#type,
-            class,
-            state,
-            ..self.command
-        })
+        Kind::Command(Command { id, device, queue, r#type, class, state, ..self.command })
     }
 
     fn program(&self) -> Option<Kind<'a>> {

@@ -21,7 +21,7 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 /// Writes the whole report.
 pub fn write(report: &Report, rows: usize, out: &mut dyn Write) -> io::Result<()> {
-    let detail = Detail { rows, all: false, medium: Medium::Html, brief: false };
+    let detail = Detail { rows, medium: Medium::Html, ..Detail::default() };
     let body = |section: &Section| {
         html! { @for block in (section.blocks)(report, detail) { (blocks::block(&block, report, detail)) } }
     };

@@ -5,7 +5,7 @@ use clprof_analysis::statistics::Statistics;
 use clprof_text::{count, duration};
 use maud::Markup;
 
-const WIDTH: f64 = 280.0;
+const WIDTH: f64 = 240.0;
 const HEIGHT: f64 = 26.0;
 const MARGIN: f64 = 22.0;
 const BAR: f64 = 4.0;

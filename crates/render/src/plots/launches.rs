@@ -40,6 +40,7 @@ fn plot(series: &Series) -> Markup {
         true => Axis::logarithmic(Unit::Nanoseconds, extremes),
         false => Axis::linear(Unit::Nanoseconds, longest.saturating_add(longest / 8)),
     });
+    let radius = if series.bins.len() > 32 { 1.8 } else { 3.0 };
     for (index, bin) in timed {
         let (first, last) =
             ((index << series.shift) + 1, ((index + 1) << series.shift).min(series.launches));
@@ -55,7 +56,7 @@ fn plot(series: &Series) -> Markup {
         svg.circle(
             "kernel",
             [left, y.at(mean_ns)],
-            1.8,
+            radius,
             &format!("launch {which}: {}", duration(mean_ns)),
         );
     }

@@ -20,7 +20,8 @@ pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
         }
         list
     };
-    let mut lists: Vec<_> = report.advice.iter().enumerate().take(detail.rows).map(list).collect();
+    let most = if detail.brief { Detail::default().rows } else { detail.rows };
+    let mut lists: Vec<_> = report.advice.iter().enumerate().take(most).map(list).collect();
     let left_out = (report.advice.len() - lists.len()) as u64;
     if let (Some(last), 1..) = (lists.last_mut(), left_out) {
         last.footnotes.push(format!("and {} of advice", counted(left_out, "more piece")));
@@ -29,12 +30,16 @@ pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
 }
 
 fn title(number: usize, advice: &Advice) -> String {
-    let percent = (advice.share * 100.0).round().max(1.0);
+    let (share, run) = match advice.share_without_compiling {
+        Some(share) => (share, "the run without its compiling"),
+        None => (advice.share, "the run"),
+    };
+    let percent = (share * 100.0).round().max(1.0);
     let stake = match (advice.concern, advice.cost_ns, advice.affected_bytes) {
         (Concern::Correctness, ..) => String::new(),
         (_, _, Some(size)) => format!(", {}, {percent}% of the peak", bytes(size)),
-        (_, Some(ns), _) => format!(", could save about {}, {percent}% of the run", duration(ns)),
-        _ => format!(", in {percent}% of the run"),
+        (_, Some(ns), _) => format!(", could save about {}, {percent}% of {run}", duration(ns)),
+        _ => format!(", in {percent}% of {run}"),
     };
     format!("Advice {number}: {}{stake}", advice.rule)
 }

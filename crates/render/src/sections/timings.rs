@@ -24,7 +24,9 @@ pub fn kernels(report: &Report, detail: Detail) -> Vec<Block> {
     let rows = report.sort.finest(&report.kernels);
     let shown = &rows[..shown_rows(&rows, detail)];
     let mut columns = Vec::new();
-    if shown.iter().any(|row| row.program != shown[0].program) {
+    // In HTML, the name links to the source.
+    if detail.medium == Medium::Terminal && shown.iter().any(|row| row.program != shown[0].program)
+    {
         columns
             .push(Column { heading: "Source", cell: |rows| only(rows, |row| row.program.clone()) });
     }
@@ -67,6 +69,10 @@ fn mark_held_up(table: &mut Table, shown: &[&Row], report: &Report) {
 }
 
 pub fn transfers(report: &Report, detail: Detail) -> Vec<Block> {
+    let total_ns = |rows: &[Row]| sum(rows.iter().map(|row| row.stats.total_ns));
+    if detail.terse && total_ns(&report.transfers) < total_ns(&report.kernels) / 20 {
+        return Vec::new();
+    }
     let size = Column {
         heading: "Bytes",
         cell: |rows| bytes(sum(rows.iter().filter_map(|row| row.bytes))),
@@ -76,6 +82,9 @@ pub fn transfers(report: &Report, detail: Detail) -> Vec<Block> {
 }
 
 pub fn calls(report: &Report, detail: Detail) -> Vec<Block> {
+    if detail.terse {
+        return Vec::new();
+    }
     blocks([timings(
         report,
         "Calls",

@@ -20,9 +20,13 @@ const FEWEST_ROWS: usize = 3;
 /// many of them takes more.
 pub fn summary(report: &Report, out: &mut dyn Write, style: Style) -> io::Result<()> {
     let usual = Detail::default();
-    let brief = (FEWEST_ROWS..=usual.rows).rev().map(|rows| Detail { rows, brief: true, ..usual });
+    let cut = |fewest, terse| {
+        (fewest..=usual.rows).rev().map(move |rows| Detail { rows, brief: true, terse, ..usual })
+    };
     let mut text = Vec::new();
-    for detail in [usual].into_iter().chain(brief) {
+    for detail in
+        [usual].into_iter().chain(cut(FEWEST_ROWS + 1, false)).chain(cut(FEWEST_ROWS, true))
+    {
         text.clear();
         write(report, detail, &mut text, style)?;
         if text.iter().filter(|&&byte| byte == b'\n').count() <= SUMMARY_LINES {
