@@ -32,9 +32,11 @@ bench: build
 	@tools/install_dependencies demo
 	$(MAKE) -C tests/mock-icd OUT=$(abspath $(TARGET))/mock-icd
 	$(CC) -O2 benches/launch.c -o $(TARGET)/release/launch -lOpenCL -lpthread
+	$(CC) -O2 benches/stacks.c -o $(TARGET)/release/stacks -lOpenCL -lpthread
 	-$(CC) -O2 benches/gemm.c -o $(TARGET)/release/gemm -lclblast -lOpenCL
 	OCL_ICD_VENDORS=$(abspath $(TARGET))/mock-icd MOCK_IDLE=1 benches/compare.py $(TARGET)/release calls $(BENCH_ARGS)
 	benches/compare.py $(TARGET)/release launches programs $(BENCH_ARGS)
+	OCL_ICD_VENDORS=$(abspath $(TARGET))/mock-icd MOCK_IDLE=1 benches/stacks.py $(TARGET)/release
 
 # Whether ten times as many of anything costs at most 15 times the CPU, in every command.
 bench-growth: build

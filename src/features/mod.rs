@@ -8,6 +8,7 @@ mod dumps;
 mod leaks;
 mod registers;
 mod sampling;
+mod stacks;
 
 use crate::state::Observer;
 use clprof_options::Options;
@@ -22,6 +23,7 @@ pub fn all(options: &Options) -> Vec<Box<dyn Observer>> {
         boxed(clkp::Clkp::new(options)),
         boxed(dumps::Dumps::new(options)),
         boxed(leaks::Leaks::new(options)),
+        boxed(stacks::CallStacks::new(options)),
         boxed(registers::Registers::new(options)),
         // The reads around a captured launch must not fall among its counters.
         boxed(capture::Capture::new(options)),

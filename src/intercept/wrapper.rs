@@ -75,14 +75,17 @@ fn begin(call: &Call) -> OuterCall {
     if !call.is_recorded() {
         return OuterCall::default();
     }
-    call.thread.ring.show_call((call.function.index() as u64 + 1, call.start()))
+    call.thread.ring.show_call((record::Call::shown(call.function, call.site()), call.start()))
 }
 
 #[inline(always)]
 fn record(call: &Call, outer: OuterCall) {
     if call.is_recorded() {
-        let function = call.function.index() as u32;
-        let record = record::Call { start: call.start(), function, status: call.status() };
+        if !call.succeeded() {
+            call.take_site_of_failure();
+        }
+        let (function, stack) = (call.function.index() as u16, call.site());
+        let record = record::Call { start: call.start(), function, stack, status: call.status() };
         call.thread.ring.push_independent(record::Call::KIND, call.end(), record.words());
         call.thread.ring.show_call(outer);
     }

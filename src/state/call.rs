@@ -18,7 +18,9 @@ pub struct Call {
     start: Cell<u64>,
     end: Cell<u64>,
     status: Cell<cl_int>,
-    stack: Cell<Option<u32>>,
+    /// The id of the call's stack, and the same if the call's records are to name it. Each is 0 for none.
+    stack: Cell<u16>,
+    site: Cell<u16>,
 }
 
 impl Call {
@@ -34,7 +36,8 @@ impl Call {
             start: Cell::new(0),
             end: Cell::new(0),
             status: Cell::new(CL_SUCCESS),
-            stack: Cell::new(None),
+            stack: Cell::new(0),
+            site: Cell::new(0),
         }
     }
 
@@ -104,10 +107,36 @@ impl Call {
     /// The id of the call's stack, if a feature takes stacks. It is taken at most once for each call.
     #[inline]
     pub fn stack(&self) -> Option<u32> {
-        if self.stack.get().is_none() {
-            self.stack.set(self.session.observers.iter().find_map(|observer| observer.stack(self)));
+        if self.stack.get() == 0 {
+            self.stack.set(
+                self.session
+                    .observers
+                    .iter()
+                    .find_map(|observer| observer.stack(self))
+                    .unwrap_or(0),
+            );
         }
-        self.stack.get()
+        Some(self.stack.get().into()).filter(|&id| id != 0)
+    }
+
+    /// With `--stacks`, the id of the stack that the call and its command are charged to; otherwise 0.
+    #[inline(always)]
+    pub fn site(&self) -> u16 {
+        self.site.get()
+    }
+
+    /// Charges the call and its command to a stack.
+    pub fn set_site(&self, stack: Option<u16>) {
+        self.stack.set(stack.unwrap_or(0));
+        self.site.set(self.stack.get());
+    }
+
+    /// With `--stacks`, charges a call that has failed to its stack, whatever its function.
+    #[cold]
+    pub fn take_site_of_failure(&self) {
+        if self.session.options.takes_sites() && self.stack().is_some() {
+            self.site.set(self.stack.get());
+        }
     }
 
     /// Adds arguments to the call's slice. Use it after the driver has returned.

@@ -35,7 +35,7 @@ pub trait Observer: Send + Sync {
     }
 
     /// The id of the current stack, for [`Call::stack`]. The first observer that has one decides.
-    fn stack(&self, call: &Call) -> Option<u32> {
+    fn stack(&self, call: &Call) -> Option<u16> {
         None
     }
 

@@ -88,7 +88,7 @@ pub fn open(settings: &Settings, ancestor: Option<&'static Session>) -> Option<O
         Err(why) => {
             say(&format!("{why}; the program runs on without a trace"));
             // Dumps and the table of leaks need no trace.
-            let has_other_work = options.dump_programs.is_some() || options.takes_stacks();
+            let has_other_work = options.dump_programs.is_some() || options.finds_leaks();
             let nowhere = FileSink::open("/dev/null".as_ref(), &Options::default(), &[]);
             Arc::new(nowhere.ok().filter(|_| has_other_work)?)
         }

@@ -8,7 +8,9 @@ use clprof_os::file::say;
 use clprof_os::thread::{AtThreadExit, Uncancellable};
 use clprof_spool::RingWriter;
 use clprof_spool::record::{Note, Record};
+use clprof_stacks::Recorder;
 use std::cell::Cell;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 /// The calling thread's state. Its alignment applies to the layer's whole block of thread-locals,
@@ -41,6 +43,8 @@ pub struct Thread {
     pub ring: RingWriter,
     /// The notes about this thread that have found no room yet.
     unsent: Unsent,
+    /// What takes this thread's stacks, once it has needed one. No other thread takes the lock.
+    pub recorder: Mutex<Option<Box<Recorder>>>,
     ticks: Ticks,
     random: AtomicU64,
     /// The innermost wrapper that the thread is in, as an [`InCall`].
@@ -106,6 +110,7 @@ impl Thread {
             session,
             ring,
             unsent: Unsent::default(),
+            recorder: Mutex::default(),
             ticks: control.ticks(),
             random,
             in_call: AtomicUsize::new(InCall::NONE.0),

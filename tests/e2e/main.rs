@@ -48,6 +48,7 @@ mod sanitizers;
 mod scale;
 mod selection;
 mod signals;
+mod sites;
 mod sizes;
 mod system;
 mod timeline;
@@ -101,6 +102,7 @@ fn main() -> std::process::ExitCode {
         scale::tests,
         selection::tests,
         signals::tests,
+        sites::tests,
         sizes::tests,
         system::tests,
         timeline::tests,

@@ -2,6 +2,7 @@
 
 use crate::report::{Analyses, Context, Report};
 use crate::selection::{Selection, Selector};
+use crate::stacks::StackOptions;
 use crate::suppressions::Suppressions;
 use crate::{input, tables};
 use anyhow::Context as _;
@@ -24,6 +25,7 @@ pub struct Query {
     pub selection: Selection,
     /// How many of each device's longest stretches of idle time to keep.
     pub idle_stretches: usize,
+    pub stacks: StackOptions,
 }
 
 /// Takes events, and reports on those that it has had so far.

@@ -3,13 +3,13 @@
 use crate::names::{Names, demangle};
 use crate::{Analysis, Context, Report, grow};
 use clprof_format::read::{AnyFact, Event, Kind, State};
-use clprof_format::schema::{Category, Summary};
+use clprof_format::schema::{Category, Frame, Summary};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
 
-/// Past this many groups of unfinished commands, user events no longer tell groups apart.
+/// Past this many groups of unfinished commands, user events and stacks no longer tell groups apart.
 const MOST_UNFINISHED: usize = 10_000;
 
 clprof_api::named! {
@@ -46,6 +46,8 @@ pub struct Unfinished {
     pub pending_ns: u64,
     /// The unset user events that the commands wait for.
     pub user_events: Vec<u64>,
+    /// With `--stacks`, the stack of the call, or of the calls that enqueued the commands.
+    pub stack: Vec<Frame>,
 }
 
 /// Whether a function only asks for information.
@@ -130,6 +132,7 @@ struct PendingKey {
     queue: Option<u64>,
     name: usize,
     user_events: Vec<u64>,
+    stack: Option<u64>,
 }
 
 struct Pending {
@@ -148,15 +151,29 @@ impl Analysis for UnfinishedAnalysis {
             queue: None,
             name: self.names.id(name),
             user_events: Vec::new(),
+            stack: None,
         };
         let (mut key, count) = match &event.kind {
             Kind::Call(call) if call.unfinished => (
-                PendingKey { kind: Subject::Call, thread: Some(call.thread), ..key(event.name) },
+                PendingKey {
+                    kind: Subject::Call,
+                    thread: Some(call.thread),
+                    stack: call.stack,
+                    ..key(event.name)
+                },
                 1,
             ),
             Kind::Command(command) if command.state == State::Unfinished => {
                 let user_events = command.user_events.iter().collect();
-                (PendingKey { queue: Some(command.queue), user_events, ..key(event.name) }, 1)
+                (
+                    PendingKey {
+                        queue: Some(command.queue),
+                        user_events,
+                        stack: command.stack(),
+                        ..key(event.name)
+                    },
+                    1,
+                )
             }
             Kind::Fact(AnyFact::Summary(summary)) if summary.category == Category::Unfinished => {
                 (key(&summary.name), summary.tally.count)
@@ -165,6 +182,7 @@ impl Analysis for UnfinishedAnalysis {
         };
         if self.groups.len() >= MOST_UNFINISHED && !self.groups.contains_key(&key) {
             key.user_events.clear();
+            key.stack = None;
         }
         let group = self.groups.entry(key).or_insert(Pending { count: 0, since_ns: u64::MAX });
         grow(&mut group.count, count);
@@ -184,6 +202,7 @@ impl Analysis for UnfinishedAnalysis {
                 count: pending.count,
                 pending_ns: owner.duration_ns.saturating_sub(owner.since_start(pending.since_ns)),
                 user_events: key.user_events.clone(),
+                stack: context.stacks.owned_frames(key.process, key.stack),
             }
         };
         let mut unfinished: Vec<_> = self.groups.iter().map(entry).collect();

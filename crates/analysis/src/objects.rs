@@ -1,7 +1,7 @@
 //! Objects and memory: counts, leaks, misuse, the peak and failed allocations.
 
 use crate::processes::Process;
-use crate::symbols::Symbols;
+use crate::stacks::Stacks;
 use crate::{Analysis, Context, Report, grow, sum};
 use clprof_format::read::{AnyFact, Event, Kind};
 use clprof_format::schema::{self, BytesByPlacement, Census, Frame, Kept, ObjectCount, ObjectType};
@@ -69,6 +69,9 @@ pub struct Memory {
     /// How long after that process's start the peak was reached.
     pub peak_after_ns: u64,
     pub peak_owners: Vec<Owner>,
+    /// The ids of their stacks, with their bytes.
+    #[serde(skip)]
+    pub peak_by_stack: Vec<(Option<u64>, u64)>,
     pub peak_host_pointer_bytes: u64,
     /// What all processes held at the end of the recording.
     pub live_bytes: u64,
@@ -102,8 +105,6 @@ pub struct FailedAllocation {
 pub struct ObjectAnalysis {
     /// The latest census of each process.
     censuses: BTreeMap<usize, Census>,
-    /// By process and id.
-    stacks: BTreeMap<(usize, u64), Vec<Frame>>,
     leaks: Vec<Stated<schema::Leak>>,
     /// By process, stack and kind.
     misuse: BTreeMap<(usize, Option<u64>, MisuseKind), RepeatedMisuse>,
@@ -141,11 +142,6 @@ struct FrameKey {
     address: Option<(String, u64)>,
 }
 
-struct Stacks<'a> {
-    recorded: &'a BTreeMap<(usize, u64), Vec<Frame>>,
-    symbols: Symbols,
-}
-
 impl Analysis for ObjectAnalysis {
     type Output = Objects;
 
@@ -154,9 +150,6 @@ impl Analysis for ObjectAnalysis {
         let (process, at_ns) = (event.process, event.start_ns);
         match fact {
             AnyFact::Census(census) => drop(self.censuses.insert(process, census.clone())),
-            AnyFact::Stack(stack) => {
-                self.stacks.insert((process, stack.stack), stack.frames.clone());
-            }
             AnyFact::Leak(leak) => self.leaks.push(Stated { process, at_ns, fact: leak.clone() }),
             AnyFact::Misuse(misuse) => {
                 let (call, released) = (misuse.call.clone(), misuse.id.is_some());
@@ -177,7 +170,7 @@ impl Analysis for ObjectAnalysis {
     }
 
     fn snapshot(&self, context: &Context, _: &Report) -> io::Result<Objects> {
-        let stacks = &mut Stacks { recorded: &self.stacks, symbols: Symbols::default() };
+        let stacks = &context.stacks;
         let (suppressed_leaks, leaks): (Vec<_>, Vec<_>) =
             (self.leaks(&context.processes, stacks).into_iter())
                 .partition(|leak| context.query.suppressions.cover(leak.r#type, &leak.stack));
@@ -210,19 +203,19 @@ impl ObjectAnalysis {
         totals.into_values().collect()
     }
 
-    fn leaks(&self, processes: &[Process], stacks: &mut Stacks) -> Vec<Leak> {
+    fn leaks(&self, processes: &[Process], stacks: &Stacks) -> Vec<Leak> {
         let judged = self.leaks.iter().filter(|leak| processes[leak.process].exited());
         Leak::grouped(judged.map(|Stated { process, fact: leak, .. }| {
             let schema::Leak { r#type, stack, count, bytes, names, keeps } = leak.clone();
-            let (stack, processes) = (stacks.frames(*process, stack), vec![*process]);
+            let (stack, processes) = (stacks.owned_frames(*process, stack), vec![*process]);
             Leak { r#type, count, bytes, stack, names, keeps, processes }
         }))
     }
 
-    fn misuse(&self, stacks: &mut Stacks) -> Vec<Misuse> {
+    fn misuse(&self, stacks: &Stacks) -> Vec<Misuse> {
         let mut groups = BTreeMap::new();
         for ((process, stack, kind), RepeatedMisuse { first, count }) in &self.misuse {
-            let stack = stacks.frames(*process, *stack);
+            let stack = stacks.owned_frames(*process, *stack);
             let schema::Misuse { call, r#type, id, handle, .. } = first.clone();
             let group = groups.entry((kind, key(&stack)));
             group.or_insert(Misuse { call, r#type, id, handle, count: 0, stack }).count += count;
@@ -232,7 +225,7 @@ impl ObjectAnalysis {
         misuse
     }
 
-    fn memory(&self, processes: &[Process], stacks: &mut Stacks) -> Memory {
+    fn memory(&self, processes: &[Process], stacks: &Stacks) -> Memory {
         let failed =
             self.failed.iter().map(|Stated { process, at_ns, fact: failed }| FailedAllocation {
                 process: *process,
@@ -241,7 +234,7 @@ impl ObjectAnalysis {
                 error: failed.error.clone(),
                 bytes: failed.bytes,
                 live_bytes: failed.live_bytes,
-                owners: stacks.owners(*process, &failed.owners),
+                owners: owners(stacks, *process, &failed.owners),
             });
         let host_pointer = self.censuses.values().map(|census| census.peak_host_pointer_bytes);
         let mut memory = Memory {
@@ -256,9 +249,11 @@ impl ObjectAnalysis {
             memory.peak_bytes = census.peak_bytes;
             memory.peak_by_placement.clone_from(&census.peak_by_placement);
             memory.peak_process = process;
+            memory.peak_by_stack =
+                census.peak_owners.iter().map(|owner| (owner.stack, owner.bytes)).collect();
             let peak_ns = processes[process].stated_ns.saturating_add(census.peak_after_ns);
             memory.peak_after_ns = processes[process].since_start(peak_ns);
-            memory.peak_owners = stacks.owners(process, &census.peak_owners);
+            memory.peak_owners = owners(stacks, process, &census.peak_owners);
         }
         memory
     }
@@ -324,24 +319,10 @@ impl Leak {
     }
 }
 
-impl Stacks<'_> {
-    /// The bare layer writes no symbols, but the binaries may still be here.
-    fn frames(&mut self, process: usize, stack: Option<u64>) -> Vec<Frame> {
-        let frames = stack.and_then(|stack| self.recorded.get(&(process, stack)));
-        frames.map(|frames| self.symbols.resolve(frames)).unwrap_or_default()
-    }
-
-    fn owners(&mut self, process: usize, owners: &[schema::Owner]) -> Vec<Owner> {
-        Owner::grouped(owners.iter().map(
-            |&schema::Owner { r#type, context, stack, count, bytes }| Owner {
-                r#type,
-                context,
-                count,
-                bytes,
-                stack: self.frames(process, stack),
-            },
-        ))
-    }
+fn owners(stacks: &Stacks, process: usize, owners: &[schema::Owner]) -> Vec<Owner> {
+    Owner::grouped(owners.iter().map(|&schema::Owner { r#type, context, stack, count, bytes }| {
+        Owner { r#type, context, count, bytes, stack: stacks.owned_frames(process, stack) }
+    }))
 }
 
 fn key(stack: &[Frame]) -> Vec<FrameKey> {

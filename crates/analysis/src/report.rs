@@ -4,10 +4,11 @@ use crate::names::ObjectNames;
 use crate::processes::Processes;
 use crate::selection::Selector;
 use crate::sources::Sources;
+use crate::stacks::Stacks;
 use crate::variants::Variants;
 use crate::{
     Query, activity, advice, allocations, buffers, caveats, failed_builds, faults, headline,
-    listings, objects, processes, ranges, sum, tables, timeline,
+    listings, objects, processes, ranges, sites, sum, tables, timeline,
 };
 use clprof_format::read::{Event, Tail};
 use serde::Serialize;
@@ -43,6 +44,7 @@ pub struct Context<'a> {
     pub sources: Sources,
     pub variants: Variants,
     pub names: ObjectNames,
+    pub stacks: Stacks,
     pub selector: Selector,
     /// Whether the latest event is in the query's selection.
     pub is_selected: bool,
@@ -51,7 +53,16 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub(crate) fn new(query: &'a Query) -> Self {
         let (processes, sources, variants, names, selector) = Default::default();
-        Self { query, processes, sources, variants, names, selector, is_selected: true }
+        Self {
+            query,
+            processes,
+            sources,
+            variants,
+            names,
+            stacks: Stacks::new(&query.stacks),
+            selector,
+            is_selected: true,
+        }
     }
 
     pub(crate) fn add(&mut self, event: &Event) {
@@ -59,6 +70,7 @@ impl<'a> Context<'a> {
         self.sources.add(event);
         self.variants.add(event, &self.sources);
         self.names.add(event);
+        self.stacks.add(event);
         self.is_selected = self.selector.selects(event, self.variants.current());
     }
 }
@@ -121,6 +133,8 @@ analyses! {
     buffers: buffers::BufferAnalysis => buffers::Buffers,
     /// Indexed by [`Event::process`].
     processes: processes::ProcessTotals => Vec<processes::Process>,
+    #[serde(flatten)]
+    sites: sites::SiteAnalysis => sites::Sites,
     failures: faults::FailureAnalysis => Vec<faults::Failure>,
     failed_builds: failed_builds::FailedBuildAnalysis => Vec<failed_builds::FailedBuild>,
     unfinished: faults::UnfinishedAnalysis => Vec<faults::Unfinished>,

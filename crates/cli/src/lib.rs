@@ -6,6 +6,7 @@
 
 pub mod commands;
 mod selection;
+mod sites;
 
 pub use clprof_output as output;
 

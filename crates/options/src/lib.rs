@@ -49,8 +49,13 @@ named! {
 }
 
 impl Options {
-    /// Whether objects get the stack that made them.
-    pub fn takes_stacks(&self) -> bool {
+    /// Whether calls and commands get their stack.
+    pub fn takes_sites(&self) -> bool {
+        self.stacks || self.host_samples
+    }
+
+    /// Whether the user wants to see the objects that are never released.
+    pub fn finds_leaks(&self) -> bool {
         self.leaks || self.fail_on_leak
     }
 }

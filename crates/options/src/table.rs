@@ -176,6 +176,18 @@ options! {
         /// Pause or resume on this signal, such as USR2
         toggle_signal: Option<i32> = parse::optional(parse::signal), "SIGNAL", "";
     }
+    "Call sites" {
+        /// Record the stack of each enqueue, wait, build and allocation, with Python's frames
+        stacks: bool = parse::switch, "", "";
+        /// As --stacks, and sample the program's threads to explain idle time
+        host_samples: bool = parse::switch, "", "";
+        /// Only frames whose file, module or function contains a match can be sites
+        own_code: Option<Regex> = parse::optional(parse::regex), "REGEX", "";
+        /// Frames whose file, module or function contains a match are not sites
+        library_code: Option<Regex> = parse::optional(parse::regex), "REGEX", "";
+        /// Leave the text of the program's source lines out of the trace
+        hide_source_lines: bool = parse::switch, "", "";
+    }
     "Leaks" {
         /// Record the stack of each object's creation and of each misuse
         leaks: bool = parse::switch, "", "";

@@ -13,7 +13,6 @@ pub mod process;
 pub mod procfs;
 pub mod sanitizers;
 pub mod signal;
-pub mod stack;
 pub mod sync;
 pub mod thread;
 

@@ -33,6 +33,14 @@ pub fn count_as_ours() {
     crate::last_thread::thread_began();
 }
 
+/// Gives this thread an empty table of descriptors of its own, where the kernel can. A file that it
+/// opens then never takes a number that the program counts on getting, and cannot be closed by it.
+pub fn use_own_descriptors() {
+    let (first, last): (libc::c_uint, libc::c_uint) = (0, libc::c_uint::MAX);
+    // SAFETY: the table is copied before anything is closed, so no other thread loses a descriptor.
+    unsafe { libc::syscall(libc::SYS_close_range, first, last, libc::CLOSE_RANGE_UNSHARE) };
+}
+
 /// The kernel's id of this thread.
 pub fn id() -> u32 {
     // SAFETY: it takes nothing and cannot fail.

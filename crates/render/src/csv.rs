@@ -1,6 +1,6 @@
 //! The statistics as one CSV table.
 
-use crate::labels::size;
+use crate::labels::{place, size};
 use clprof_analysis::Report;
 use clprof_analysis::ranges::Inside;
 use clprof_analysis::statistics::Statistics;
@@ -11,7 +11,7 @@ use std::io::Write;
 
 const COLUMNS: &str = "kind,name,count,timed,total_ns,mean_ns,min_ns,max_ns,p50_ns,p99_ns,\
                        estimated,margin_ns,share,bytes,errors,process,global,local,direction,\
-                       program,device,queue,range,buffers,commands,untimed_commands,device_ns";
+                       program,device,queue,range,buffers,commands,untimed_commands,device_ns,site";
 
 /// Text from a traced program as a cell: a spreadsheet will not take it for a formula, nor a
 /// terminal for an escape code.
@@ -36,15 +36,20 @@ pub fn write(report: &Report, out: &mut dyn Write) -> csv::Result<()> {
     for (kind, rows) in tables {
         for row in rows {
             let cells = figures(kind, &row.name, &row.stats).chain(details(report, row));
-            writer.write_record(cells.chain(<[String; 3]>::default()))?;
+            let site = optional(row.site.as_ref().map(|site| cell(&place(site)).into_owned()));
+            writer.write_record(cells.chain(<[String; 3]>::default()).chain([site]))?;
         }
     }
     for range in &report.ranges {
         let blank: Details = Default::default();
         let Inside { commands, untimed_commands, device_ns } = range.inside;
         let inside = [commands, untimed_commands, device_ns].map(|number| number.to_string());
-        writer
-            .write_record(figures("range", &range.name, &range.stats).chain(blank).chain(inside))?;
+        writer.write_record(
+            figures("range", &range.name, &range.stats)
+                .chain(blank)
+                .chain(inside)
+                .chain([String::new()]),
+        )?;
     }
     Ok(writer.flush()?)
 }

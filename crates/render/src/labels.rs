@@ -3,13 +3,17 @@
 use crate::blocks::StackLine;
 use clprof_analysis::Report;
 use clprof_analysis::sources::SourceId;
+use clprof_analysis::stacks::Site;
 use clprof_analysis::statistics::Total;
 use clprof_analysis::tables::{Object, Row};
 use clprof_analysis::timeline::DeviceTime;
 use clprof_format::schema::Frame;
-use clprof_format::stack::short_name;
+use clprof_terminal::shorten;
 use clprof_text::duration;
 use std::path::Path;
+
+/// The most characters of a function's name in a table.
+const FUNCTION_WIDTH: usize = 32;
 
 /// A total such as `1.50 ms`, or `~1.50 ms ±3%` for an estimate.
 pub fn total(total: Total) -> String {
@@ -35,6 +39,7 @@ pub fn label(report: &Report, row: &Row) -> String {
         label += &format!(" of {}", buffers.join(" to "));
     }
     label.extend(row.range.as_ref().map(|range| format!(" in {range}")));
+    label.extend(row.site.as_ref().map(|at| format!(" at {}", place(at))));
     match (&row.queue, row.device) {
         (Some(queue), _) => label += &format!(" on {}", object("queue", queue)),
         (None, Some(device)) => label += &format!(" on device {device}"),
@@ -80,19 +85,43 @@ pub fn device_label(report: &Report, device: &DeviceTime) -> String {
     }
 }
 
-/// The lines of a call stack. Files in the current folder are named from there.
+/// The lines of a call stack.
 pub fn stack(frames: &[Frame]) -> Vec<StackLine> {
-    let here = std::env::current_dir().unwrap_or_default();
     let show = |frame: &Frame| {
-        let module = Path::new(&frame.module).file_name().unwrap_or_default().display();
-        let place = match (&frame.file, frame.line) {
-            (Some(file), Some(line)) => {
-                let file = Path::new(file);
-                format!("{}:{line}", file.strip_prefix(&here).unwrap_or(file).display())
-            }
-            _ => format!("{module}+{:#x}", frame.offset),
-        };
-        StackLine { function: short_name(frame.function.as_deref().unwrap_or("??")), place }
+        let site = Site::of(frame);
+        StackLine { place: place(&site), function: site.function.unwrap_or_else(|| "??".into()) }
     };
     frames.iter().map(show).collect()
 }
+
+/// A file in the current folder is named from there.
+pub fn path(file: &str) -> String {
+    let (file, here) = (Path::new(file), std::env::current_dir().unwrap_or_default());
+    file.strip_prefix(here).unwrap_or(file).display().to_string()
+}
+
+/// A file and line, or else a module and offset.
+pub fn place(site: &Site) -> String {
+    match (&site.file, site.line, &site.module) {
+        (Some(file), Some(line), _) => format!("{}:{line}", path(file)),
+        (_, _, Some(module)) => {
+            let offset = site.offset.map(|offset| format!("+{offset:#x}")).unwrap_or_default();
+            format!("{}{offset}", Path::new(module).file_name().unwrap_or_default().display())
+        }
+        (Some(file), ..) => path(file),
+        _ => NO_STACK.into(),
+    }
+}
+
+/// A site in few words, for a table: its file has no folder.
+pub fn site(site: &Site) -> String {
+    let file = site.file.as_deref().and_then(|path| path.rsplit('/').next()).map(str::to_owned);
+    let place = place(&Site { file, ..site.clone() });
+    match site.function.as_deref() {
+        None | Some("<module>") => place,
+        Some(function) => format!("{place} {}", shorten(function, FUNCTION_WIDTH)),
+    }
+}
+
+/// What stands for the site of costs that have no stack.
+pub const NO_STACK: &str = "(no stack)";

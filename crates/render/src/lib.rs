@@ -11,6 +11,7 @@ mod commands;
 pub mod csv;
 pub mod diff;
 pub mod export;
+mod flame;
 mod format;
 pub mod html;
 pub mod idle_tracks;

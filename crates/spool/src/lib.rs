@@ -55,10 +55,12 @@ enum Word {
     FlushWanted,
     /// When the process began to record, in nanoseconds.
     Began,
+    /// 1 if a ring has been half full since the writer last looked.
+    Crowded,
 }
 
 impl Control {
-    const WORDS: usize = 8;
+    const WORDS: usize = Word::Crowded as usize + 1;
 
     fn new(memory: Shared, ticks: Ticks) -> Self {
         let control = Self(Arc::new(memory));
@@ -85,6 +87,11 @@ impl Control {
     /// Wakes the writer.
     pub fn wake(&self) {
         self.0.bell().ring();
+    }
+
+    /// Whether a ring has been half full since this was last asked, so that the writer should not dawdle.
+    pub fn take_crowded(&self) -> bool {
+        self.word(Word::Crowded).swap(0, Ordering::Relaxed) != 0
     }
 
     /// Counts a record that was not made.

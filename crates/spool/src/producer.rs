@@ -186,6 +186,9 @@ impl RingWriter {
         if ring.limit() < end + 3 * quarter {
             self.control.wake();
         }
+        if ring.limit() < end + 2 * quarter {
+            self.control.word(Word::Crowded).store(1, Relaxed);
+        }
         if ring.limit() < end && !self.wait_for_room(end) {
             self.stalled.store(true, Relaxed);
             return false;
@@ -216,6 +219,7 @@ impl RingWriter {
                 }
                 waited = Duration::ZERO;
             }
+            self.control.word(Word::Crowded).store(1, Relaxed);
             std::thread::sleep(pause);
             waited += pause;
             pause = LONGEST_PAUSE.min(pause * 3 / 2);

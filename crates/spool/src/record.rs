@@ -34,9 +34,41 @@ pub struct Call {
     /// When it began; the record's own time is its end.
     pub start: u64,
     /// The [`Function::index`].
-    pub function: u32,
+    pub function: u16,
+    /// With `--stacks`, the id of its stack; otherwise 0.
+    pub stack: u16,
     /// Its error code.
     pub status: i32,
+}
+
+impl Call {
+    /// The word by which a ring shows that its thread is in a call. It is never 0.
+    #[inline(always)]
+    pub fn shown(function: Function, stack: u16) -> u64 {
+        (function.index() as u64 + 1) | u64::from(stack) << u16::BITS
+    }
+
+    /// The function and the stack's id in such a word.
+    pub fn from_shown(word: u64) -> Option<(Function, u16)> {
+        let function = Function::from_index(usize::from(word as u16).checked_sub(1)?)?;
+        Some((function, (word >> u16::BITS) as u16))
+    }
+}
+
+/// Where one of the program's threads was at one moment.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Sample {
+    /// That moment, in nanoseconds.
+    pub time_ns: u64,
+    /// How much of the thread's time it stands for.
+    pub weight_ns: u64,
+    /// The thread's id.
+    pub thread: u32,
+    /// The id of its stack, or 0.
+    pub stack: u32,
+    /// 1 if the thread was asleep or blocked.
+    pub is_asleep: u64,
 }
 
 /// A call waited for a queue, flushed one, or waited for events. The ids of the events follow, as in
@@ -88,7 +120,9 @@ pub struct Command {
     /// The id of a kernel's variant.
     pub variant: u64,
     /// How many dimensions a launch has.
-    pub dimensions: u32,
+    pub dimensions: u16,
+    /// With `--stacks`, the id of its call's stack; otherwise 0.
+    pub stack: u16,
     /// How many [`MemoryUse`]s follow.
     pub memory_uses: u32,
 }
@@ -280,6 +314,7 @@ records! {
     Created = 4, 6;
     Changed = 5, 2;
     Waited = 6, 2;
+    Sample = 7, 4;
 }
 
 /// Everything that is rare, or costs nothing until an option asks for it.
@@ -334,8 +369,9 @@ pub enum Note {
     Misuse(schema::Misuse),
     /// A call failed for want of memory.
     FailedAlloc { function: Function, status: i32, bytes: Option<u64> },
-    /// A stack was seen for the first time.
-    Stack(schema::Stack),
+    /// This ring is about to use a stack for the first time. It has the keys of its locations, innermost
+    /// first, and the frames of those that are new to the ring.
+    Stack { stack: u32, locations: Vec<u64>, new_locations: Vec<(u64, schema::Frame)> },
     /// How counters are taken on a device.
     CounterSetup(schema::CounterSetup),
     /// The counters of a dispatch that ended at this time, by its device's clock.

@@ -197,8 +197,11 @@ impl Recorder {
     /// and change as it optimises its bytecode.
     #[inline(always)]
     fn native(&self) -> impl Iterator<Item = &NativeFrame> {
-        let frames = self.unwinder.frames.iter().skip_while(|frame| frame.role == Role::Plumbing);
-        frames.filter(|frame| frame.role != Role::Interpreter || self.python.is_empty())
+        self.unwinder.frames.iter().filter(|frame| match frame.role {
+            Role::Plumbing => false,
+            Role::Interpreter => self.python.is_empty(),
+            Role::Other => true,
+        })
     }
 
     /// The key of the innermost `depth` frames of each kind.

@@ -8,12 +8,12 @@ mod host_clock;
 mod packets;
 pub mod sink;
 
-pub use encode::Symbolize;
+pub use encode::Symbols;
 
 use clprof_format::schema::{Census, End, Frame, Leak, Process};
 use clprof_options::{Completion, Options};
 use clprof_spool::Consumer;
-use encode::Encoder;
+use encode::{Encoder, Stacks};
 use host_clock::HostClock;
 use packets::Packets;
 use sink::Sink;
@@ -96,7 +96,7 @@ impl Writer {
     /// Writes until `is_over` says so, then drains once more and ends the process as `ending` says.
     pub fn run(
         mut self,
-        symbolize: Option<Symbolize>,
+        symbols: Option<Arc<dyn Symbols>>,
         is_over: impl Fn(&Consumer) -> bool,
         ending: impl FnOnce(Progress) -> End,
         show: impl Fn(Message),
@@ -105,13 +105,17 @@ impl Writer {
             || self.sink.take_warnings().into_iter().map(Message::Warning).for_each(&show);
         let packets = Packets::new(self.sink.clone(), &self.options, &self.process, self.tag);
         let clock = HostClock::new(self.consumer.control().ticks());
-        let mut encoder = Encoder::new(packets, clock, &self.options, self.began_ns, symbolize);
+        let stacks = Stacks::new(&self.options, self.consumer.control(), symbols);
+        let mut encoder = Encoder::new(packets, clock, &self.options, self.began_ns, stacks);
         // The layer may take the other half of the interval to notice that a command has ended.
         let pace = self.options.flush_interval / 2;
         let eager = self.options.completion == Completion::Callback;
         let mut next_flush = Instant::now() + pace;
         loop {
             let (over, urgent) = (is_over(&self.consumer), self.consumer.is_flush_wanted());
+            if over {
+                encoder.process_ended();
+            }
             encoder.calibrate();
             self.consumer.drain(|frame| encoder.add(&frame));
             encoder.add_lost(self.consumer.take_lost());

@@ -284,6 +284,7 @@ impl Enqueue {
                     | flag(event.is_some() && program_has_event, Command::SHARED)
                     | flag(self.is_blocking, Command::BLOCKING),
                 weight: self.timing.weight.unwrap_or(0),
+                stack: call.site(),
                 ..Command::default()
             };
             let mut description =

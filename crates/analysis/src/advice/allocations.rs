@@ -2,6 +2,7 @@
 
 use super::{Advice, Rule, Run};
 use crate::grow;
+use crate::stacks::{ByStack, Share};
 use clprof_format::read::{AnyFact, Event, Kind};
 use clprof_format::schema::ObjectType;
 use clprof_text::{bytes, count, duration};
@@ -33,6 +34,7 @@ pub struct Reallocations {
     /// The time in calls that allocate or free, between the first turn and the latest.
     calls_ns: u64,
     calls_since_turn_ns: u64,
+    by_stack: ByStack,
 }
 
 impl Reallocations {
@@ -50,6 +52,7 @@ impl Reallocations {
                 self.turns += u64::from(std::mem::take(&mut self.just_freed));
                 (self.unmatched_frees, self.count) = (self.unmatched_frees - 1, self.count + 1);
                 grow(&mut self.bytes, alloc.bytes);
+                self.by_stack.add(alloc.stack, Share::of_size(alloc.bytes));
                 grow(&mut self.calls_ns, std::mem::take(&mut self.calls_since_turn_ns));
             }
             Kind::Call(call)
@@ -71,7 +74,7 @@ impl Reallocations {
                 bytes(self.bytes / self.count),
                 duration(self.calls_ns)
             );
-            run.advice(&ALLOCATION_IN_LOOP, self.calls_ns, message)
+            run.advice(&ALLOCATION_IN_LOOP, self.calls_ns, &self.by_stack, message)
         })
     }
 }

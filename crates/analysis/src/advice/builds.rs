@@ -1,6 +1,7 @@
 //! `repeated-build` and `compilation`
 
 use super::{Advice, Rule, Run};
+use crate::stacks::{ByStack, Share};
 use crate::{Context, grow, sum};
 use clprof_api::Function;
 use clprof_format::read::{Event, Kind};
@@ -73,6 +74,8 @@ pub struct Builds {
     unlaunched: FxHashMap<ProgramId, Unlaunched>,
     /// The program of the latest launch, which the next one mostly has too.
     latest_launched: Option<ProgramId>,
+    /// The builds that were not the first of their kind.
+    repeats: ByStack,
 }
 
 struct Unlaunched {
@@ -119,6 +122,8 @@ impl Builds {
                 total_ns: 0,
                 longest_ns: [0; _],
             });
+            self.repeats
+                .add(call.stack.filter(|_| alike.count > 0), Share::of_time(event.duration_ns));
             alike.count += 1;
             grow(&mut alike.total_ns, event.duration_ns);
             alike.longest_ns[7] = alike.longest_ns[7].max(event.duration_ns);
@@ -153,7 +158,10 @@ impl Builds {
                 worst.first,
                 worst.count
             );
-            Advice { cost_ns: Some(cost_ns), ..run.advice(&REPEATED_BUILD, cost_ns, message) }
+            Advice {
+                cost_ns: Some(cost_ns),
+                ..run.advice(&REPEATED_BUILD, cost_ns, &self.repeats, message)
+            }
         })
     }
 
@@ -187,6 +195,8 @@ impl Builds {
         } else {
             &COMPILATION
         };
-        Some(run.advice(rule, compiling_ns, message + "."))
+        let builds =
+            run.by_stack(|costs| Share { count: costs.builds, total_ns: costs.build_ns, bytes: 0 });
+        Some(run.advice(rule, compiling_ns, &builds, message + "."))
     }
 }

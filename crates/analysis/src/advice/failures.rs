@@ -5,6 +5,7 @@ use crate::failed_builds::is_build;
 use crate::faults::is_a_query;
 use crate::grow;
 use crate::names::demangle;
+use crate::stacks::{ByStack, Share};
 use clprof_format::read::{AnyFact, Event, Kind, State};
 use clprof_format::schema::Category;
 use clprof_text::counted;
@@ -29,18 +30,21 @@ pub struct Failures {
     /// By function or command, and error.
     counts: BTreeMap<(String, String), u64>,
     total_ns: u64,
+    /// The failed queries, and all other failures.
+    queries: ByStack,
+    others: ByStack,
 }
 
 impl Failures {
     pub fn add(&mut self, event: &Event) {
-        let (name, error, count) = match event.kind {
-            Kind::Call(call) => (event.name, call.error, 1),
+        let (name, error, count, stack) = match event.kind {
+            Kind::Call(call) => (event.name, call.error, 1, call.stack),
             Kind::Command(command) if command.state == State::Failed => {
-                (event.name, command.problem(), 1)
+                (event.name, command.problem(), 1, command.stack())
             }
             // A summary does not say which errors.
             Kind::Fact(AnyFact::Summary(row)) if row.category == Category::Api => {
-                (row.name.as_str(), Some(""), row.errors)
+                (row.name.as_str(), Some(""), row.errors, None)
             }
             _ => return,
         };
@@ -52,6 +56,8 @@ impl Failures {
         };
         grow(self.counts.entry((name.to_owned(), error.to_owned())).or_default(), count);
         grow(&mut self.total_ns, event.duration_ns);
+        let by_stack = if is_a_query(name) { &mut self.queries } else { &mut self.others };
+        by_stack.add(stack, Share { count, ..Share::default() });
     }
 
     /// Programs ask a driver what it may not know, and go on without the answer. So a query counts
@@ -70,7 +76,11 @@ impl Failures {
         let others =
             counts.iter().skip(MOST_NAMED).map(|entry| *entry.1).reduce(u64::saturating_add);
         named.extend(others.map(|others| counted(others, "more failure")));
-        let advice = run.advice(&FAILED_CALLS, self.total_ns, named.join("; ") + ".");
+        let mut blamed = self.others.clone();
+        if !survived {
+            blamed.merge(&self.queries);
+        }
+        let advice = run.advice(&FAILED_CALLS, self.total_ns, &blamed, named.join("; ") + ".");
         (!counts.is_empty()).then_some(Advice { concern: Concern::Correctness, ..advice })
     }
 }

@@ -3,6 +3,7 @@
 use super::{Advice, Concern, Rule, Run};
 use crate::buffers::{Buffer, Findings};
 use crate::names::noun;
+use crate::stacks::ByStack;
 use crate::sum;
 use clprof_text::{bytes, count, counted};
 
@@ -10,11 +11,11 @@ const MEMORY_GROWTH: Rule = Rule {
     name: "memory-growth",
     action: "stop memory from growing",
     native: "Release each round's memory when the round is over, or reuse it. Freeing it at exit \
-             does not lower the peak. --stacks names the line that allocates it.",
+             does not lower the peak.",
     pyopencl: "Look for a list or dict that keeps each round's Array or Buffer; keep a .get() copy or a \
-               number instead. --stacks names the line that allocates it.",
+               number instead.",
     python: "Look for a list or dict that keeps each round's result on the device; keep a host copy or \
-             a number instead. --stacks names the line that allocates it.",
+             a number instead.",
 };
 
 const UNUSED_ALLOCATIONS: Rule = Rule {
@@ -56,7 +57,8 @@ fn growth(run: &Run, findings: &Findings) -> Option<Advice> {
     if let Some(largest) = findings.at_peak.first().filter(|group| group.count > 1) {
         message += &format!(" The peak's largest part is {largest}.");
     }
-    advice(run, &MEMORY_GROWTH, gained, findings.peak_bytes, 25, message)
+    let blamed = run.report.sites.growth.get(&run.index)?;
+    advice(run, &MEMORY_GROWTH, gained, findings.peak_bytes, 25, blamed, message)
 }
 
 fn unused(run: &Run, findings: &Findings) -> Option<Advice> {
@@ -72,7 +74,15 @@ fn unused(run: &Run, findings: &Findings) -> Option<Advice> {
         bytes(findings.peak_bytes),
         if groups.len() > 1 { "the largest part is " } else { "that is " }
     );
-    advice(run, &UNUSED_ALLOCATIONS, total, findings.peak_bytes, 10, message)
+    advice(
+        run,
+        &UNUSED_ALLOCATIONS,
+        total,
+        findings.peak_bytes,
+        10,
+        &findings.unused.as_ref()?.allocations_by_stack,
+        message,
+    )
 }
 
 /// Advice about `size` bytes, if they are at least `percent` of the peak.
@@ -82,13 +92,14 @@ fn advice(
     size: u64,
     peak: u64,
     percent: u64,
+    blamed: &ByStack,
     message: String,
 ) -> Option<Advice> {
     (size >= LEAST_BYTES && size >= peak / 100 * percent).then(|| Advice {
         affected_bytes: Some(size),
         share: size as f64 / peak.max(size) as f64,
         concern: Concern::Memory,
-        ..run.advice(rule, 0, message)
+        ..run.advice(rule, 0, blamed, message)
     })
 }
 

@@ -13,6 +13,8 @@ mod transfers;
 mod waits;
 
 use crate::processes::Process;
+use crate::sites::Costs;
+use crate::stacks::{self, ByStack, Share, Stacks};
 use crate::timeline::{Cause, Pace};
 use crate::{Analysis, Context, Report, sum};
 use clprof_format::read::{AnyFact, Event, Kind};
@@ -51,6 +53,8 @@ pub struct Advice {
     pub processes: u64,
     /// The worst of them, which the figures are of.
     pub process: usize,
+    /// With `--stacks`, the lines that it is about, the one with the largest part first.
+    pub sites: Vec<stacks::Cause>,
     #[serde(skip)]
     pub concern: Concern,
 }
@@ -69,6 +73,7 @@ struct Run<'a> {
     process: &'a Process,
     pace: &'a Pace,
     report: &'a Report,
+    stacks: &'a Stacks,
     language: Language,
     /// The run's length without the time that its devices waited for a compiler. A cold cache must
     /// not hide what a warm run would be told.
@@ -83,8 +88,8 @@ impl Run<'_> {
             && part_ns >= self.warm_ns / 100 * LEAST_PERCENT
     }
 
-    /// Advice about `affected_ns` of this run's time.
-    fn advice(&self, rule: &Rule, affected_ns: u64, message: String) -> Advice {
+    /// Advice about `affected_ns` of this run's time, for which the stacks of `blamed` are the cause.
+    fn advice(&self, rule: &Rule, affected_ns: u64, blamed: &ByStack, message: String) -> Advice {
         let share_of = |whole_ns: u64| (affected_ns as f64 / whole_ns.max(1) as f64).min(1.0);
         let is_dwarfed =
             affected_ns < self.pace.wall_ns / 100 * LEAST_PERCENT && self.matters(affected_ns, 0);
@@ -101,8 +106,19 @@ impl Run<'_> {
             subject: None,
             processes: 1,
             process: self.index,
+            sites: self.stacks.causes(self.index, blamed),
             concern: Concern::Time,
         }
+    }
+
+    /// One kind of cost, for each stack of this process that has it.
+    fn by_stack(&self, share: impl Fn(&Costs) -> Share) -> ByStack {
+        let mut by_stack = ByStack::default();
+        for row in self.report.sites.stacks.iter().filter(|row| row.process == self.index) {
+            let share = share(&row.costs);
+            by_stack.add(row.stack.filter(|_| share.count > 0), share);
+        }
+        by_stack
     }
 }
 
@@ -166,6 +182,7 @@ impl Analysis for AdviceAnalysis {
                 process,
                 pace,
                 report,
+                stacks: &context.stacks,
                 language,
                 warm_ns: pace.wall_ns - compiling_ns,
             };

@@ -3,6 +3,7 @@
 //! Neither gives a cost, which depends on what limits the kernel.
 
 use super::{Advice, Rule, Run};
+use crate::stacks::{ByStack, Share};
 use crate::timeline::SHORT_KERNEL_NS;
 use crate::variants::VariantId;
 use crate::{Context, grow};
@@ -72,6 +73,7 @@ struct Launches {
     count: u64,
     total_ns: u64,
     longest: Option<(u64, Shape)>,
+    by_stack: ByStack,
 }
 
 impl Shapes {
@@ -129,7 +131,7 @@ impl Shapes {
                     let message = format!("{label} ran for {ran} {}.", fault(shape));
                     all.push(Advice {
                         subject: Some(label.to_owned()),
-                        ..run.advice(rule, total_ns, message)
+                        ..run.advice(rule, total_ns, &launches.by_stack, message)
                     });
                 }
             };
@@ -180,13 +182,13 @@ impl Kernel {
         let group_ns =
             duration_ns.saturating_mul(device.compute_units) / shape.items.div_ceil(shape.group);
         if shape.units <= device.compute_units / 2 {
-            self.too_few_items.add(shape, duration_ns, launch.weight);
+            self.too_few_items.add(shape, duration_ns, launch);
         } else if lanes_used < 0.6
             && shape.items / shape.lanes >= device.compute_units.max(1)
             && (device.kind != DeviceKind::Cpu || group_ns <= SHORT_CPU_GROUP_NS)
             && self.resources.required_work_group_size.is_none()
         {
-            self.poor_local_size.add(shape, duration_ns, launch.weight);
+            self.poor_local_size.add(shape, duration_ns, launch);
         }
     }
 }
@@ -220,7 +222,12 @@ impl Shape {
 }
 
 impl Launches {
-    fn add(&mut self, shape: Shape, duration_ns: u64, weight: u64) {
+    fn add(&mut self, shape: Shape, duration_ns: u64, launch: &Command) {
+        let weight = launch.weight;
+        self.by_stack.add(
+            launch.stack(),
+            Share { count: weight, total_ns: duration_ns.saturating_mul(weight), bytes: 0 },
+        );
         grow(&mut self.count, weight);
         grow(&mut self.total_ns, duration_ns.saturating_mul(weight));
         if self.longest.is_none_or(|longest| longest.0 < duration_ns) {

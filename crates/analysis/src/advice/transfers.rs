@@ -2,6 +2,7 @@
 
 use super::memory::describe_buffer;
 use super::{Advice, Rule, Run};
+use crate::stacks::{ByStack, Share};
 use crate::{Context, grow};
 use clprof_api::Domain;
 use clprof_format::read::{AnyFact, Command, Event, Kind, State};
@@ -46,6 +47,7 @@ pub struct PageableTransfers {
     count: u64,
     bytes: u64,
     total_ns: u64,
+    by_stack: ByStack,
 }
 
 impl PageableTransfers {
@@ -58,15 +60,18 @@ impl PageableTransfers {
             {
                 self.largest_pinned_bytes = self.largest_pinned_bytes.max(alloc.bytes);
             }
-            Kind::Command(Command {
-                r#type:
-                    ReadBuffer | WriteBuffer | ReadBufferRect | WriteBufferRect | ReadImage | WriteImage,
-                direction: Some(Direction::HostToDevice | Direction::DeviceToHost),
-                state: State::Timed,
-                bytes: Some(size @ LARGE_TRANSFER_BYTES..),
-                device,
-                ..
-            }) if *size > self.largest_pinned_bytes => {
+            Kind::Command(
+                transfer @ Command {
+                    r#type:
+                        ReadBuffer | WriteBuffer | ReadBufferRect | WriteBufferRect | ReadImage
+                        | WriteImage,
+                    direction: Some(Direction::HostToDevice | Direction::DeviceToHost),
+                    state: State::Timed,
+                    bytes: Some(size @ LARGE_TRANSFER_BYTES..),
+                    device,
+                    ..
+                },
+            ) if *size > self.largest_pinned_bytes => {
                 let process = &context.processes[event.process];
                 let discrete = process.device(*device).is_some_and(|device| {
                     device.kind == DeviceKind::Gpu && device.unified_memory == Some(false)
@@ -75,6 +80,10 @@ impl PageableTransfers {
                     self.count += 1;
                     grow(&mut self.bytes, *size);
                     grow(&mut self.total_ns, event.duration_ns);
+                    self.by_stack.add(
+                        transfer.stack(),
+                        Share { bytes: *size, ..Share::of_time(event.duration_ns) },
+                    );
                 }
             }
             _ => {}
@@ -94,14 +103,14 @@ impl PageableTransfers {
                 duration(self.total_ns),
                 rate(per_second, "B")
             );
-            run.advice(&PAGEABLE_TRANSFERS, self.total_ns, message)
+            run.advice(&PAGEABLE_TRANSFERS, self.total_ns, &self.by_stack, message)
         })
     }
 }
 
 pub fn unused(run: &Run) -> Option<Advice> {
     let unused = run.report.buffers.findings.get(run.index)?.unused.as_ref()?;
-    let (uploads, (worst, _)) = (unused.uploads, unused.worst.as_ref()?);
+    let (uploads, (worst, _)) = (&unused.uploads, unused.worst.as_ref()?);
     run.matters(uploads.total_ns, 5).then(|| {
         let message = format!(
             "{} ({}) took {}, and no command used the data before it was overwritten or freed. The \
@@ -113,7 +122,7 @@ pub fn unused(run: &Run) -> Option<Advice> {
         );
         Advice {
             cost_ns: Some(uploads.total_ns),
-            ..run.advice(&UNUSED_TRANSFERS, uploads.total_ns, message)
+            ..run.advice(&UNUSED_TRANSFERS, uploads.total_ns, &uploads.by_stack, message)
         }
     })
 }

@@ -2,6 +2,7 @@
 
 use super::{Advice, Rule, Run};
 use crate::Context;
+use crate::stacks::Share;
 use crate::timeline::{Pattern, SHORT_KERNEL_NS, SMALL_TRANSFER_BYTES};
 use clprof_format::read::{Class, Event, Kind, State};
 use clprof_format::schema::DeviceKind;
@@ -71,7 +72,7 @@ pub fn advise(run: &Run) -> impl Iterator<Item = Advice> {
 }
 
 fn small_blocking_transfers(run: &Run) -> Option<Advice> {
-    let pattern = run.pace.small_transfers;
+    let pattern = &run.pace.small_transfers;
     let evidence = format!(
         "{} blocking transfers of at most {} KiB each made the host wait for a round trip",
         count(pattern.count),
@@ -82,7 +83,7 @@ fn small_blocking_transfers(run: &Run) -> Option<Advice> {
 
 /// It gives no cost, because the work that moves to the device takes time there.
 fn read_back_in_loop(run: &Run) -> Option<Advice> {
-    let Pattern { count: times, cost_ns, guessed } = run.pace.read_backs;
+    let Pattern { count: times, cost_ns, guessed, ref by_stack } = run.pace.read_backs;
     (times >= OFTEN && run.matters(cost_ns, 5)).then(|| {
         let mut message =
             format!("{} times the host waited to read a small value after a kernel", count(times));
@@ -92,12 +93,12 @@ fn read_back_in_loop(run: &Run) -> Option<Advice> {
                 duration(cost_ns)
             );
         }
-        run.advice(&READ_BACK_IN_LOOP, cost_ns, message + ".")
+        run.advice(&READ_BACK_IN_LOOP, cost_ns, by_stack, message + ".")
     })
 }
 
 fn finish_after_every_launch(run: &Run) -> Option<Advice> {
-    let pattern = run.pace.lone_waits;
+    let pattern = &run.pace.lone_waits;
     let evidence = format!(
         "{} times the host waited for a single launch, read nothing back, and launched again while the \
          device stood idle",
@@ -106,18 +107,18 @@ fn finish_after_every_launch(run: &Run) -> Option<Advice> {
     round_trips(run, &FINISH_AFTER_EVERY_LAUNCH, evidence, pattern)
 }
 
-fn round_trips(run: &Run, rule: &Rule, evidence: String, pattern: Pattern) -> Option<Advice> {
+fn round_trips(run: &Run, rule: &Rule, evidence: String, pattern: &Pattern) -> Option<Advice> {
     (pattern.count >= OFTEN && run.matters(pattern.cost_ns, 10)).then(|| {
         let cost_ns = (!pattern.guessed).then_some(pattern.cost_ns);
         let each = cost_ns.map(|ns| format!(", at {} each", duration(ns / pattern.count)));
         let message = format!("{evidence}{}.", each.unwrap_or_default());
-        Advice { cost_ns, ..run.advice(rule, pattern.cost_ns, message) }
+        Advice { cost_ns, ..run.advice(rule, pattern.cost_ns, &pattern.by_stack, message) }
     })
 }
 
 /// It gives no cost, because timing a launch can cost more than the launch.
 fn launch_bound(run: &Run) -> Option<Advice> {
-    let (launches, running_ns) = (run.pace.short_launches, run.pace.short_launches_ns);
+    let (launches, running_ns) = (&run.pace.short_launches, run.pace.short_launches_ns);
     let affected_ns = launches.cost_ns.saturating_add(running_ns);
     let bound = launches.count >= MANY_LAUNCHES
         && launches.cost_ns >= running_ns / 4
@@ -130,7 +131,7 @@ fn launch_bound(run: &Run) -> Option<Advice> {
             duration(running_ns / launches.count),
             duration(launches.cost_ns / launches.count)
         );
-        run.advice(&LAUNCH_BOUND, affected_ns, message)
+        run.advice(&LAUNCH_BOUND, affected_ns, &launches.by_stack, message)
     })
 }
 
@@ -167,7 +168,9 @@ impl GpuLaunches {
                 count(self.timed),
                 duration(working_ns / self.timed)
             );
-            run.advice(&TIMING_OVERHEAD, affected_ns, message)
+            let launches =
+                run.by_stack(|costs| Share { count: costs.launches, ..Share::default() });
+            run.advice(&TIMING_OVERHEAD, affected_ns, &launches, message)
         })
     }
 }

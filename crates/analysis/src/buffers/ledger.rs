@@ -7,6 +7,7 @@ use super::growth::Rises;
 use super::uploads::UploadWatch;
 use super::{Buffer, Findings, MOST_LISTED, PeakGroup, Unused, keep_most_used};
 use crate::processes::Process;
+use crate::stacks::{ByStack, Share};
 use crate::{Context, grow};
 use clprof_api::{Domain, Function};
 use clprof_format::read::{AnyFact, Class, Command, Event, Kind, State};
@@ -57,6 +58,7 @@ struct Object {
     allocated_at: u64,
     freed_at: Option<u64>,
     used: bool,
+    stack: Option<u64>,
     uploads: UploadWatch,
 }
 
@@ -65,6 +67,7 @@ struct Object {
 struct Totals {
     at_peak: Groups,
     unused_at_peak: Groups,
+    unused_by_stack: ByStack,
     unused: Unused,
 }
 
@@ -115,7 +118,11 @@ impl Ledger {
             && process.records(Domain::Sync)
             && !self.hidden_uses
             && self.commands_without_buffer == 0;
-        let unused = Unused { allocations: totals.unused_at_peak.largest_first(), ..totals.unused };
+        let unused = Unused {
+            allocations: totals.unused_at_peak.largest_first(),
+            allocations_by_stack: totals.unused_by_stack,
+            ..totals.unused
+        };
         Findings {
             peak_bytes: self.peak_bytes,
             at_peak: totals.at_peak.largest_first(),
@@ -156,6 +163,7 @@ impl Ledger {
                 allocated_at: self.clock,
                 freed_at: None,
                 used: false,
+                stack: alloc.stack,
                 uploads,
             },
         );
@@ -165,7 +173,11 @@ impl Ledger {
         }
         if self.live_bytes > self.peak_bytes {
             (self.peak_bytes, self.peak_clock) = (self.live_bytes, self.clock);
-            (self.retired_totals.at_peak, self.retired_totals.unused_at_peak) = Default::default();
+            (
+                self.retired_totals.at_peak,
+                self.retired_totals.unused_at_peak,
+                self.retired_totals.unused_by_stack,
+            ) = Default::default();
             self.rises.rose(self.live_bytes, self.live_count);
         }
     }
@@ -255,11 +267,12 @@ impl Totals {
             self.at_peak.add(buffer);
             if only_by_commands && !object.used {
                 self.unused_at_peak.add(buffer);
+                self.unused_by_stack.add(object.stack, Share::of_size(buffer.bytes));
             }
         }
         let uploads = object.uploads.unused();
         if only_by_commands && uploads.count > 0 {
-            self.unused.uploads.add(uploads);
+            self.unused.uploads.add(&uploads);
             if self.unused.worst.as_ref().is_none_or(|worst| worst.1 < uploads.total_ns) {
                 self.unused.worst = Some((buffer.clone(), uploads.total_ns));
             }

@@ -8,6 +8,7 @@ pub use growth::Growth;
 pub use uploads::Uploads;
 
 use crate::names::{noun, things};
+use crate::stacks::ByStack;
 use crate::variants::VariantId;
 use crate::{Analysis, Context, Report};
 use clprof_format::read::{AnyFact, Event, Kind};
@@ -106,6 +107,7 @@ pub struct Findings {
 pub struct Unused {
     /// The allocations that were live at the peak and that no command ever used, largest first.
     pub allocations: Vec<PeakGroup>,
+    pub allocations_by_stack: ByStack,
     pub uploads: Uploads,
     /// The buffer whose unused uploads took longest, and their time.
     pub worst: Option<(Buffer, u64)>,

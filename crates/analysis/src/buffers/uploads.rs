@@ -1,20 +1,23 @@
 //! Uploads whose data no command ever used.
 
 use crate::grow;
+use crate::stacks::{ByStack, Share};
 use clprof_format::read::{Command, Event};
 use clprof_format::schema::CommandType;
 use std::ops::Range;
 
 /// Some writes from the host.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Uploads {
     pub count: u64,
     pub bytes: u64,
     pub total_ns: u64,
+    pub by_stack: ByStack,
 }
 
 impl Uploads {
-    pub fn add(&mut self, more: Self) {
+    pub fn add(&mut self, more: &Self) {
+        self.by_stack.merge(&more.by_stack);
         grow(&mut self.count, more.count);
         grow(&mut self.bytes, more.bytes);
         grow(&mut self.total_ns, more.total_ns);
@@ -49,12 +52,14 @@ impl UploadWatch {
         let range = offset
             .filter(|_| command.r#type == WriteBuffer)
             .map(|start| start..start.saturating_add(bytes));
-        let upload = Uploads { count: 1, bytes, total_ns: event.duration_ns };
+        let mut upload =
+            Uploads { count: 1, bytes, total_ns: event.duration_ns, by_stack: ByStack::default() };
+        upload.by_stack.add(command.stack(), Share { bytes, ..Share::of_time(event.duration_ns) });
         if let Some((earlier, covered)) = self.latest.replace((upload, range.clone())) {
             let replaced = range
                 .zip(covered)
                 .is_some_and(|(new, old)| new.start <= old.start && old.end <= new.end);
-            if replaced { &mut self.overwritten } else { &mut self.waiting }.add(earlier);
+            if replaced { &mut self.overwritten } else { &mut self.waiting }.add(&earlier);
         }
     }
 
@@ -62,8 +67,8 @@ impl UploadWatch {
     pub fn unused(&self) -> Uploads {
         let mut unused = Uploads::default();
         if !self.reordered {
-            let latest = self.latest.as_ref().map(|latest| latest.0);
-            [self.overwritten, self.waiting]
+            let latest = self.latest.as_ref().map(|latest| &latest.0);
+            [&self.overwritten, &self.waiting]
                 .into_iter()
                 .chain(latest)
                 .for_each(|part| unused.add(part));

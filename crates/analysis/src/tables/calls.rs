@@ -1,7 +1,7 @@
 //! The table of calls.
 
-use super::Row;
 use super::cells::{Cells, Key};
+use super::{Group, Row};
 use crate::{Analysis, Context, Report, grow, sum};
 use clprof_format::read::{AnyFact, Event, Kind};
 use clprof_format::schema::Category;
@@ -19,10 +19,11 @@ impl CallAnalysis {
 impl Analysis for CallAnalysis {
     type Output = Vec<Row>;
 
-    fn add(&mut self, event: &Event, _: &Context) {
+    fn add(&mut self, event: &Event, context: &Context) {
         match &event.kind {
             Kind::Call(call) if !call.unfinished => {
-                let key = self.key(event.name, event.process);
+                let stack = call.stack.filter(|_| context.query.group_by.contains(&Group::Site));
+                let key = Key { stack, ..self.key(event.name, event.process) };
                 let cell = self.0.count(key, event.duration_ns, Some(1));
                 grow(&mut cell.errors, call.error.is_some().into());
             }

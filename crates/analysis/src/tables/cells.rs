@@ -2,6 +2,7 @@
 
 use super::{Group, Object, Row, Shape, Spread};
 use crate::names::{Names, demangle};
+use crate::stacks::Site;
 use crate::statistics::{Durations, ExactBudget, Statistics, Total};
 use crate::variants::VariantId;
 use crate::{Context, counters, sum};
@@ -14,7 +15,7 @@ use std::collections::BTreeMap;
 /// memory stays bounded.
 const MOST_CELLS: usize = 16_384;
 
-/// What the events of one cell have in common. A queue, range or buffer is set only if the rows are
+/// What the events of one cell have in common. A queue, range, buffer or stack is set only if the rows are
 /// to be grouped by it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
@@ -26,6 +27,7 @@ pub struct Key {
     pub queue: Option<u64>,
     pub range: Option<usize>,
     pub buffers: [Option<u64>; 2],
+    pub stack: Option<u64>,
 }
 
 /// The finest grouping. Rows are sums of cells, and estimates are made in each cell.
@@ -75,6 +77,7 @@ struct RowKey {
     queue: Option<Object>,
     range: Option<usize>,
     buffers: Vec<Object>,
+    site: Option<Site>,
 }
 
 impl Split {
@@ -107,6 +110,7 @@ impl Cells {
             device: Some(command.device),
             queue: by(Group::Queue).then_some(command.queue),
             range: innermost.map(|name| self.range_names.id(name)),
+            stack: by(Group::Site).then(|| command.stack()).flatten(),
             ..Key::default()
         }
     }
@@ -217,6 +221,7 @@ impl Cells {
             queue: key.queue,
             range: key.range.map(|range| self.range_names.name(range).to_owned()),
             buffers: key.buffers,
+            site: key.site,
             stats,
             spread: Spread::of(by_process.iter().map(|(&process, total)| (process, total.ns))),
             by_process,
@@ -243,6 +248,7 @@ impl RowKey {
             device: key.device.filter(|_| split.device).map(device),
             queue: key.queue.map(|id| object(ObjectType::Queue, id)),
             range: key.range,
+            site: context.stacks.site(key.process, key.stack).map(|frame| Site::of(&frame)),
             buffers: key
                 .buffers
                 .iter()

@@ -9,6 +9,7 @@ pub use calls::CallAnalysis;
 pub use kernels::{Kernel, KernelAnalysis, UsualShape};
 pub use transfers::TransferAnalysis;
 
+use crate::stacks::Site;
 use crate::statistics::{Statistics, Total};
 use crate::sum;
 use crate::timeline::{Compilation, HeldUpLaunches};
@@ -28,6 +29,7 @@ pub enum Group {
     Queue,
     Range,
     Buffer,
+    Site,
 }
 
 /// The order of rows: by name rising, by anything else falling.
@@ -110,6 +112,9 @@ pub struct Row {
     /// The innermost range that the commands were enqueued in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub range: Option<String>,
+    /// The line that made the calls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site: Option<Site>,
     /// The memory objects of a transfer.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub buffers: Vec<Object>,

@@ -1,6 +1,7 @@
 //! The accounts of one device, kept up as the sweep moves forward.
 
 use super::host::Host;
+use super::samples::SampleMarks;
 use super::split::{Cause, DeviceTime, Gap, Idle, Latency, Named};
 use super::stretches::Stretches;
 use crate::names::Names;
@@ -122,6 +123,8 @@ pub struct Device<'a> {
     in_calls: FxHashMap<u32, u64>,
     longest_gaps: Vec<LongGap>,
     stretches: Stretches,
+    /// None without host samples.
+    pub samples: Option<SampleMarks<'a>>,
 }
 
 impl<'a> Device<'a> {
@@ -150,6 +153,7 @@ impl<'a> Device<'a> {
             all_gaps: GapTime::default(),
             in_calls: FxHashMap::default(),
             longest_gaps: Vec::new(),
+            samples: None,
             stretches,
         }
     }
@@ -178,6 +182,9 @@ impl<'a> Device<'a> {
             gap.by_cause[cause as usize] += ns;
             if cause == Cause::InCall && ns > 0 {
                 *self.in_calls.entry(function).or_default() += ns;
+            }
+            if let Some(samples) = &mut self.samples {
+                samples.add(&piece, cause);
             }
             self.stretches.add(piece, cause);
         };

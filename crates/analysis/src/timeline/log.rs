@@ -1,6 +1,7 @@
 //! What is kept of one process until all of it has been read.
 
 use super::compilation::CompilationLog;
+use super::samples::Sample;
 use super::sampling::Groups;
 use super::split::{Bandwidth, Cause};
 use super::store::Series;
@@ -67,6 +68,8 @@ pub struct Ran {
     /// The time from being queued to starting.
     pub wait_ns: u64,
     pub is_selected: bool,
+    /// The stack to blame for its pace: its own, or for a [`Work::KernelAfterWait`] that of the wait.
+    pub stack: Option<u32>,
     pub waits: Option<Box<Waits>>,
 }
 
@@ -185,6 +188,7 @@ pub struct ProcessLog {
     queue_indices: FxHashMap<u64, u32>,
     pub calls: Series<HostCall>,
     pub steps: Series<Step>,
+    pub samples: Series<Sample>,
     pub groups: Groups,
     pub compilation: CompilationLog,
 }

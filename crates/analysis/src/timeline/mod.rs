@@ -11,6 +11,7 @@ mod log;
 mod pace;
 mod path;
 mod recent;
+mod samples;
 mod sampling;
 mod split;
 mod store;
@@ -32,6 +33,7 @@ use clprof_format::schema::{AsyncBuild, CommandType, Direction, ProgramId, TAG_S
 use log::{BlockingCall, HostCall, ProcessLog, Ran, Step, Waits, Work};
 use recent::Recent;
 use rustc_hash::FxHashMap;
+use samples::Sample;
 use std::io;
 use store::Store;
 
@@ -57,6 +59,8 @@ pub struct TimelineAnalysis {
     roles: Vec<Role>,
     /// What each thread last did, by process and thread.
     activities: FxHashMap<(usize, u64), LastActivity>,
+    /// With `--stacks`, the stack of each thread's latest wait.
+    wait_stacks: FxHashMap<(usize, u64), u32>,
     /// Calls whose command has not come yet, by process and command.
     enqueues: Recent<Enqueue>,
     /// Commands that came before their call, as a blocking one does.
@@ -73,6 +77,7 @@ struct Enqueue {
     duration_ns: u64,
     /// Whether its thread had just waited for one launch alone.
     after_wait: bool,
+    wait_stack: Option<u32>,
 }
 
 /// A command that has not been joined with its call yet.
@@ -90,6 +95,7 @@ impl Default for TimelineAnalysis {
             names: Names::default(),
             roles: Vec::new(),
             activities: FxHashMap::default(),
+            wait_stacks: FxHashMap::default(),
             enqueues: Recent::new(1 << 15),
             early: Vec::new(),
             store: Store::new(STORE_BYTES),
@@ -163,8 +169,14 @@ impl TimelineAnalysis {
         let activity = self.activities.entry((event.process, call.thread)).or_default();
         let after_wait = *activity == LastActivity::WaitedForOne;
         *activity = activity.after(role, call);
+        if let Some(stack) = call.stack.filter(|_| role.waits()) {
+            self.wait_stacks.insert((event.process, call.thread), stack as u32);
+        }
+        let wait_stack = after_wait
+            .then(|| self.wait_stacks.get(&(event.process, call.thread)).copied())
+            .flatten();
         let Some(key) = call.command.map(|id| key(event, id)) else { return };
-        let call = Enqueue { start_ns, duration_ns, after_wait };
+        let call = Enqueue { start_ns, duration_ns, after_wait, wait_stack };
         match self.early.iter().rposition(|command| command.key == key) {
             Some(index) => self.early.remove(index).log(Some(call), &mut self.processes),
             None => self.enqueues.insert(key, call),
@@ -249,6 +261,7 @@ impl TimelineAnalysis {
             duration_ns,
             wait_ns,
             is_selected: context.is_selected,
+            stack: command.stack().map(|stack| stack as u32),
             waits,
         };
         Unjoined { key, time: start_ns, step: Step::Ran(ran) }
@@ -290,6 +303,16 @@ impl TimelineAnalysis {
                 let index = log.queue(queue.queue);
                 log.queues[index as usize].out_of_order = queue.out_of_order;
             }
+            AnyFact::HostSample(sample) => {
+                log.samples.push(
+                    now,
+                    Sample {
+                        stack: sample.stack,
+                        weight_ns: sample.weight_ns,
+                        asleep: sample.asleep,
+                    },
+                );
+            }
             AnyFact::UserEvent(set) => {
                 log.highest_user_event = log.highest_user_event.max(set.event);
                 log.steps.push(now, Step::UserEventSet { id: set.event });
@@ -311,6 +334,7 @@ impl TimelineAnalysis {
         for log in &mut self.processes {
             log.calls.pack(&mut self.store);
             log.steps.pack(&mut self.store);
+            log.samples.pack(&mut self.store);
         }
     }
 
@@ -352,6 +376,7 @@ impl Unjoined {
             (Step::Ran(ran), Some(call)) => match ran.work {
                 Work::Kernel { weight } if call.after_wait => {
                     ran.work = Work::KernelAfterWait { weight, call_ns: call.duration_ns };
+                    ran.stack = call.wait_stack;
                 }
                 Work::SmallBlockingTransfer { to_host, .. } => {
                     let lead_ns = self.time.saturating_sub(call.start_ns);

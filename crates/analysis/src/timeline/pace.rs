@@ -39,6 +39,7 @@ pub struct Pacer {
     kernel_since_read: bool,
     /// Whether the latest command read a value back, which left the device without work.
     after_read_back: bool,
+    read_back_stack: Option<u32>,
     pub working_ns: u64,
     pub kernel_sum_ns: u64,
 }
@@ -74,7 +75,7 @@ impl Pacer {
         if std::mem::take(&mut self.after_read_back) && ran.work.class() == Class::Kernel {
             // A host that does much more than turn round would keep the device waiting anyway.
             let stalled_ns = (host_ns + driver_ns).min(MOST_TURNAROUND_NS);
-            grow(&mut pace.read_backs.cost_ns, stalled_ns);
+            pace.read_backs.add(self.read_back_stack, 0, Some(stalled_ns));
         }
         match ran.work {
             Work::SmallBlockingTransfer { call, to_host } => {
@@ -86,18 +87,23 @@ impl Pacer {
                 let waited_ns = busy_until.saturating_sub(called) + held_ns;
                 let cost_ns = call_ns.saturating_sub(waited_ns);
                 self.after_read_back = to_host && std::mem::take(&mut self.kernel_since_read);
+                self.read_back_stack = ran.stack;
                 let pattern = if self.after_read_back {
                     &mut pace.read_backs
                 } else {
                     &mut pace.small_transfers
                 };
-                pattern.add(1, (call.is_some() && gap.is_known()).then_some(cost_ns));
+                pattern.add(ran.stack, 1, (call.is_some() && gap.is_known()).then_some(cost_ns));
             }
             Work::KernelAfterWait { weight, call_ns } => {
                 // Without the wait, the host's own work would go on beside the previous kernel.
                 let exposed_ns = host_ns.saturating_add(call_ns).saturating_sub(previous_ns);
                 let cost_ns = (host_ns + driver_ns).saturating_sub(exposed_ns);
-                pace.lone_waits.add(weight, (gap.is_known() && weight == 1).then_some(cost_ns));
+                pace.lone_waits.add(
+                    ran.stack,
+                    weight,
+                    (gap.is_known() && weight == 1).then_some(cost_ns),
+                );
             }
             Work::Kernel { weight } if ran.duration_ns <= SHORT_KERNEL_NS => {
                 // A sampled launch stands for the untimed ones before it.
@@ -105,7 +111,7 @@ impl Pacer {
                 let outside_ns =
                     (host_ns + gap.untimed_ns).saturating_sub(own_ns - ran.duration_ns);
                 if gap.unrecorded_ns == 0 && outside_ns / weight <= MOST_PER_LAUNCH_NS {
-                    pace.short_launches.add(weight, Some(outside_ns + driver_ns));
+                    pace.short_launches.add(ran.stack, weight, Some(outside_ns + driver_ns));
                     grow(&mut pace.short_launches_ns, own_ns);
                 }
             }

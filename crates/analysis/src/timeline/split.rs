@@ -2,6 +2,7 @@
 
 use super::compilation::Compilation;
 use crate::grow;
+use crate::stacks::{ByStack, Share};
 use clprof_format::schema::Direction;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -20,6 +21,17 @@ pub struct Timeline {
     /// How each process fed its devices. The advice is drawn from this.
     #[serde(skip)]
     pub paces: Vec<Pace>,
+    #[serde(skip)]
+    pub idle_samples: Vec<IdleSamples>,
+}
+
+/// The host samples of one stack that fell into the time in which the host kept all devices idle.
+#[derive(Debug)]
+pub struct IdleSamples {
+    pub process: usize,
+    pub stack: Option<u64>,
+    pub idle_ns: u64,
+    pub asleep_ns: u64,
 }
 
 /// One device as one process saw it. Kernels, transfers, idle, untimed and unrecorded add up to the
@@ -234,7 +246,7 @@ pub struct Pace {
 }
 
 /// Something that a program does again and again, at a cost each time.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Pattern {
     /// How often the program did it.
     pub count: u64,
@@ -242,16 +254,19 @@ pub struct Pattern {
     pub cost_ns: u64,
     /// Whether part of that is a guess, because the trace does not show what else ran.
     pub guessed: bool,
+    pub by_stack: ByStack,
 }
 
 impl Pattern {
     /// What a round trip between host and device is taken to cost, where it cannot be measured.
     const GUESS_NS: u64 = 10_000;
 
-    pub(super) fn add(&mut self, count: u64, cost_ns: Option<u64>) {
+    pub(super) fn add(&mut self, stack: Option<u32>, count: u64, cost_ns: Option<u64>) {
         grow(&mut self.count, count);
         let guess = || Self::GUESS_NS.saturating_mul(count);
-        grow(&mut self.cost_ns, cost_ns.unwrap_or_else(guess));
+        let total_ns = cost_ns.unwrap_or_else(guess);
+        grow(&mut self.cost_ns, total_ns);
+        self.by_stack.add(stack.map(u64::from), Share { count, total_ns, bytes: 0 });
         self.guessed |= cost_ns.is_none();
     }
 }

@@ -10,6 +10,7 @@ use super::log::{ProcessLog, Ran, Step, Waits, Work};
 use super::pace::Pacer;
 use super::path::{Chain, Links};
 use super::recent::Recent;
+use super::samples::{self, SampleMarks};
 use super::sampling::{Forecast, Overruns, Sighting};
 use super::split::{Cause, CriticalPath, DeviceTime, Pace, Timeline};
 use super::store::Store;
@@ -108,6 +109,7 @@ pub fn sweep(input: Input, timeline: &mut Timeline) -> io::Result<Vec<LaunchWait
             Stretches::new(query.idle_stretches),
         );
         accounts.unrecorded_since = log.trimmed_until.map(|_| 0);
+        accounts.samples = SampleMarks::new(log.samples.cursor(store));
         SweptDevice { id, accounts, pacer: Pacer::default() }
     };
     let queues = log.queues.iter().map(|queue| Queue {
@@ -385,6 +387,18 @@ impl Sweep<'_> {
             None if log.was_paused => "commands were not selected, or recording was paused",
             None => "commands were not selected",
         };
+        let chosen = self
+            .devices
+            .iter_mut()
+            .filter(|device| selection.device.is_none_or(|wanted| wanted == device.id));
+        let marks = chosen.filter_map(|device| device.accounts.samples.take()).collect();
+        let samples = log.samples.cursor(self.input.store);
+        timeline.idle_samples.extend(samples::while_idle(
+            process,
+            samples,
+            marks,
+            self.input.wall,
+        )?);
         for SweptDevice { id, accounts, pacer } in self.devices {
             let (time, known) = (accounts.finish(names), log.devices.get(&id));
             if selection.device.is_some_and(|wanted| wanted != id)

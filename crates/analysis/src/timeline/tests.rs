@@ -335,7 +335,7 @@ fn a_wait_costs_the_gap_less_the_host_work_that_no_kernel_could_hide() {
                 .call("clFinish", at + 5..at + 130, None)
                 .ran("k", at, at + 20..at + 120, kernel(turn + 1, 0))
         });
-        let waits = script.end(0).paces[0].lone_waits;
+        let waits = &script.end(0).paces[0].lone_waits;
         (waits.count, waits.cost_ns)
     };
     assert_eq!([run(0), run(50), run(1000)], [(2, 2 * 30), (2, 2 * 80), (2, 2 * 125)]);
@@ -351,7 +351,7 @@ fn a_small_transfer_costs_its_call_whichever_comes_first_less_the_wait_for_other
         .ran("k", 20, 20..100, kernel(2, 0))
         .call("clEnqueueReadBuffer", 30..115, Some(3))
         .ran("read_buffer", 31, 105..106, read(3));
-    let transfers = script.end(0).paces[0].small_transfers;
+    let transfers = &script.end(0).paces[0].small_transfers;
     assert_eq!((transfers.count, transfers.cost_ns, transfers.guessed), (2, 20 + 15, false));
 }
 

@@ -2,6 +2,7 @@
 
 use crate::output::Output;
 use crate::selection::SelectionArgs;
+use crate::sites::SiteArgs;
 use clprof_analysis::leak_check::LeakCheck;
 use clprof_analysis::suppressions::Suppressions;
 use clprof_analysis::tables::{Group, Sort};
@@ -52,6 +53,8 @@ pub struct Args {
     fail_on_leak: bool,
     #[command(flatten)]
     selection: SelectionArgs,
+    #[command(flatten)]
+    sites: SiteArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -65,6 +68,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         suppressions,
         pictures,
         selection: args.selection.into(),
+        stacks: args.sites.into(),
         ..Query::default()
     };
     let inputs: Vec<_> = args.traces.iter().chain(&args.suppressions).cloned().collect();

@@ -77,6 +77,9 @@ pub struct Call<'a> {
     pub unfinished: bool,
     /// The program that it built, compiled, linked or asked about.
     pub program: Option<ProgramId>,
+    /// With `--stacks`, the id of its stack. A call that enqueued a command without waiting for it
+    /// leaves that to the command.
+    pub stack: Option<u64>,
     /// The queue that it waited for or flushed.
     pub queue: Option<u64>,
     /// The commands whose events it waited for.

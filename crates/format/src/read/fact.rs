@@ -35,7 +35,7 @@ macro_rules! any_fact {
 any_fact! {
     Alloc Free DispatchCounters Process End Lost Trimmed Recording Notice Device Queue
     AsyncBuild KernelResources UserEvent Summary CounterSetup FailedAlloc ObjectName Census Leak Misuse Stack
-    Variant ProgramInputs StackLocations Location HostSample
+    Variant ProgramInputs StackLocations Location HostSample StackSummary
 }
 
 fn fields_of(checked: Arguments<'_>) -> impl Deserializer<'_, Error = Error> {

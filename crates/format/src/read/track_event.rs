@@ -177,6 +177,7 @@ impl<'a> TrackEvent<'a> {
             command: self.flow,
             unfinished,
             program: self.command.program,
+            stack: self.command.stack(),
             queue: self.queue,
             events: self.events,
             user_events: self.command.user_events,

@@ -149,6 +149,8 @@ command_fields! {
         buffer_positions: Ids<'a> as Numbers { BufferPositions = "buffer_positions" => "buffer_positions" }
         /// The name of each of `ranges`.
         range_names: Names<'a> as NestedNames { RangeNames = "range_names" => "range" }
+        /// With `--stacks`, the place of its call, and the id of that call's [`stack`](Self::stack).
+        site: Option<&'a str> as Name { Site = "site" => "site" }
     }
     varying {
         /// A launch's number among those of its kernel name, from 1.
@@ -213,6 +215,12 @@ impl<'a> Command<'a> {
             offset: offsets.next().unwrap_or(0),
             position: positions.next().unwrap_or(index),
         })
+    }
+
+    /// With `--stacks`, the id of its call's [`StackLocations`](super::StackLocations).
+    #[inline]
+    pub fn stack(&self) -> Option<u64> {
+        crate::stack::stack_of_label(self.site?)
     }
 
     /// The error of a failed command, or what is wrong with an invalid one.

@@ -40,7 +40,7 @@ facts! {
         host_pointer: bool,
         /// The address of SVM or USM.
         address: Option<u64>,
-        /// The [`Stack`](super::Stack) that made it.
+        /// The [`StackLocations`](super::StackLocations) that made it.
         stack: Option<u64>,
         /// Whether it was made earlier than this event, while recording was paused.
         earlier: bool,
@@ -74,7 +74,7 @@ facts! {
         r#type: ObjectType,
         /// Their context's id.
         context: Option<u64>,
-        /// The [`Stack`](super::Stack) that made them.
+        /// The [`StackLocations`](super::StackLocations) that made them.
         stack: Option<u64>,
         /// How many there are.
         count: u64,
@@ -140,7 +140,7 @@ facts! {
         count: u64,
         /// The bytes that they own; views and host pointers own none.
         bytes: u64,
-        /// The [`Stack`](super::Stack) that made them.
+        /// The [`StackLocations`](super::StackLocations) that made them.
         stack: Option<u64>,
         /// Some of the names that the program gave them.
         names: Vec<String>,
@@ -168,7 +168,7 @@ facts! {
         id: Option<u64>,
         /// The handle.
         handle: u64,
-        /// The call's [`Stack`](super::Stack).
+        /// The call's [`StackLocations`](super::StackLocations).
         stack: Option<u64>,
     }
 }

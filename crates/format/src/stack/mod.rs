@@ -1,8 +1,10 @@
 //! Which frames of a stack are the program's own, and which to show where there is no room for all.
 
+mod label;
 mod names;
 mod own_code;
 
+pub use label::{site_label, stack_of_label};
 pub use names::short_name;
 pub use own_code::CodeFilter;
 

@@ -1,6 +1,6 @@
 //! The names of functions, shortened for people.
 
-/// A C++ function's name without its parameters and template arguments, which can fill many lines.
+/// A C++ function's name without its return type, parameters and template arguments, which can fill many lines.
 pub fn short_name(function: &str) -> String {
     let name = without_parameters(function);
     let (mut short, mut depth) = (String::new(), 0_u32);
@@ -15,7 +15,20 @@ pub fn short_name(function: &str) -> String {
         }
     }
     // Such as `operator<`.
-    if depth > 0 { name.to_owned() } else { short }
+    without_return_type(if depth > 0 { name } else { &short }).to_owned()
+}
+
+/// The name of a template begins with its return type, which ends at the last space outside brackets.
+fn without_return_type(name: &str) -> &str {
+    let mut depth = 0;
+    let ends_type = |&(_, c): &(usize, char)| {
+        depth += i32::from("(<{[".contains(c)) - i32::from(")>}]".contains(c));
+        c == ' ' && depth == 0
+    };
+    // An operator's own name may have spaces and brackets, and so may what follows a function's `[`.
+    let head =
+        name.split("operator").next().and_then(|head| head.split(" [").next()).unwrap_or(name);
+    head.char_indices().filter(ends_type).last().map_or(name, |(space, _)| &name[space + 1..])
 }
 
 fn without_parameters(function: &str) -> &str {
@@ -36,13 +49,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_parameters_and_template_arguments_are_cut() {
+    fn only_types_parameters_and_template_arguments_are_cut() {
         for (full, short) in [
             ("cl::Buffer::Buffer(cl::Context const&, void (*)(int))", "cl::Buffer::Buffer"),
             ("Pool::operator()(int) const", "Pool::operator()"),
             ("(anonymous namespace)::make", "(anonymous namespace)::make"),
             ("unbalanced)", "unbalanced)"),
-            ("void gpu::sort<gpu::iterator<float> >(int)", "void gpu::sort"),
+            ("void gpu::sort<gpu::iterator<float> >(int)", "gpu::sort"),
+            ("unsigned int (anonymous namespace)::sum<int>(int)", "(anonymous namespace)::sum"),
+            ("Scalar<float>::operator float() const", "Scalar::operator float"),
+            ("run(int) [clone .cold]", "run(int) [clone .cold]"),
             ("Key::operator<(Key const&)", "Key::operator<"),
             ("<ocl::Buffer<T> as Clone>::clone", "<ocl::Buffer as Clone>::clone"),
             ("main", "main"),

@@ -5,8 +5,9 @@ use crate::schema::Frame;
 use regex_lite::Regex;
 
 /// Where libraries are installed. A path that begins with one of these is not the program's.
-const SYSTEM_FOLDERS: [&str; 8] = [
-    "/lib",
+const SYSTEM_FOLDERS: [&str; 9] = [
+    "/lib/",
+    "/lib64/",
     "/usr/lib",
     "/usr/include/",
     "/usr/local/lib",
@@ -17,7 +18,7 @@ const SYSTEM_FOLDERS: [&str; 8] = [
 ];
 
 /// Nor is a path that has one of these in it.
-const PACKAGE_FOLDERS: [&str; 10] = [
+const PACKAGE_FOLDERS: [&str; 15] = [
     "/site-packages/",
     "/dist-packages/",
     "/lib/python3",
@@ -28,6 +29,11 @@ const PACKAGE_FOLDERS: [&str; 10] = [
     "/.cargo/registry/",
     "/.cargo/git/",
     "/vcpkg_installed/",
+    "/opt/conda/",
+    "/anaconda3/",
+    "/miniconda3/",
+    "/miniforge3/",
+    "/opt/spack/",
 ];
 
 /// The files of OpenCL's bindings, wherever a copy of them is kept.
@@ -83,6 +89,7 @@ impl Frame {
         };
         // `python -c` and `exec` both call their code `<string>`, so it is a site only for want of a better.
         self.module.is_empty()
+            || self.module.starts_with("linux-vdso")
             || file == "<string>"
             || is_installed(file)
             || is_installed(&self.module)
@@ -92,13 +99,8 @@ impl Frame {
 
 fn is_in_library_namespace(function: &str) -> bool {
     let name = short_name(function);
-    // A C++ template's name follows its return type, and a Rust method's begins with `<Type as`.
-    let name = match name.strip_prefix('<') {
-        Some(method) => method,
-        None => {
-            name.split("operator").next().and_then(|it| it.rsplit(' ').next()).unwrap_or_default()
-        }
-    };
+    // A Rust method's name begins with `<Type as`.
+    let name = name.strip_prefix('<').unwrap_or(&name);
     NAMESPACES.iter().any(|namespace| name.starts_with(namespace))
 }
 

@@ -122,9 +122,9 @@ impl Job {
             member.is_alive.store(!is_over, SeqCst);
             is_over
         };
-        let for_symbols = shared.clone();
+
         writer.run(
-            Some(Box::new(move |frames| for_symbols.symbols.lock().resolve(frames))),
+            Some(shared.symbols.clone()),
             is_over,
             |progress| ending::of(&member, progress, shared),
             |message| show(pid, message),

@@ -4,9 +4,10 @@ mod admission;
 mod ending;
 mod folder;
 mod identity;
+mod symbols;
 
 use anyhow::{Context, Result};
-use clprof_analysis::symbols::Symbols;
+
 use clprof_options::{Backend, Options};
 use clprof_os::procfs::Stat;
 use clprof_spool::{Control, FOLDER_VARIABLE};
@@ -39,8 +40,8 @@ struct Shared {
     /// The processes that have been admitted and are not yet written to their end.
     members: Mutex<Vec<Arc<Member>>>,
     ended_children: Mutex<EndedChildren>,
-    /// One for the whole tree, because its processes mostly share their binaries.
-    symbols: Mutex<Symbols>,
+
+    symbols: Arc<symbols::TreeSymbols>,
 }
 
 /// A process that is being recorded.
@@ -69,7 +70,7 @@ impl Recorder {
             is_stopping: false.into(),
             members: Mutex::default(),
             ended_children: Mutex::default(),
-            symbols: Mutex::default(),
+            symbols: Arc::default(),
         });
         let (sink, sink_receiver) = crossbeam_channel::bounded(1);
         let (finished_sender, finished) = crossbeam_channel::bounded(1);

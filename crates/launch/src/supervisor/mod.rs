@@ -150,7 +150,7 @@ impl<'a> Supervisor<'a> {
         let number = signal.number;
         // These are meant for the layer, and would kill a shell or a launcher on the way.
         let is_for_layer = Some(number) == self.options.toggle_signal
-            || number == SIGUSR1 && self.options.takes_stacks();
+            || number == SIGUSR1 && self.options.finds_leaks();
         if !is_for_layer && TERMINATING.contains(&number) {
             self.interruption = Some(number);
         }

@@ -2,8 +2,10 @@
 
 use super::sink::{Sink, Value};
 use super::{Exporter, Origin, named_values};
+use clprof_analysis::stacks::{StackOptions, Stacks};
 use clprof_format::read::{Command, Event, Kind, State};
 use clprof_format::schema::codec::{Cell, spaced};
+use std::collections::HashMap;
 
 /// The columns that come from an event and its process, in the order in which a row is filled.
 const OF_EVENT: [&str; 11] = [
@@ -21,7 +23,7 @@ const OF_EVENT: [&str; 11] = [
 ];
 
 /// Scripts may rely on the positions of these columns. Any other column follows them.
-const FIXED_ORDER: [&str; 30] = [
+const FIXED_ORDER: [&str; 31] = [
     "command_id",
     "name",
     "type",
@@ -52,6 +54,7 @@ const FIXED_ORDER: [&str; 30] = [
     "process",
     "buffers",
     "range",
+    "site",
 ];
 
 /// The position of `weight`, which only a timed command has.
@@ -67,14 +70,19 @@ pub struct Rows<'a> {
     sink: Sink<'a>,
     /// The position in a row of each of [`OF_EVENT`], and then of each of the schema's columns.
     positions: Vec<usize>,
+    stacks: Stacks,
+    /// The place of each stack's site, by process and stack.
+    places: HashMap<(usize, u64), Option<String>>,
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(sink: Sink<'a>) -> Self {
+    pub fn new(sink: Sink<'a>, stacks: &StackOptions) -> Self {
         let columns = columns();
         let position = |name| columns.iter().position(|column| column == name);
         Self {
             sink,
+            stacks: Stacks::new(stacks),
+            places: HashMap::new(),
             positions: OF_EVENT.iter().chain(Command::COLUMNS).filter_map(position).collect(),
         }
     }
@@ -85,7 +93,13 @@ impl Exporter for Rows<'_> {
         "there are no commands; --summary-only and filters leave them out";
 
     fn add(&mut self, event: &Event, origin: &Origin) -> anyhow::Result<bool> {
+        self.stacks.add(event);
         let Kind::Command(command) = event.kind else { return Ok(false) };
+        // The label in the trace may lack symbols, or follow another idea of the user's own code.
+        let site = command.stack().and_then(|stack| {
+            let place = || self.stacks.site(event.process, Some(stack)).map(|frame| frame.place());
+            self.places.entry((event.process, stack)).or_insert_with(place).as_deref()
+        });
         let timed = |number: u64| Value::from((command.state == State::Timed).then_some(number));
         let of_event: [Value; OF_EVENT.len()] = [
             origin.unique(command.id).into(),
@@ -112,7 +126,8 @@ impl Exporter for Rows<'_> {
         };
         of_event.into_iter().for_each(&mut put);
         // One column holds both the error of a failed command and the fault of an invalid one.
-        Command { error: command.problem(), ..command }.cells(|cell| put(value(cell, origin)));
+        Command { error: command.problem(), site, ..command }
+            .cells(|cell| put(value(cell, origin)));
         if command.state != State::Timed {
             row[WEIGHT] = Value::Absent;
         }

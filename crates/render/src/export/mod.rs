@@ -6,10 +6,15 @@ mod counters;
 mod memory;
 mod programs;
 mod sink;
+mod stacks;
+
+pub use crate::flame::Weight;
 
 use anyhow::bail;
 use clap::ValueEnum;
 use clprof_analysis::selection::{Selection, read_selected};
+use clprof_analysis::stacks::StackOptions;
+use clprof_analysis::{Query, analyse};
 use clprof_format::read::{AnyFact, Event, Kind};
 use sink::Sink;
 use std::io::Write;
@@ -27,6 +32,8 @@ pub enum What {
     Memory,
     /// Sources, IL, binaries and build options
     Programs,
+    /// Folded stacks, for flame graphs
+    Stacks,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -48,6 +55,9 @@ impl Format {
             (What::Programs, Some(_)) => {
                 bail!("programs are written as the files that they were; leave out --format")
             }
+            (What::Stacks, Some(_)) => {
+                bail!("stacks are written as folded lines; leave out --format")
+            }
             (What::Calls, _) => Ok(given.or_else(by_extension).unwrap_or(Self::Csv)),
             (_, Some(Self::Text)) => bail!("--format text is for --what calls; use csv or jsonl"),
             _ => Ok(given
@@ -64,13 +74,14 @@ impl Format {
 pub struct Source<'a> {
     pub traces: &'a [PathBuf],
     pub selection: &'a Selection,
+    pub stacks: &'a StackOptions,
 }
 
 /// Writes one whole file. Its path is relative to the folder of the export.
 pub type StoreFile<'a> = &'a mut dyn FnMut(&Path, &[u8]) -> anyhow::Result<()>;
 
 impl Source<'_> {
-    /// Writes the rows of anything but programs.
+    /// Writes the rows of anything but programs and stacks.
     pub fn rows(
         self,
         what: What,
@@ -80,17 +91,32 @@ impl Source<'_> {
         match what {
             What::Calls if format == Format::Text => self.export(calls::Log(out)),
             What::Calls => self.export(calls::Rows(Sink::new(format, &calls::COLUMNS, out))),
-            What::Commands => {
-                self.export(commands::Rows::new(Sink::new(format, &commands::columns(), out)))
-            }
+            What::Commands => self.export(commands::Rows::new(
+                Sink::new(format, &commands::columns(), out),
+                self.stacks,
+            )),
             What::Counters => {
                 self.export(counters::Rows::new(Sink::new(format, &counters::COLUMNS, out)))
             }
             What::Memory => {
                 self.export(memory::Rows::new(Sink::new(format, &memory::COLUMNS, out)))
             }
-            What::Programs => bail!("programs are files, not rows"),
+            What::Programs | What::Stacks => bail!("programs and stacks are not rows"),
         }
+    }
+
+    /// Writes folded stacks.
+    pub fn folded(self, weight: Weight, out: &mut dyn Write) -> anyhow::Result<Vec<String>> {
+        let query = Query {
+            selection: self.selection.clone(),
+            stacks: self.stacks.clone(),
+            ..Query::default()
+        };
+        let report = analyse(self.traces, &query)?;
+        let flag = if weight == Weight::Idle { "--host-samples" } else { "--stacks" };
+        let if_empty = (!stacks::write(&report, weight, out)?)
+            .then(|| format!("no stack has that weight; they are recorded with {flag}"));
+        Ok(report.caveats.warnings.into_iter().chain(if_empty).collect())
     }
 
     /// Gives each part of each program to `store`.

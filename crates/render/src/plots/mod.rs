@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod counters;
 pub mod durations;
+pub mod flame;
 pub mod launches;
 pub mod memory;
 pub mod svg;

@@ -1,14 +1,19 @@
 //! What failed, and what never ended.
 
 use crate::blocks::{Block, Entry, List, Table, Tone, blocks};
+use crate::labels::stack;
 use crate::markup::{Text, code};
 use crate::{Detail, Medium};
 use clprof_analysis::Report;
 use clprof_analysis::failed_builds::FailedBuild;
 use clprof_analysis::faults::{Unfinished, is_a_query};
 use clprof_format::read::State;
+use clprof_format::stack::excerpt;
 use clprof_text::{count, duration};
 use maud::{Markup, html};
+
+/// How many frames the summary shows of what never ended.
+const UNFINISHED_FRAMES: usize = 3;
 
 /// Each failed build's first error. The headline has that of the first, and a full report the logs.
 pub fn failed_builds(report: &Report, detail: Detail) -> Vec<Block> {
@@ -87,7 +92,13 @@ pub fn unfinished(report: &Report, detail: Detail) -> Vec<Block> {
             [one] => format!(", waiting for unset user event {one}"),
             _ => format!(", waiting for unset user events {}", events.join(", ")),
         };
-        Entry::from(text)
+        Entry {
+            text,
+            stack: stack(excerpt(
+                &pending.stack,
+                if detail.is_full() { usize::MAX } else { UNFINISHED_FRAMES },
+            )),
+        }
     };
     let title = "Unfinished when the recording ended".into();
     let most = detail.rows.saturating_mul(2);

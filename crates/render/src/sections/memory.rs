@@ -1,14 +1,17 @@
 //! The peak of memory, and what was live when an allocation failed.
 
 use crate::blocks::{Block, Entry, List, Tone, blocks};
-use crate::labels::stack;
+use crate::labels::{place, stack};
 use crate::{Detail, plots};
 use clprof_analysis::names::things;
 use clprof_analysis::objects::{FailedAllocation, Owner};
-use clprof_analysis::{Report, sum};
+use clprof_analysis::stacks::Site;
+use clprof_analysis::{Report, grow, sum};
 use clprof_format::schema::BytesByPlacement;
-use clprof_format::stack::excerpt;
+use clprof_format::stack::{excerpt, site};
 use clprof_text::{bytes, counted, duration};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 /// How many owners the summary names, and how many frames each gets there and in a full report.
 const OWNERS: usize = 3;
@@ -42,6 +45,10 @@ fn peak(report: &Report, detail: Detail) -> Option<List> {
     let by_buffer =
         !groups.is_empty() && (!has_stacks || groups[0].name.is_some() && !detail.is_full());
     let mut list = match by_buffer {
+        _ if detail.brief && has_stacks => List {
+            title: format!("{title}: {}", owning_lines(&memory.peak_owners)),
+            ..List::default()
+        },
         true if detail.brief => {
             List { title: format!("{title}, with {}", groups[0]), ..List::default() }
         }
@@ -69,6 +76,22 @@ fn peak(report: &Report, detail: Detail) -> Option<List> {
         list.footnotes.push("These are bytes requested, not what the device holds.".into());
     }
     (memory.peak_bytes > 0 || memory.peak_host_pointer_bytes > 0).then_some(list)
+}
+
+/// The largest owners in one line, by their sites: `60.00 MiB at cg.py:18, 2.00 MiB at cg.py:20`.
+fn owning_lines(owners: &[Owner]) -> String {
+    let mut by_place = BTreeMap::new();
+    for owner in owners {
+        let site =
+            site(&owner.stack).map(|index| Site::of(&owner.stack[index])).unwrap_or_default();
+        grow(by_place.entry(place(&site)).or_default(), owner.bytes);
+    }
+    let mut lines: Vec<_> = by_place.into_iter().collect();
+    lines.sort_by_key(|&(_, size)| Reverse(size));
+    Vec::from_iter(
+        lines.iter().take(OWNERS).map(|(place, size)| format!("{} at {place}", bytes(*size))),
+    )
+    .join(", ")
 }
 
 /// The footnote for what the listed sizes leave of a total.

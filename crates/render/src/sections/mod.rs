@@ -8,6 +8,7 @@ mod faults;
 mod leaks;
 mod memory;
 mod processes;
+mod sites;
 mod sources;
 mod time_split;
 mod timings;
@@ -53,10 +54,14 @@ pub const SECTIONS: &[Section] = &[
     section("Calls", Place::Body, timings::calls),
     section("Ranges", Place::Body, timings::ranges),
     section("Buffers", Place::Body, buffers::section),
+    section("Sites", Place::Body, sites::sites),
+    section("Source lines", Place::Body, sites::source_lines),
+    section("Flame graphs", Place::Body, sites::flame_graphs),
     section("Processes", Place::Body, processes::section),
     section("Hardware counters", Place::Body, counters::section),
     section("Resources", Place::Body, counters::resources),
     section("Time split", Place::Conclusion, time_split::section),
+    section("Host samples", Place::Conclusion, sites::host_samples),
     section("Compilation", Place::Body, compilation::section),
     section("Failures", Place::Body, faults::failures),
     section("Memory", Place::Body, memory::section),

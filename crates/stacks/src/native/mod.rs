@@ -4,6 +4,7 @@
 //! keyed by module as well as by address, and each walk asks the linker anew which module is where.
 //! A library that is unloaded therefore leaves nothing stale behind.
 
+mod frame_pointer;
 mod libgcc;
 mod linker;
 mod module;
@@ -96,10 +97,27 @@ impl Unwinder {
             if rule.base == Base::TooComplex {
                 return false;
             }
+            if rule.base == Base::FramePointer && at.frame_pointer.is_none() {
+                at.frame_pointer = self.find_frame_pointer(at, module, stack, memory);
+            }
             let Some(caller) = caller_of(at, rule, stack) else { break };
             at = caller;
         }
         true
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find_frame_pointer(
+        &self,
+        at: Registers,
+        module: u16,
+        stack: &impl StackMemory,
+        memory: &impl Memory,
+    ) -> Option<usize> {
+        let function =
+            self.modules[usize::from(module)].tables.as_ref()?.function_start(at.address)?;
+        frame_pointer::find(function, at.stack_pointer, stack, memory)
     }
 
     #[cold]

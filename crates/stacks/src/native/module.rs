@@ -15,7 +15,7 @@ use std::path::PathBuf;
 /// What a module is to a stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// The layer, the forwarder or an OpenCL loader, whose innermost frames are left out.
+    /// The layer, the forwarder or an OpenCL loader, whose frames are left out.
     Plumbing,
     /// A Python interpreter, whose frames give way to those of the script.
     Interpreter,

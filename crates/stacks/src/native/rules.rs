@@ -2,8 +2,9 @@
 
 use crate::memory::Memory;
 use gimli::{
-    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, NativeEndian, Register, RegisterRule,
-    UnwindContext, UnwindContextStorage, UnwindSection, UnwindTableRow, X86_64,
+    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry, NativeEndian,
+    Register, RegisterRule, UnwindContext, UnwindContextStorage, UnwindSection, UnwindTableRow,
+    X86_64,
 };
 use std::borrow::Cow;
 use std::ops::Range;
@@ -103,19 +104,36 @@ impl Tables {
         }
     }
 
+    /// Where the function around `address` begins. The same holds for the module as in [`rule`](Self::rule).
+    pub fn function_start(&self, address: usize) -> Option<usize> {
+        Some(self.entry(address as u64).ok()?.initial_address() as usize)
+    }
+
     fn row<'a>(
         &self,
         address: u64,
         scratch: &'a mut Scratch,
     ) -> gimli::Result<&'a UnwindTableRow<usize, Storage>> {
-        let bases = BaseAddresses::default()
-            .set_eh_frame_hdr(self.index.address)
-            .set_eh_frame(self.entries.address);
+        let entries = EhFrame::new(&self.entries.bytes, NativeEndian);
+        self.entry(address)?.unwind_info_for_address(&entries, &self.bases(), scratch, address)
+    }
+
+    fn entry(
+        &self,
+        address: u64,
+    ) -> gimli::Result<FrameDescriptionEntry<EndianSlice<'_, NativeEndian>>> {
+        let bases = self.bases();
         let index =
             EhFrameHdr::new(&self.index.bytes, NativeEndian).parse(&bases, ADDRESS_BYTES)?;
         let table = index.table().ok_or(gimli::Error::NoUnwindInfoForAddress)?;
         let entries = EhFrame::new(&self.entries.bytes, NativeEndian);
-        table.unwind_info_for_address(&entries, &bases, scratch, address, EhFrame::cie_from_offset)
+        table.fde_for_address(&entries, &bases, address, EhFrame::cie_from_offset)
+    }
+
+    fn bases(&self) -> BaseAddresses {
+        BaseAddresses::default()
+            .set_eh_frame_hdr(self.index.address)
+            .set_eh_frame(self.entries.address)
     }
 }
 

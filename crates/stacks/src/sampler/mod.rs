@@ -13,7 +13,7 @@
 mod perf;
 mod tasks;
 
-use crate::memory::Checked;
+use crate::memory::{Checked, Memory};
 use crate::native::CopiedStack;
 use crate::recorder::{Output, Recorder, Stacks};
 use clprof_os::clock::now_ns;
@@ -41,6 +41,8 @@ pub struct Sample {
     pub stack: Option<u32>,
     /// How much of the thread's time the sample stands for.
     pub weight_ns: u64,
+    /// Whether the thread was asleep or blocked.
+    pub is_asleep: bool,
 }
 
 struct Thread {
@@ -65,12 +67,22 @@ pub struct Sampler<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    /// A sampler that begins with its first tick.
-    pub fn new(stacks: &'a Stacks) -> Self {
-        Self {
+    /// A sampler that begins with its first tick. There is none if the kernel does not let it read
+    /// the process's memory, which it then tells `output`.
+    pub fn new(stacks: &'a Stacks, output: &impl Output) -> Option<Self> {
+        let memory = Checked::new();
+        if memory.word(std::ptr::from_ref(stacks).expose_provenance()).is_none() {
+            output.notice(format!(
+                "--host-samples cannot read the program's threads: {}. Allow process_vm_readv, as \
+                 `docker run --cap-add SYS_PTRACE` does. All else is still recorded",
+                std::io::Error::last_os_error()
+            ));
+            return None;
+        }
+        Some(Self {
             stacks,
             recorder: Recorder::new(stacks),
-            memory: Checked::new(),
+            memory,
             threads: FxHashMap::default(),
             scratch: Vec::new(),
             last_tick_ns: now_ns(),
@@ -78,7 +90,7 @@ impl<'a> Sampler<'a> {
             work_ns: 0,
             said_refused: false,
             said_lost: false,
-        }
+        })
     }
 
     /// Stops the kernel's sampling until the next tick, and returns how long to sleep before asking
@@ -103,15 +115,18 @@ impl<'a> Sampler<'a> {
             let pthread = callers.get(&id).copied();
             let script =
                 scripts.iter().find(|it| it.id.map_or(Some(it.pthread) == pthread, |it| it == id));
-            let sample = |stack| Sample { time_ns: now_ns(), thread: id, stack, weight_ns };
+            // Defining a new stack takes a while, so the time is that of the walk.
+            let time_ns = now_ns();
+            let sample =
+                |stack, is_asleep| Sample { time_ns, thread: id, stack, weight_ns, is_asleep };
             if script.is_some_and(|script| self.walk_script(script.state)) {
                 // The kernel's samples are of other moments, so they cannot be joined to these frames.
                 if let Some(buffer) = &mut thread.buffer {
                     buffer.drain(&mut self.scratch, |_| {});
                 }
-                let counts = pthread.is_some() || tasks::sleeping_at(id).is_none();
-                if counts && !self.recorder.python.is_empty() {
-                    take(sample(self.identify(output)));
+                let is_asleep = tasks::sleeping_at(id).is_some();
+                if (pthread.is_some() || !is_asleep) && !self.recorder.python.is_empty() {
+                    take(sample(self.identify(output), is_asleep));
                 }
                 continue;
             }
@@ -119,7 +134,7 @@ impl<'a> Sampler<'a> {
                 self.drain(id, buffer, output, &mut take);
             }
             if pthread.is_some() && self.walk_sleeper(id) {
-                take(sample(self.identify(output)));
+                take(sample(self.identify(output), true));
             }
         }
         self.threads = threads;
@@ -200,6 +215,7 @@ impl<'a> Sampler<'a> {
                 thread,
                 stack: self.identify(output),
                 weight_ns: perf::PERIOD_NS,
+                is_asleep: false,
             });
         });
         self.scratch = record;
@@ -239,7 +255,8 @@ mod tests {
                 send_id.send(clprof_os::thread::id()).unwrap();
                 woken.recv()
             });
-            let (id, mut sampler, mut stack) = (id.recv().unwrap(), Sampler::new(stacks), None);
+            let (id, mut sampler, mut stack) =
+                (id.recv().unwrap(), Sampler::new(stacks, &output).unwrap(), None);
             for _ in 0..2000 {
                 let keep =
                     |sample: Sample| stack = stack.or(sample.stack.filter(|_| sample.thread == id));

@@ -1,12 +1,13 @@
 //! Threads and their calls.
 
 use super::ranges::Range;
+use super::stacks::Label;
 use super::{Output, clkp};
 use crate::packets::{Lane, On, Span, Templates, Text};
 use clprof_api::Function;
 use clprof_api::constants::error_name;
 use clprof_format::schema::codec::{Codec, Encoder, Numbers, WaitList};
-use clprof_format::schema::{Argument, Category, Ids};
+use clprof_format::schema::{Activity, Argument, Category, Ids};
 use clprof_spool::record::{Call, Command, ObjectKey, Waited};
 use std::rc::Rc;
 
@@ -34,6 +35,8 @@ struct Attached {
     call_start: u64,
     /// The command that it enqueued.
     command: Option<u64>,
+    /// Whether it waited for that command.
+    is_blocking: bool,
     /// What it waited for.
     queue: Option<u64>,
     events: Vec<u64>,
@@ -44,8 +47,10 @@ struct Attached {
 
 #[derive(PartialEq, Eq, Hash)]
 struct TemplateKey {
-    function: u32,
+    function: u16,
     status: i32,
+    /// The number of its label, or 0.
+    site: u32,
     /// Whether the call has each of the arguments that [`Attached::encode_wait`] writes.
     has_queue: bool,
     has_events: bool,
@@ -63,6 +68,12 @@ impl Attached {
             self.details.clear();
         }
         self
+    }
+
+    /// Whether a call waited for its command; none if it has no command.
+    #[inline]
+    fn is_blocking(&self, call: &Call) -> Option<bool> {
+        (self.call_start == call.start && self.command.is_some()).then_some(self.is_blocking)
     }
 
     #[inline(always)]
@@ -100,7 +111,9 @@ impl Threads {
 
 impl Thread {
     pub fn attach_command(&mut self, command: &Command) {
-        self.attached.of_call(command.call_start).command = Some(command.id);
+        let attached = self.attached.of_call(command.call_start);
+        (attached.command, attached.is_blocking) =
+            (Some(command.id), command.is(Command::BLOCKING));
     }
 
     pub fn attach_details(&mut self, call_start: u64, details: Vec<(String, Vec<u8>)>) {
@@ -120,17 +133,29 @@ impl Thread {
 
     #[inline]
     pub fn add_call(&mut self, out: &mut Output, call: &Call, start: u64, end: u64) -> Option<()> {
-        let function = Function::from_index(call.function as usize)?;
+        let function = Function::from_index(call.function.into())?;
         let end = end.max(start);
         self.last_call_start = call.start;
         if let Some(summaries) = &mut out.summaries {
             summaries.add_call(function, end - start, call.status != 0);
+            if let Some(totals) = &mut out.stack_totals
+                && let Some(activity) = Activity::of_call(
+                    function.name(),
+                    self.attached.is_blocking(call) == Some(true),
+                )
+            {
+                totals.add(call.stack.into(), activity, function.name(), Some(end - start), 0);
+            }
             return Some(());
         }
         // A call from inside a callback ends before the outer call, whose attachments must stay.
         let attached = Some(&self.attached).filter(|attached| attached.call_start == call.start);
         let flow = attached.and_then(|attached| attached.command).map(|id| out.packets.flow_of(id));
+        // A command names its own site. Saying it again on the call would double what a launch grows by.
+        let has_site = call.stack != 0 && self.attached.is_blocking(call) != Some(false);
+        let site = if has_site { out.site(start, call.stack, false) } else { None };
         let key = TemplateKey {
+            site: site.as_ref().map_or(0, |label| label.number),
             function: call.function,
             status: call.status,
             has_queue: attached.is_some_and(|attached| attached.queue.is_some()),
@@ -145,7 +170,7 @@ impl Thread {
             })
         };
         if has_details || !self.templates.get(&key).is_some_and(repeat) {
-            self.write_call(out, function, call, Span { start, end }, flow, key);
+            self.write_call(out, function, call, Span { start, end }, site.as_deref(), key);
         }
         Some(())
     }
@@ -157,14 +182,17 @@ impl Thread {
         function: Function,
         call: &Call,
         span: Span,
-        flow: Option<u64>,
+        site: Option<&Label>,
         key: TemplateKey,
     ) {
+        let command = self.attached.command.filter(|_| self.attached.call_start == call.start);
+        let flow = command.map(|id| out.packets.flow_of(id));
         let mut event =
             out.packets.begin(On::Lane(&mut self.lane), span.start, Category::Api, function.into());
         if call.status != 0 {
             event.name(Argument::Error, &error_name(call.status));
         }
+        site.inspect(|site| event.name(Argument::Site, &site.text));
         self.templates.learn(key, &event);
         flow.inspect(|&flow| event.flow(flow));
         // Arguments are left over if their own call was filtered out.
@@ -182,7 +210,7 @@ impl Thread {
         out.packets.end(On::Lane(&mut self.lane), span.end);
     }
 
-    /// Writes the call that the thread shows, a function's index plus one, unless it did return.
+    /// Writes the call that the thread shows, unless it did return.
     pub fn add_unfinished_call(
         &self,
         out: &mut Output,
@@ -191,16 +219,20 @@ impl Thread {
         start: u64,
         now: u64,
     ) -> bool {
-        let function = Function::from_index(call as usize - 1);
-        let Some(function) = function.filter(|_| ticks != self.last_call_start) else {
+        let Some((function, stack)) =
+            Call::from_shown(call).filter(|_| ticks != self.last_call_start)
+        else {
             return false;
         };
-        out.packets.begin(
+        let site = out.site(start, stack, true);
+        let mut event = out.packets.begin(
             On::Lasting(&self.lane.track),
             start,
             Category::Unfinished,
             function.into(),
         );
+        site.inspect(|site| event.name(Argument::Site, &site.text));
+        drop(event);
         out.packets.end(On::Lasting(&self.lane.track), now.max(start));
         true
     }

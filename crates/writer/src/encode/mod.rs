@@ -13,9 +13,10 @@ mod output;
 mod programs;
 mod ranges;
 mod spirv;
+mod stacks;
 mod summary;
 
-pub use ledger::Symbolize;
+pub use stacks::{Stacks, Symbols};
 
 use crate::host_clock::HostClock;
 use crate::packets::{Packets, Span};
@@ -27,7 +28,7 @@ use clprof_options::{Domain, Options, Seen};
 use clprof_spool::Frame;
 use clprof_spool::record::{
     Call, Changed, Command, CommandType, Created, Done, Note, ObjectKey, ProgramContent, Record,
-    Waited,
+    Sample, Waited,
 };
 use commands::Commands;
 use counters::Counters;
@@ -35,6 +36,7 @@ use ledger::Ledger;
 use namesakes::Namesakes;
 use output::Output;
 use ranges::Ranges;
+use stacks::Samples;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Encodes the records of one process.
@@ -47,6 +49,7 @@ pub struct Encoder {
     ranges: Ranges,
     namesakes: Namesakes,
     ledger: Ledger,
+    samples: Samples,
     options: Options,
     /// What the filters have had to choose from.
     seen: Seen,
@@ -59,11 +62,12 @@ impl Encoder {
         clock: HostClock,
         options: &Options,
         began_ns: u64,
-        symbolize: Option<Symbolize>,
+        stacks: Stacks,
     ) -> Self {
         Self {
-            ledger: Ledger::new(&mut packets, options, began_ns, symbolize),
-            out: Output::new(packets, options),
+            ledger: Ledger::new(&mut packets, options, began_ns),
+            samples: Samples::default(),
+            out: Output::new(packets, options, stacks),
             clock,
             threads: Threads::default(),
             commands: Commands::default(),
@@ -96,7 +100,7 @@ impl Encoder {
             return catch_unwind(AssertUnwindSafe(|| self.add_other(frame, ns))).ok()?;
         }
         let (call, _) = Call::split(frame.words)?;
-        self.seen.call(call.function as usize);
+        self.seen.call(call.function.into());
         self.threads.get(frame.ring)?.add_call(&mut self.out, call, self.clock.ns(call.start), ns)
     }
 
@@ -142,6 +146,10 @@ impl Encoder {
                     }
                 }
                 self.ledger.change(out, ns, changed);
+            }
+            Sample::KIND => {
+                let (sample, _) = Sample::split(frame.words)?;
+                self.samples.add(&mut out.packets, &mut out.stacks, sample);
             }
             Note::KIND => self.add_note(frame.ring, ns, Note::from_words(frame.words)?)?,
             _ => return None,
@@ -246,7 +254,9 @@ impl Encoder {
             Note::FailedAlloc { function, status, bytes } => {
                 self.ledger.failed_alloc(out, ns, function, status, bytes);
             }
-            Note::Stack(stack) => self.ledger.add_stack(out, ns, stack),
+            Note::Stack { stack, locations, new_locations } => {
+                out.stacks.define(stack, &locations, new_locations)?
+            }
             Note::CounterSetup(setup) => out.packets.lasting_fact(ns, &setup),
             Note::DispatchCounters { time, fact } => {
                 let end =
@@ -281,26 +291,33 @@ impl Encoder {
 
     /// The objects that the program holds now.
     pub fn live_objects(&mut self) -> LiveObjects {
-        self.ledger.live_objects()
+        self.ledger.live_objects(&mut self.out.stacks)
     }
 
     /// Brings the trace up to date.
     pub fn flush(&mut self) {
         self.commands.write_ended(&mut self.out);
         let now = self.clock.now_ns();
-        match &mut self.out.summaries {
+        let out = &mut self.out;
+        match &out.summaries {
             None => {
-                self.ledger.state(&mut self.out.packets, now, false);
-                self.out.packets.flush();
+                out.stacks.catch_up(&mut out.packets, now);
+                self.ledger.state(out, now, false);
+                out.packets.flush();
             }
-            Some(summaries) => {
-                if summaries.is_due(now) {
-                    summaries.write(&mut self.out.packets, now);
-                    self.ledger.state(&mut self.out.packets, now, true);
-                    self.out.packets.flush_snapshot();
-                }
+            Some(summaries) if summaries.is_due(now) => {
+                out.write_summaries(now);
+                self.ledger.state(out, now, true);
+                out.packets.flush_snapshot();
             }
+            Some(_) => {}
         }
+    }
+
+    /// Says that the last records are about to come.
+    pub fn process_ended(&mut self) {
+        self.out.stacks.process_ended();
+        self.out.stacks.catch_up(&mut self.out.packets, self.clock.now_ns());
     }
 
     /// Writes the calls and commands that have not ended, and says whether there were any.
@@ -327,18 +344,22 @@ impl Encoder {
         for message in self.options.unmatched_filters(&self.seen, self.commands.kernels.names()) {
             self.out.notice(now, message);
         }
-        let packets = &mut self.out.packets;
-        self.ledger.show_counts(packets);
-        match &mut self.out.summaries {
-            Some(summaries) => {
-                // A reader must meet each variant before the rows that name it.
-                packets.flush_lasting();
-                summaries.write(packets, now);
-            }
-            None => packets.flush(),
+        if self.options.host_samples && self.options.summary_only {
+            self.out.notice(
+                now,
+                "--summary-only keeps no timeline, so --host-samples takes no samples".into(),
+            );
         }
-        self.ledger.finish(packets, now, end.ending == Ending::Exit);
-        packets.lasting_fact(now, end);
+        self.ledger.show_counts(&mut self.out.packets);
+        if self.out.is_detailed() {
+            self.out.packets.flush();
+        } else {
+            // A reader must meet each variant before the rows that name it.
+            self.out.packets.flush_lasting();
+            self.out.write_summaries(now);
+        }
+        self.ledger.finish(&mut self.out, now, end.ending == Ending::Exit);
+        self.out.packets.lasting_fact(now, end);
         if self.out.is_detailed() {
             self.out.packets.flush()
         } else {
@@ -347,7 +368,10 @@ impl Encoder {
         Outcome {
             lost_records: self.lost_records,
             notices: self.out.notices,
-            objects: self.options.takes_stacks().then(|| self.ledger.live_objects()),
+            objects: self
+                .options
+                .finds_leaks()
+                .then(|| self.ledger.live_objects(&mut self.out.stacks)),
         }
     }
 }

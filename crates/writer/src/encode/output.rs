@@ -1,8 +1,9 @@
 //! Where the events of a process go: into the trace, or only into its statistics.
 
+use super::stacks::{Label, Stacks, Totals};
 use super::summary::Summaries;
 use crate::packets::{Definition, Packets};
-use clprof_format::schema::{Fact, Notice, ObjectType, Recording};
+use clprof_format::schema::{Category, Command, Fact, Notice, ObjectType, Recording};
 use clprof_options::Options;
 use clprof_spool::record::ObjectKey;
 use rustc_hash::FxHashMap;
@@ -16,6 +17,9 @@ pub struct Output {
     pub packets: Packets,
     /// With `--summary-only`.
     pub summaries: Option<Summaries>,
+    pub stacks: Stacks,
+    /// With `--summary-only` and `--stacks`.
+    pub stack_totals: Option<Totals>,
     /// Since when nothing is being recorded.
     pub paused_at: Option<u64>,
     /// The notices that are in the trace.
@@ -29,10 +33,12 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(packets: Packets, options: &Options) -> Self {
+    pub fn new(packets: Packets, options: &Options, stacks: Stacks) -> Self {
         Self {
             packets,
             summaries: options.summary_only.then(Summaries::default),
+            stacks,
+            stack_totals: (options.summary_only && options.takes_sites()).then(Totals::default),
             paused_at: None,
             notices: Vec::new(),
             facts: FxHashMap::default(),
@@ -45,6 +51,60 @@ impl Output {
     #[inline]
     pub fn is_detailed(&self) -> bool {
         self.summaries.is_none()
+    }
+
+    /// The `site` of a call or command that is written next. `stack` is 0 for none.
+    #[inline(always)]
+    pub fn site(&mut self, ns: u64, stack: u16, is_lasting: bool) -> Option<Rc<Label>> {
+        if stack == 0 || !(self.is_detailed() || is_lasting) {
+            return None;
+        }
+        self.refer_to_stacks(ns, is_lasting.then_some(stack.into()), true);
+        self.stacks.site(&mut self.packets, ns, stack.into())
+    }
+
+    /// Sees to it that stacks are in the trace for as long as the event that is written next.
+    #[inline]
+    pub fn refer_to_stacks(
+        &mut self,
+        ns: u64,
+        stacks: impl IntoIterator<Item = u64>,
+        is_lasting: bool,
+    ) {
+        for stack in stacks {
+            match is_lasting {
+                true => self.stacks.keep(&mut self.packets, ns, stack),
+                false => self.stacks.refer_to(&mut self.packets, ns, stack),
+            }
+        }
+    }
+
+    /// With `--summary-only`, counts a command. `ns` is its duration, if it was timed.
+    #[inline]
+    pub fn summarise(
+        &mut self,
+        category: Category,
+        command: &Command,
+        stack: u16,
+        ns: Option<u64>,
+    ) {
+        if let Some(summaries) = &mut self.summaries {
+            summaries.add_command(category, command, ns);
+        }
+        if let Some(totals) = &mut self.stack_totals {
+            totals.add_command(stack, command, ns);
+        }
+    }
+
+    /// With `--summary-only`, begins a snapshot with the statistics.
+    pub fn write_summaries(&mut self, now: u64) {
+        let Some(summaries) = &mut self.summaries else { return };
+        self.stacks.catch_up(&mut self.packets, now);
+        self.stacks.begin_snapshot();
+        summaries.write(&mut self.packets, now);
+        self.stack_totals
+            .as_ref()
+            .inspect(|totals| totals.write(&mut self.packets, &mut self.stacks, now));
     }
 
     /// Writes a fact that stays for good, and says whether a summary had room for it.

@@ -104,6 +104,7 @@ pub struct Outcome<'a> {
     pub batch: u64,
     pub error: Option<&'a str>,
     pub reason: Option<&'a str>,
+    pub site: Option<&'a str>,
 }
 
 impl InFlight {
@@ -153,6 +154,7 @@ impl InFlight {
             blocking: transfer.is_some_and(|transfer| transfer.is(Command::BLOCKING)),
             error: outcome.error,
             reason: outcome.reason,
+            site: outcome.site,
             buffer_positions: Ids::Given(&self.memory.positions),
             range_names: Names::Given(&range_names),
             dispatch: launch.map(|launch| launch.dispatch),

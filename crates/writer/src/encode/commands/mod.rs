@@ -211,10 +211,17 @@ impl Commands {
         done: u64,
     ) {
         let device = flight.queue.borrow().fact.device;
+        let label = out.site(flight.call.start, flight.command.stack, false);
+        let outcome = Outcome { site: label.as_ref().map(|label| &*label.text), ..outcome };
         flight.with_fields(&self.kernels, device, outcome, |command| {
             let category = command.r#type.category();
-            if let Some(summaries) = &mut out.summaries {
-                return summaries.add_command(category, command, Some(span.end - span.start));
+            if !out.is_detailed() {
+                return out.summarise(
+                    category,
+                    command,
+                    flight.command.stack,
+                    Some(span.end - span.start),
+                );
             }
             let queue = &mut *flight.queue.borrow_mut();
             let arriving: Vec<_> =
@@ -269,12 +276,15 @@ impl Commands {
         };
         flight.as_source.as_ref().map(|source| source.replace(FlowSource::Absent));
         let is_lasting = matches!(why, Timeless::Unfinished { lasting: true });
-        let outcome = Outcome { state, error: error.as_deref(), reason, ..Outcome::default() };
+        let label = out.site(flight.call.start, flight.command.stack, is_lasting);
+        let site = label.as_ref().map(|label| &*label.text);
+        let outcome =
+            Outcome { state, error: error.as_deref(), reason, site, ..Outcome::default() };
         let device = flight.queue.borrow().fact.device;
         flight.with_fields(&self.kernels, device, outcome, |command| {
-            if let Some(summaries) = out.summaries.as_mut().filter(|_| !is_lasting) {
+            if !out.is_detailed() && !is_lasting {
                 let row = if state == State::Untimed { when_timed } else { category };
-                return summaries.add_command(row, command, None);
+                return out.summarise(row, command, flight.command.stack, None);
             }
             let queue = &mut *flight.queue.borrow_mut();
             // Instants never overlap, whatever their order.

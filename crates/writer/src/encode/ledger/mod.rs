@@ -2,23 +2,20 @@
 
 mod leaks;
 mod memory;
-mod stacks;
 
-pub use stacks::Symbolize;
-
-use super::Output;
+use super::{Output, Stacks};
 use crate::LiveObjects;
 use crate::packets::{Lane, On, Packets, Track, TrackKind};
 use clprof_api::Function;
 use clprof_api::constants::error_name;
 use clprof_format::schema::{
-    Census, FailedAlloc, Leak, Misuse, ObjectCount, ObjectName, ObjectType, Stack,
+    Activity, Census, Fact, FailedAlloc, Leak, Misuse, ObjectCount, ObjectName, ObjectType, Owner,
 };
 use clprof_options::{Domain, Options};
 use clprof_spool::record::{Changed, Created, ObjectKey};
 use memory::Memory;
 use rustc_hash::FxHashMap;
-use stacks::Stacks;
+
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
@@ -62,7 +59,7 @@ pub struct Ledger {
     unwritten: BTreeSet<ObjectKey>,
     counts: [TypeCount; ObjectType::ALL.len()],
     memory: Memory,
-    stacks: Stacks,
+
     track: Rc<Track>,
     /// Whether the trace shows objects and memory over time: at all, and now.
     is_wanted: bool,
@@ -73,19 +70,14 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(
-        packets: &mut Packets,
-        options: &Options,
-        began_ns: u64,
-        symbolize: Option<Symbolize>,
-    ) -> Self {
+    pub fn new(packets: &mut Packets, options: &Options, began_ns: u64) -> Self {
         Self {
             entries: FxHashMap::default(),
             names: FxHashMap::default(),
             unwritten: BTreeSet::new(),
             counts: Default::default(),
             memory: Memory::new(packets, began_ns),
-            stacks: Stacks::new(symbolize),
+
             track: packets.top_track("Live objects", None),
             is_wanted: options.records(Domain::Memory) && !options.summary_only,
             is_recording: true,
@@ -109,7 +101,11 @@ impl Ledger {
                 parent.made.flags & (Created::ON_HOST | Created::SHARED | Created::HOST_POINTER);
         }
         self.memory.add(ns, &entry);
+        if let Some(totals) = out.stack_totals.as_mut().filter(|_| entry.owned_bytes() > 0) {
+            totals.add(made.stack, Activity::Allocation, "", None, made.bytes);
+        }
         if written {
+            out.refer_to_stacks(ns, entry.stack(), false);
             self.memory.write_alloc(&mut out.packets, ns, &entry, false);
         } else if self.is_wanted && made.key.kind().is_memory() {
             self.unwritten.insert(made.key);
@@ -176,6 +172,7 @@ impl Ledger {
             for key in std::mem::take(&mut self.unwritten) {
                 let Some(entry) = self.entries.get_mut(&key) else { continue };
                 entry.written = true;
+                out.refer_to_stacks(ns, entry.stack(), false);
                 self.memory.write_alloc(&mut out.packets, ns, entry, true);
                 out.packets.flush_if_full();
             }
@@ -192,13 +189,8 @@ impl Ledger {
         }
     }
 
-    pub fn add_stack(&mut self, out: &mut Output, ns: u64, stack: Stack) {
-        out.packets.lasting_fact(ns, &stack);
-        self.stacks.add(stack);
-    }
-
     pub fn misuse(&mut self, out: &mut Output, ns: u64, misuse: &Misuse) {
-        write_incident(out, ns, &mut self.misuses, misuse);
+        write_incident(out, ns, &mut self.misuses, misuse, misuse.stack);
     }
 
     pub fn failed_alloc(
@@ -211,12 +203,8 @@ impl Ledger {
     ) {
         let (call, error) = (function.name().to_owned(), error_name(status));
         let (live_bytes, owners) = (self.memory.live_bytes(), self.memory.owners());
-        write_incident(
-            out,
-            ns,
-            &mut self.failures,
-            &FailedAlloc { call, error, bytes, live_bytes, owners },
-        );
+        let fact = FailedAlloc { call, error, bytes, live_bytes, owners };
+        write_incident(out, ns, &mut self.failures, &fact, stacks_of(&fact.owners));
     }
 
     fn census(&mut self) -> Census {
@@ -233,10 +221,12 @@ impl Ledger {
     }
 
     /// Writes the present state if it has changed, or if `always`.
-    pub fn state(&mut self, packets: &mut Packets, ns: u64, always: bool) {
+    pub fn state(&mut self, out: &mut Output, ns: u64, always: bool) {
         if always || self.is_recording && std::mem::take(&mut self.changed) {
-            self.show_counts(packets);
-            packets.fact(ns, &self.census());
+            self.show_counts(&mut out.packets);
+            let census = self.census();
+            out.refer_to_stacks(ns, stacks_of(&census.peak_owners), false);
+            out.packets.fact(ns, &census);
         }
     }
 
@@ -246,36 +236,41 @@ impl Ledger {
     }
 
     /// Only a process that `exited` has had its chance to release everything.
-    pub fn finish(&mut self, packets: &mut Packets, ns: u64, exited: bool) {
-        self.stacks.resolve_all().for_each(|stack| packets.lasting_fact(ns, stack));
-        packets.lasting_fact(ns, &self.census());
-        if exited {
-            leaks::group(&self.entries, &self.names)
-                .iter()
-                .for_each(|leak| packets.lasting_fact(ns, leak));
+    pub fn finish(&mut self, out: &mut Output, ns: u64, exited: bool) {
+        let census = self.census();
+        out.refer_to_stacks(ns, stacks_of(&census.peak_owners), true);
+        out.packets.lasting_fact(ns, &census);
+        for leak in if exited { leaks::group(&self.entries, &self.names) } else { Vec::new() } {
+            out.refer_to_stacks(ns, leak.stack, true);
+            out.packets.lasting_fact(ns, &leak);
         }
     }
 
-    pub fn live_objects(&mut self) -> LiveObjects {
+    pub fn live_objects(&mut self, stacks: &mut Stacks) -> LiveObjects {
         let groups = leaks::group(&self.entries, &self.names);
-        let frames = |group: &Leak| {
-            group.stack.map(|id| self.stacks.frames(id).to_vec()).unwrap_or_default()
-        };
+        let frames = |group: &Leak| group.stack.map(|id| stacks.frames(id)).unwrap_or_default();
         let stacks = groups.iter().take(LiveObjects::STACKS).map(frames).collect();
         LiveObjects { census: self.census(), groups, stacks }
     }
+}
+
+fn stacks_of(owners: &[Owner]) -> impl Iterator<Item = u64> {
+    owners.iter().filter_map(|owner| owner.stack)
 }
 
 fn write_incident(
     out: &mut Output,
     ns: u64,
     so_far: &mut u32,
-    fact: &impl clprof_format::schema::Fact,
+    fact: &impl Fact,
+    stacks: impl IntoIterator<Item = u64>,
 ) {
     *so_far = so_far.saturating_add(1);
     if *so_far <= MOST_LASTING {
+        out.refer_to_stacks(ns, stacks, true);
         out.packets.lasting_fact(ns, fact);
     } else if out.is_detailed() {
+        out.refer_to_stacks(ns, stacks, false);
         out.packets.fact(ns, fact);
     }
 }

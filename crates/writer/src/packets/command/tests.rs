@@ -71,6 +71,7 @@ fn command(id: u64, choices: &[u8; CHOICES]) -> Command<'static> {
         blocking: pick![false, true],
         error: name!(),
         reason: name!(),
+        site: name!(),
         buffer_positions: list!(),
         range_names: Names::Given(pick![&[][..], &["a"], &["a", "b"], &["ab"]]),
         dispatch: number!(),

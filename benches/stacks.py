@@ -1,0 +1,123 @@
+#!/usr/bin/env python3
+"""Measures what --stacks and --host-samples add, and compares that with their targets.
+
+    stacks.py BUILD_FOLDER
+
+BUILD_FOLDER holds `stacks` and the layer, and the loader must find the mock driver; `make bench`
+prepares both. Each figure is the median over interleaved runs with the bare layer, with and without
+the flag. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import ctypes
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+PYTHON_FRAMES = 20
+
+
+@dataclass
+class Cost:
+    round_ns: float
+    cpu_s: float
+    peak_mib: float
+    trace_bytes: int
+
+
+def measure(build: Path, words: list[str], flag: str | None) -> Cost:
+    layer = {"OPENCL_LAYERS": str(build / "libcl_profiler_layer.so"), "CLPROF_QUIET": "1"}
+    variables = {**os.environ, **layer, **({f"CLPROF_{flag}": "1"} if flag else {})}
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
+        child = subprocess.Popen(
+            words, cwd=folder, env=variables, stdout=output, stderr=subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        if status:
+            raise SystemExit(f"{' '.join(words)} failed")
+        output.seek(0)
+        written = sum(file.stat().st_size for file in Path(folder).iterdir())
+        cpu_s = usage.ru_utime + usage.ru_stime
+        return Cost(float(output.read()), cpu_s, usage.ru_maxrss / 1024, written)
+
+
+def python_loop(mode: str, rounds: int) -> None:
+    """As stacks.c, through ctypes. A marker stands in for a launch, as it needs no kernel."""
+    pointer, size = ctypes.c_void_p, ctypes.c_size_t
+    cl = ctypes.CDLL("libOpenCL.so.1")
+    cl.clCreateContext.restype = cl.clCreateCommandQueue.restype = pointer
+    platform, device = pointer(), pointer()
+    cl.clGetPlatformIDs(1, ctypes.byref(platform), None)
+    cl.clGetDeviceIDs(platform, size(0xFFFFFFFF), 1, ctypes.byref(device), None)
+    context = pointer(cl.clCreateContext(None, 1, ctypes.byref(device), None, None, None))
+    queue = pointer(cl.clCreateCommandQueue(context, device, size(0), None))
+
+    def nested(depth: int) -> None:
+        if depth > 0:
+            return nested(depth - 1)
+        for index in range(rounds):
+            if mode == "host":
+                sum(range(100_000))
+            cl.clEnqueueMarkerWithWaitList(queue, 0, None, None)
+            if mode == "host" or index % 1000 == 999:
+                cl.clFinish(queue)
+
+    start = time.perf_counter_ns()
+    # The module, `main`, this function and the innermost `nested` are four of the frames.
+    nested(PYTHON_FRAMES - 4)
+    print((time.perf_counter_ns() - start) / rounds)
+
+
+def main() -> int:
+    if sys.argv[1:2] == ["--loop"]:
+        python_loop(sys.argv[2], int(sys.argv[3]))
+        return 0
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--rounds", type=int, default=7)
+    args = parser.parse_args()
+    build = args.build.resolve()
+    native = [str(build / "stacks")]
+    python = [sys.executable, str(Path(__file__).resolve()), "--loop"]
+    missed = []
+
+    def pairs(words: list[str], flag: str) -> list[tuple[Cost, Cost]]:
+        return [
+            (measure(build, words, None), measure(build, words, flag)) for _ in range(args.rounds)
+        ]
+
+    def show(what: str, values: list[float], unit: str, target: float) -> None:
+        median = statistics.median(values)
+        spread = f"({min(values):.2f} to {max(values):.2f})"
+        print(f"{what:46}{median:8.2f} {unit:6}{spread:20}target {target:g}", flush=True)
+        # A trace also holds its few stacks, which are a fraction of a byte for each launch.
+        if round(median, 1) > target:
+            missed.append(what)
+
+    launches = 300_000
+    for frames, program, most_us in [("native", native, 1.5), ("Python", python, 3.0)]:
+        runs = pairs([*program, "launches", str(launches)], "STACKS")
+        added_us = [(on.round_ns - off.round_ns) / 1000 for off, on in runs]
+        show(f"A stack of 20 {frames} frames", added_us, "µs", most_us)
+        if program is native:
+            added = [(on.trace_bytes - off.trace_bytes) / launches for off, on in runs]
+            show("A launch in the trace", added, "bytes", 8)
+    for name, program in [("native", native), ("Python", python)]:
+        runs = pairs([*program, "host", "500"], "HOST_SAMPLES")
+        show(f"Host samples, {name}", [100 * (on.cpu_s / off.cpu_s - 1) for off, on in runs], "% CPU", 2)
+    few, many = (measure(build, [*native, "distinct", str(n)], "STACKS") for n in (10**5, 10**6))
+    print(f"Memory with 100,000 and 1,000,000 distinct stacks: {few.peak_mib:.0f} and {many.peak_mib:.0f} MiB")
+    if many.peak_mib > 1.5 * few.peak_mib:
+        missed.append("bounded memory")
+    if missed:
+        print("Missed:", "; ".join(missed))
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
