@@ -33,7 +33,8 @@
 #endif
 #endif
 
-/* `cached` points at itself until the look-up. Threads that race there all store the same value. */
+/* Looks a function up once. Until then `cached` holds its own address, because null means that the
+ * layer is absent. Threads that race on the first call all store the same value. */
 #define CLPROF_CALL_(result, name, parameters, use)                                                \
     static void *cached = &cached;                                                                 \
     void *address = __atomic_load_n(&cached, __ATOMIC_ACQUIRE);                                    \
@@ -83,7 +84,7 @@ static inline void clprofPause(void) {
     CLPROF_CALL_(void, clprofPause, (void), function());
 }
 
-/* Records again, also after --paused. */
+/* Resumes recording after clprofPause, or starts it in a run with --paused. */
 static inline void clprofResume(void) {
     CLPROF_CALL_(void, clprofResume, (void), function());
 }

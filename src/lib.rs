@@ -34,12 +34,14 @@ pub unsafe extern "C" fn clGetLayerInfo(
         CL_LAYER_NAME => concat!("clprof ", env!("CARGO_PKG_VERSION"), "\0").as_bytes(),
         _ => return CL_INVALID_VALUE,
     };
-    // SAFETY: the caller vouches for the pointers.
+    // SAFETY: the caller guarantees that `value` is null or has room for `size` bytes, and that
+    // `size_out` is null or writable.
     unsafe { driver::raw::answer(answer, size, value, size_out) }
 }
 
-/// Takes the next layer's dispatch table and gives ours. It calls no driver and creates no file or
-/// thread, because the loader is not ready yet, and because `cllayerinfo` calls it too.
+/// Receives the next layer's dispatch table and returns this layer's. It calls no driver and
+/// creates no file or thread, because the loader is not ready yet, and because `cllayerinfo` calls
+/// it too.
 ///
 /// # Safety
 /// `target` must have `entries` slots, and the other pointers must be null or valid.
@@ -53,20 +55,23 @@ pub unsafe extern "C" fn clInitLayer(
     if target.is_null() || entries_out.is_null() || table_out.is_null() {
         return CL_INVALID_VALUE;
     }
-    // Our variables name files to write, which must not happen with another user's rights.
+    // The layer stays off in a setuid program, because its environment variables name files to
+    // write, which must not happen with another user's rights.
     if clprof_os::process::is_privileged() {
         return CL_INVALID_OPERATION;
     }
     clprof_os::sanitizers::find();
     state::Session::set_features(features::all);
-    // SAFETY: the caller vouches for the table.
+    // SAFETY: the caller guarantees that `target` has `entries` slots.
     let target = unsafe { driver::raw::list(target.cast(), entries) };
-    // SAFETY: as above.
+    // SAFETY: `target` is a loader's dispatch table, so each slot is null or the function of that
+    // slot.
     let Some(table) = state::guard(|| unsafe { intercept::table::install(target) }) else {
         return CL_INVALID_OPERATION;
     };
     state::lifecycle::loader_arrived();
-    // SAFETY: the caller vouches for the pointers, which are not null.
+    // SAFETY: both pointers were checked not to be null, so the caller guarantees that they are
+    // writable.
     unsafe { (*entries_out, *table_out) = (table.len() as cl_uint, table.as_ptr().cast()) };
     CL_SUCCESS
 }
@@ -83,7 +88,7 @@ pub unsafe extern "C" fn clInitLayerWithProperties(
     table_out: *mut *const cl_icd_dispatch,
     _properties: *const cl_layer_properties,
 ) -> cl_int {
-    // SAFETY: the caller's promises are the same.
+    // SAFETY: `clInitLayer` has the same preconditions as this function.
     unsafe { clInitLayer(entries, target, entries_out, table_out) }
 }
 

@@ -1,4 +1,5 @@
-//! Builds the libraries that `clprof` carries, since `cargo install` copies only executables.
+//! Builds the libraries that are embedded in `clprof`, because `cargo install` copies only
+//! executables.
 //!
 //! Stable Cargo cannot depend on a shared library, so this runs Cargo again, in a folder of its own.
 
@@ -17,11 +18,12 @@ fn main() {
     }
 }
 
-/// Builds a library and leaves its path in the variable `EMBEDDED_name`.
+/// Builds a library, and puts its path in the compile-time variable `EMBEDDED_{name}`.
 fn embed(name: &str, package: &str, library: &str, profile: &str, flags: &[&str]) {
     let workspace = Path::new(&variable("CARGO_MANIFEST_DIR")).join("../..");
     let (out, target) = (PathBuf::from(variable("OUT_DIR")), variable("TARGET"));
-    // OUT_DIR changes with the features and the source's place. Beside `build`, the work is reused.
+    // OUT_DIR changes with the features and with the path of the source. Building in a folder
+    // beside Cargo's `build` folder lets those builds share their work.
     let builds = out.ancestors().take(4).find(|folder| folder.ends_with("build"));
     let folder = builds.map_or(out.join("nested"), |builds| builds.with_file_name("nested"));
     let mut cargo = Command::new(variable("CARGO"));

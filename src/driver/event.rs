@@ -16,13 +16,15 @@ impl Event {
     /// # Safety
     /// `event` must be an event, and nobody else may release this reference to it.
     pub unsafe fn own(event: cl_event) -> Self {
-        // SAFETY: the reference keeps the event alive, and `handle` lends it for no longer.
+        // SAFETY: the caller passes a reference that keeps the event alive until `release`, and
+        // `handle` lends the event only while `self` exists.
         Self(unsafe { Handle::new(event) })
     }
 
     /// Takes a new reference to an event.
     pub fn retain(event: Handle<kind::Event>) -> Option<Self> {
-        // SAFETY: the event is alive, and the new reference is ours.
+        // SAFETY: a `Handle` is alive, and the reference that `clRetainEvent` adds belongs to the
+        // result alone.
         unsafe {
             let status = call!(clRetainEvent as clRetainEvent_t, event.raw());
             (status == CL_SUCCESS).then(|| Self::own(event.raw()))
@@ -42,16 +44,18 @@ impl Event {
 
     /// Blocks until the command has ended, and says whether it succeeded.
     pub fn wait(&self) -> bool {
-        /// The type lets an unwind through, because the thread may be cancelled while it waits.
+        /// The function is `C-unwind`, because `pthread_cancel` may unwind the thread while it
+        /// waits.
         type Wait = Option<unsafe extern "C-unwind" fn(cl_uint, *const cl_event) -> cl_int>;
-        // SAFETY: we have a reference.
+        // SAFETY: `self` holds a reference, so `clWaitForEvents` is given a list of one live event.
         unsafe { call!(clWaitForEvents as Wait, 1, &self.0.raw()) == CL_SUCCESS }
     }
 
     /// Asks the driver to call `callback` when the command ends.
     pub fn on_completion(&self, callback: extern "C" fn(cl_event, cl_int, *mut c_void)) {
         let (event, data) = (self.0.raw(), std::ptr::null_mut());
-        // SAFETY: we have a reference, and the callback is a safe function that stays loaded.
+        // SAFETY: `self` holds a reference to the event, and `callback` is a safe function in a
+        // library that is never unloaded.
         unsafe {
             call!(
                 clSetEventCallback as clSetEventCallback_t,
@@ -65,7 +69,8 @@ impl Event {
 
     #[inline]
     pub fn release(self) {
-        // SAFETY: we have a reference, and taking `self` ends its use.
+        // SAFETY: `self` holds a reference, and is consumed here, so that reference is released
+        // only once.
         unsafe { call!(clReleaseEvent as clReleaseEvent_t, self.0.raw()) };
     }
 }

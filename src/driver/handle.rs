@@ -47,13 +47,13 @@ pub struct Handle<'a, K>(*mut c_void, PhantomData<(&'a (), K)>);
 
 // SAFETY: OpenCL's objects may be queried, retained and released from any thread.
 unsafe impl<K> Send for Handle<'_, K> {}
-// SAFETY: as above.
+// SAFETY: OpenCL's objects may be queried from several threads at once.
 unsafe impl<K> Sync for Handle<'_, K> {}
 
 impl<'a, K: kind::Kind> Handle<'a, K> {
     /// # Safety
-    /// `handle` must be an object of type `K` that stays alive for `'a`. An argument that the driver
-    /// has accepted does so until the call returns to the program.
+    /// `handle` must be an object of type `K` that stays alive for `'a`. An argument that the
+    /// driver has accepted stays alive until the call returns to the program.
     #[inline]
     pub unsafe fn new(handle: *mut c_void) -> Self {
         Self(handle, PhantomData)
@@ -96,7 +96,8 @@ macro_rules! relations {
     ($($kind:ident.$method:ident: $name:ident gives $related:ident;)*) => {$(
         impl<'a> Handle<'a, kind::$kind> {
             pub fn $method(self) -> Option<Handle<'a, kind::$related>> {
-                // SAFETY: OpenCL defines the query so, and an object keeps alive what it was made from.
+                // SAFETY: OpenCL defines each of these queries to return a handle of the related
+                // type, and an object keeps alive the object that it was made from.
                 unsafe { self.related($name) }.pop()
             }
         }
@@ -164,7 +165,8 @@ impl Info<'_> {
     #[inline]
     pub fn get<T: Plain>(self, name: cl_uint) -> Result<T, cl_int> {
         let mut value = T::default();
-        // SAFETY: the size is that of `value`.
+        // SAFETY: `value` has room for the `size_of::<T>()` bytes that the driver may write, and
+        // any bytes are a valid `T`.
         let status = unsafe { self.ask(name, size_of::<T>(), (&raw mut value).cast(), null_mut()) };
         succeeded(status).map(|()| value)
     }
@@ -172,7 +174,7 @@ impl Info<'_> {
     /// A list, or the error code.
     pub fn list<T: Plain>(self, name: cl_uint) -> Result<Vec<T>, cl_int> {
         let mut size = 0;
-        // SAFETY: this only asks for the size.
+        // SAFETY: with a null `value` the driver writes only `size`.
         succeeded(unsafe { self.ask(name, 0, null_mut(), &mut size) })?;
         let mut list = vec![T::default(); size.div_ceil(size_of::<T>())];
         if size > 0 {
@@ -273,7 +275,7 @@ impl Handle<'_, kind::Queue> {
 
     /// Sends the queue's commands to its device, and says whether that worked.
     pub fn flush(self) -> bool {
-        // SAFETY: the queue is alive.
+        // SAFETY: a `Handle` is alive, and `clFlush` takes no other argument.
         unsafe { call!(clFlush as clFlush_t, self.0) == CL_SUCCESS }
     }
 }
@@ -296,7 +298,7 @@ impl<'a> Handle<'a, kind::Program> {
     }
 
     pub fn devices(self) -> Vec<Handle<'a, kind::Device>> {
-        // SAFETY: OpenCL defines the query so, and a program keeps its devices alive.
+        // SAFETY: `CL_PROGRAM_DEVICES` returns devices, and a program keeps its devices alive.
         unsafe { self.related(CL_PROGRAM_DEVICES) }
     }
 
@@ -307,7 +309,8 @@ impl<'a> Handle<'a, kind::Program> {
         let mut binaries: Vec<_> = sizes.into_iter().map(|size| vec![0u8; size]).collect();
         let mut places: Vec<_> = binaries.iter_mut().map(Vec::as_mut_ptr).collect();
         let (size, places) = (size_of_val(&places[..]), places.as_mut_ptr().cast());
-        // SAFETY: each place has room for the size that the driver has just told.
+        // SAFETY: each pointer in `places` has room for the size that `CL_PROGRAM_BINARY_SIZES` has
+        // just given.
         let status = unsafe { self.info().ask(CL_PROGRAM_BINARIES, size, places, null_mut()) };
         binaries.into_iter().nth(index).filter(|_| status == CL_SUCCESS)
     }

@@ -16,7 +16,7 @@ pub type Pointer = *const c_void;
 
 static TABLE: [[AtomicPtr<c_void>; Function::COUNT]; ROWS] =
     [const { [const { AtomicPtr::new(std::ptr::null_mut()) }; Function::COUNT] }; ROWS];
-/// The row that the layer's own calls use. `ROWS` means that no loader is there to take them.
+/// The row that the layer's own calls use, or `ROWS` while no loader may be called.
 static OWN_ROW: AtomicUsize = AtomicUsize::new(ROWS);
 
 /// The function in this row, or null.

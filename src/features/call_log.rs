@@ -19,7 +19,8 @@ const CLONE_KERNEL: Function = Function::of_row("clCloneKernel");
 #[derive(Default)]
 pub struct CallLog(Arc<Mutex<Vec<Root>>>);
 
-/// A platform or root device. No call makes those, so they are numbered as the driver accepts them.
+/// A platform or root device. No call creates those, so they are numbered in the order in which the
+/// driver first accepts them as arguments.
 #[derive(PartialEq)]
 struct Root {
     kind: &'static str,
@@ -38,7 +39,8 @@ impl Observer for CallLog {
     }
 
     fn call_begins(&self, call: &Call, arguments: CallArguments) -> Option<Box<dyn CallFollower>> {
-        // A kernel's arguments are followed while nothing is recorded too, for the launches to come.
+        // A kernel's arguments are tracked even while nothing is recorded, because later launches
+        // need them.
         let changes_kernel = call.function == CLONE_KERNEL || arguments.get("arg_value").is_some();
         if !call.is_recorded() && !changes_kernel {
             return None;
@@ -142,7 +144,8 @@ impl Describer<'_> {
             Role::Bool => if word == 0 { "CL_FALSE" } else { "CL_TRUE" }.to_owned(),
             _ if word == 0 => address(word),
             Role::ErrorOut => format!("[{}]", error_name(status)),
-            // SAFETY: the driver has read what the pointer points to.
+            // SAFETY: `is_readable` means that the driver has read what the pointer points to, so
+            // it is valid for its role.
             _ if is_readable => unsafe { self.pointee(role, word as usize) },
             _ => address(word),
         }
@@ -162,7 +165,8 @@ impl Describer<'_> {
             let size = format!("{}x{}x{}", it.image_width, it.image_height, it.image_depth);
             [constant_name(it.image_type.into()), size]
         };
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller guarantees that `pointer` points to what `role` says, and each arm
+        // reads only that.
         unsafe {
             match role {
                 Role::Text => format!("{:?}", String::from_utf8_lossy(raw::text(at(pointer)))),
@@ -199,7 +203,7 @@ impl Describer<'_> {
     }
 }
 
-/// Whether a call that failed in this way has read its string.
+/// Whether the driver must have read a call's string argument in order to fail with this status.
 fn was_read(status: i32) -> bool {
     use opencl_sys::*;
     [CL_INVALID_KERNEL_NAME, CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BUILD_OPTIONS].contains(&status)
@@ -214,7 +218,8 @@ fn property([name, value]: [u64; 2]) -> String {
 /// A kernel's argument that is passed by value. The driver need not know its type, so a number is shown
 /// both as an integer and as a float if it is a plausible one.
 fn kernel_value(call: &Call, bytes: &[u8]) -> String {
-    // Bits are compared, because comparing a NaN raises an exception that the program may trap.
+    // The bits are compared as integers, because comparing a NaN raises a floating-point exception
+    // that the program may trap.
     if let Ok(bytes) = bytes.try_into() {
         let (whole, magnitude) = (i32::from_ne_bytes(bytes), u32::from_ne_bytes(bytes) << 1 >> 1);
         return match (1e-20_f32.to_bits()..1e20_f32.to_bits()).contains(&magnitude) {

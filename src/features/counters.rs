@@ -1,5 +1,5 @@
-//! `--counters`: tells `clprof_counters` of every kernel and transfer, and puts what it finds in the
-//! trace. Commands that are not recorded disturb the counts too, so they also get an event.
+//! `--counters`: reports every kernel and transfer to `clprof_counters`, and writes the results to
+//! the trace. Commands that are not recorded also disturb the counts, so they get an event too.
 
 use crate::driver::{Handle, kind};
 use crate::state::observer::{CommandFollower, Enqueued, Enqueuing};
@@ -27,18 +27,19 @@ pub struct Counters {
     unset_user_events: Mutex<FxHashSet<u64>>,
 }
 
-/// What one sampler watches. Sub-devices of a processor share it.
+/// The hardware that one sampler watches. The sub-devices of a processor share one.
 struct Hardware {
     target: Target,
     session: Session,
-    /// The worker waits here until the first counted launch gives it a thread.
+    /// Holds the worker until the first counted launch starts a thread for it.
     worker: Mutex<Option<Worker>>,
 }
 
-/// A command that the counters have been told of, and must be told the driver's answer to.
-struct Ticket {
+/// A command that has been reported to the counters, which must also learn its id once its enqueue
+/// call returns.
+struct Follower {
     hardware: &'static Hardware,
-    ticket: clprof_counters::Ticket,
+    submission: clprof_counters::Submission,
     /// Set if the command is a launch that is counted.
     dispatch: Option<DispatchCounters>,
 }
@@ -56,18 +57,18 @@ impl Observer for Counters {
         let enqueued = clprof_counters::Enqueued { queue: queue.id(), in_order, is_kernel };
         let is_timed = command.is_recorded && command.timing.weight.is_some();
         let Some(launch) = command.launch.filter(|_| is_timed) else {
-            let ticket = hardware.session.enqueued(enqueued)?;
-            // A transfer may block, which makes its thread a waiting one.
+            let submission = hardware.session.enqueued(enqueued)?;
+            // A transfer may block, and a CPU runtime may then run kernels on this thread.
             hardware.session.waiting(!is_kernel);
             command.needs_event = true;
-            return Some(Box::new(Ticket { hardware, ticket, dispatch: None }));
+            return Some(Box::new(Follower { hardware, submission, dispatch: None }));
         };
         hardware.start(call);
         let (name, range) = (&launch.identity.name.name, launch.range);
         let by_shape = call.session.options.multiplex == Multiplex::Launch;
         let group = FxBuildHasher.hash_one((name, by_shape.then_some((range.global, range.local))));
         let drain = || self.drain(call, &hardware.session, command.queue_handle);
-        let ticket = hardware.session.launched(enqueued, group, drain)?;
+        let submission = hardware.session.launched(enqueued, group, drain)?;
         let local_memory = command.queue_handle.device().and_then(|device| {
             launch.handle.work_group_info(device).get(CL_KERNEL_LOCAL_MEM_SIZE).ok()
         });
@@ -79,7 +80,7 @@ impl Observer for Counters {
             ..DispatchCounters::default()
         };
         command.needs_event = true;
-        Some(Box::new(Ticket { hardware, ticket, dispatch: Some(dispatch) }))
+        Some(Box::new(Follower { hardware, submission, dispatch: Some(dispatch) }))
     }
 
     fn command_ended(&self, done: &Done, _: Option<u32>) {
@@ -98,7 +99,7 @@ impl Observer for Counters {
         let _ = if is_set { unset.remove(&id) } else { unset.insert(id) };
     }
 
-    /// Writes the last values.
+    /// Writes the last values and stops the samplers.
     fn driver_is_leaving(&self) {
         let all = lock(&self.all).clone();
         for hardware in all {
@@ -145,8 +146,9 @@ impl Counters {
         }))
     }
 
-    /// Gives the counted dispatches in flight time to end. It does not wait while the program has a
-    /// user event to set, because they may depend on it and the program may set it after this launch.
+    /// Waits a bounded time for the pending counted dispatches to end. It does not wait while a
+    /// user event is unset, because they may depend on that event, which the program may set only
+    /// after this launch.
     fn drain(&self, call: &Call, session: &Session, queue: Handle<kind::Queue>) {
         let since = Instant::now();
         call.start_clock();
@@ -176,19 +178,22 @@ impl Hardware {
     }
 }
 
-impl CommandFollower for Ticket {
+impl CommandFollower for Follower {
     fn enqueued(self: Box<Self>, _: &Call, command: Option<&mut Enqueued>) {
         let id = command.and_then(|command| command.id);
         self.hardware.session.waiting(false);
-        self.hardware.session.answered(self.ticket, id, id.and(self.dispatch));
+        self.hardware.session.returned(self.submission, id, id.and(self.dispatch));
     }
 }
 
 fn write(device: u64, output: Output) {
     let note = match output {
         Output::Setup(setup) => Note::CounterSetup(setup),
-        Output::Dispatch(time, fact) => Note::DispatchCounters { time, fact },
-        Output::Tracks(time, values) => Note::CounterValues { device, time, values },
+        Output::Dispatch { time, fact } => Note::DispatchCounters { time, fact },
+        Output::Tracks { time, values } => {
+            let values = values.into_iter().map(|it| (it.name, it.value, it.is_rate)).collect();
+            Note::CounterValues { device, time, values }
+        }
         Output::Notice(message) => Note::Notice(message),
     };
     Thread::current().inspect(|thread| _ = thread.note(&note));

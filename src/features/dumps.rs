@@ -55,8 +55,9 @@ impl Observer for Dumps {
     }
 }
 
-/// Every process numbers its programs from 0, so only one may write to the folder itself, and the
-/// others get subfolders. That one is the first of a `clprof run`, or else the first that is still alive.
+/// The folder that this process dumps into. Every process numbers its programs from 0, so only one
+/// may write to the folder that was asked for, and the others get subfolders. That one is the first
+/// process of a `clprof run`, or else the first that is still alive.
 fn own_folder(asked: &Path) -> PathBuf {
     let is_taken = |claim: io::Result<()>| {
         claim.is_err_and(|error| {

@@ -16,7 +16,7 @@ use std::ffi::CString;
 use std::sync::Mutex;
 use std::time::SystemTime;
 
-/// Past this many programs, all are forgotten.
+/// When the cache holds this many programs it is cleared, to bound memory.
 const MOST_PROGRAMS: usize = 256;
 
 /// What each kernel uses, for each program that has been assembled.

@@ -1,6 +1,6 @@
 //! `--sample`: which launches get an event.
 //!
-//! The choice is by chance, because a fixed stride keeps meeting the same launch of a loop, such as
+//! The choice is random, because a fixed stride could always hit the same launch in a loop, such as
 //! the slow first one after a wait.
 
 use crate::state::observer::{CommandFollower, Enqueuing, Launch, Timing};
@@ -26,8 +26,8 @@ const WAYS: usize = 4;
 
 pub struct Sampling {
     sample: Sample,
-    /// The recent shapes of all variants. A shape that loses its place starts afresh, which times more
-    /// launches than needed and biases nothing.
+    /// A set-associative cache of the recent shapes of all variants. A shape that is evicted starts
+    /// again from zero, which times more launches than needed but does not bias the estimate.
     shapes: Box<[Shape]>,
 }
 
@@ -96,7 +96,8 @@ impl Shape {
             _ if launches < FIRST_FEW => 1,
             (Sample::OneIn(n), _) => n,
             (Sample::Auto, 0) => 1,
-            // A shape that has been rare so far is thinned less, so that its estimate rests on enough.
+            // A shape with few launches so far is timed more often, so that its estimate has enough
+            // samples.
             (Sample::Auto, ns) => {
                 (EVENT_COST_NS * BUDGET / ns).min(launches / FIRST_FEW).clamp(1, RAREST) as u32
             }

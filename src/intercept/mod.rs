@@ -100,7 +100,8 @@ macro_rules! wrappers {
             /// The wrapper of the function in row `ROW` of [`next`]. It lets through an exception
             /// that a callback throws.
             unsafe extern "C-unwind" fn entry<const ROW: usize>($($parameter: $type),*) -> $result {
-                // SAFETY: the caller keeps the function's contract.
+                // SAFETY: the program passes arguments as OpenCL requires, and the row holds the
+                // next layer's function of this type.
                 unsafe { Self::trace($($parameter,)* next::get(ROW, Self::FUNCTION)) }
             }
 
@@ -109,7 +110,8 @@ macro_rules! wrappers {
             #[inline(never)]
             unsafe fn trace($($parameter: $type,)* next: *const c_void) -> $result {
                 type Next = unsafe extern "C-unwind" fn($($type),*) -> $result;
-                // SAFETY: the caller vouches for both. Hooks replace arguments only by equally valid ones.
+                // SAFETY: the caller guarantees that `next` is this function and that the arguments
+                // are the program's. Hooks replace arguments only with equally valid ones.
                 unsafe {
                     wrapper::intercept(
                         Thread::current(),

@@ -70,7 +70,8 @@ pub unsafe fn install(target: &[Pointer]) -> &'static [Pointer] {
     let row =
         (0..LOADERS).find(|&row| slots().all(|(function, to)| next::get(row, function) == to));
     let row = row.unwrap_or_else(|| LOADERS_SEEN.fetch_add(1, Relaxed) % LOADERS);
-    // SAFETY: the caller vouches for the table.
+    // SAFETY: the caller guarantees that each entry of `target` is null or the function of its
+    // slot.
     unsafe { next::set_dispatch_table(row, target) };
     // The background thread calls the loader at any time, and most loaders give no notice of unloading.
     clprof_os::process::pin_library(next::get(row, clGetEventInfo::FUNCTION).addr());
@@ -85,7 +86,7 @@ pub unsafe fn install(target: &[Pointer]) -> &'static [Pointer] {
 /// `implementation` must have the signature of `function`.
 pub unsafe fn wrap(function: Function, implementation: Pointer) -> Option<Pointer> {
     let first = if function.index() < Function::SLOTS { LOADERS } else { 0 };
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees that `implementation` has the signature of `function`.
     let row = (first..ROWS).find(|&row| unsafe { next::try_set(row, function, implementation) })?;
     Some(wrapper(row, function))
 }

@@ -1,8 +1,9 @@
 //! Functions that the API table lacks, such as a vendor's private ones.
 //!
-//! One that makes, frees or enqueues something would leave the layer with a false picture of the
-//! program. So if its name suggests that, the program gets a wrapper that works for any signature. The
-//! call itself is not recorded, but the layer allows for its effect, and the trace names the function.
+//! If such a function creates, frees or enqueues something, the layer's state no longer matches the
+//! program's. So if its name suggests that, the program gets a wrapper that works for any
+//! signature. The call itself is not recorded, but the layer accounts for its effect, and the trace
+//! names the function.
 
 use super::hooks::enqueue::Enqueue;
 use crate::driver::next::Pointer;

@@ -20,7 +20,7 @@ const MOST_ARGUMENTS: u32 = 1 << 14;
 /// it is still alive if `Objects::live` finds the same key under the handle.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Argument {
-    /// A scalar, vector or struct. A null `cl_mem`, or one whose making was not seen, is also given so.
+    /// A scalar, vector or struct. A null `cl_mem`, or one whose creation was not seen, is also given so.
     Value(Vec<u8>),
     /// The program passed no value, which asks for local memory, or else stands for a null buffer.
     Local { bytes: usize },

@@ -1,8 +1,9 @@
-//! Makes sure that the end of every command is recorded.
+//! The collector makes sure that the end of every command is recorded. To read a command means to
+//! get its timestamps from its event, record them and release the event.
 //!
-//! The program's threads do most of it, right after they have waited. A background thread polls the
-//! queues that they leave alone. It never waits for an event or calls `clFlush`, but on some drivers
-//! its status queries flush the queue.
+//! The program's threads read most commands, right after they have waited for them. A background
+//! thread polls the queues that the program does not wait for, in rounds. It never waits for an
+//! event or calls `clFlush`, but on some drivers its status queries flush the queue.
 
 use super::pool::Pool;
 use super::{Dependency, Finished, Object, Queue, Session, Thread, guard, lifecycle, lock};
@@ -22,29 +23,32 @@ use std::time::{Duration, Instant};
 const LONGEST_WAIT_AT_EXIT: Duration = Duration::from_millis(300);
 /// How long a call of the program waits for a background thread that makes no progress.
 const LONGEST_WAIT_IN_CALL: Duration = Duration::from_millis(20);
-/// How many events may wait in `Collector::spent`.
-const MOST_SPENT: usize = 16;
+/// How many events may wait in `Collector::unreleased`.
+const MOST_UNRELEASED: usize = 16;
 
 pub struct Collector {
     pool: Pool<Queue>,
     /// Every queue that has unread commands, and some that recently had.
     listed: Mutex<Vec<&'static Queue>>,
-    /// Events that were read at the end of a `clFinish`. The next one releases them while the device
-    /// works, when that costs the program nothing.
-    spent: ArrayQueue<Event>,
+    /// Events that were read at the end of a `clFinish` and still have to be released. The next
+    /// `clFinish` releases them while the device works, when that costs the program nothing.
+    unreleased: ArrayQueue<Event>,
     /// The number of the program's waits, counted up to 2.
     waits: AtomicU8,
     has_queue: AtomicBool,
     has_device_queue: AtomicBool,
     wake_up: Bell,
-    /// The number of thorough rounds that other threads have asked for, and of those that are done.
+    /// How many thorough rounds other threads have asked for, and how many are done. A thorough
+    /// round polls every unread command of every queue.
     rounds_asked: AtomicU64,
     rounds_done: AtomicU64,
-    /// It grows with each status query of the background thread, which shows that it is not blocked.
+    /// Counts the background thread's status queries, so that other threads can see that it is not
+    /// blocked.
     progress: AtomicU64,
     is_stopped: AtomicBool,
     is_in_driver: AtomicBool,
-    /// Set once an unwind has ended a call. The driver may then hold its locks for good.
+    /// Set once an exception or a cancellation has unwound a call. The driver may then never
+    /// release its locks.
     saw_unwind: AtomicBool,
 }
 
@@ -53,7 +57,7 @@ impl Default for Collector {
         Self {
             pool: Pool::default(),
             listed: Mutex::default(),
-            spent: ArrayQueue::new(MOST_SPENT),
+            unreleased: ArrayQueue::new(MOST_UNRELEASED),
             waits: AtomicU8::new(0),
             has_queue: AtomicBool::new(false),
             has_device_queue: AtomicBool::new(false),
@@ -117,7 +121,8 @@ impl Collector {
         listed.clone()
     }
 
-    /// From now on, kernels may enqueue other kernels on the device.
+    /// Notes that the program has created a device-side queue, so kernels may now enqueue other
+    /// kernels.
     pub fn note_device_queue(&self) {
         self.has_device_queue.store(true, Relaxed);
     }
@@ -140,7 +145,7 @@ impl Collector {
     /// As [`read`](Self::read), but leaves some events for the next `clFinish` to release.
     #[inline]
     pub fn read_after_finish(&self, thread: &Thread, queue: &Queue, below: u64, seen: u64) {
-        let keep = |event| self.spent.push(event).unwrap_or_else(Event::release);
+        let keep = |event| self.unreleased.push(event).unwrap_or_else(Event::release);
         self.follow_up(thread, queue.read(thread, Finished::below(below), seen, keep), seen);
     }
 
@@ -149,7 +154,8 @@ impl Collector {
         while let Some(Dependency { queue, commands }) = dependencies.pop() {
             dependencies.append(&mut queue.read(thread, commands, seen, Event::release));
         }
-        // By the first waits, a driver has registered all the exit handlers that ours must precede.
+        // By the time of the first two waits a driver has registered all its exit handlers. The
+        // layer's is registered again now, so that it runs before them.
         if self.waits.load(Relaxed) < 2 {
             self.waits.fetch_add(1, Relaxed);
             lifecycle::read_events_early_at_exit();
@@ -157,8 +163,8 @@ impl Collector {
     }
 
     #[inline]
-    pub fn release_spent(&self) {
-        while let Some(event) = self.spent.pop() {
+    pub fn release_deferred(&self) {
+        while let Some(event) = self.unreleased.pop() {
             event.release();
         }
     }
@@ -167,7 +173,7 @@ impl Collector {
     pub fn release_known(&self, thread: &Thread, queue: &Queue) {
         if !self.is_stopped.load(Relaxed) {
             self.read(thread, queue, queue.called_back(), thread.now());
-            self.release_spent();
+            self.release_deferred();
         }
     }
 
@@ -177,7 +183,7 @@ impl Collector {
     #[cold]
     pub fn catch_up(&self) {
         if !self.is_stopped.load(Relaxed) {
-            self.release_spent();
+            self.release_deferred();
             if !self.busy_queues().is_empty() {
                 self.wait_for_round(LONGEST_WAIT_IN_CALL);
             }
@@ -192,8 +198,8 @@ impl Collector {
     }
 
     /// Asks for a thorough round, and says whether it was done before the background thread had made
-    /// no progress for `patience`.
-    fn wait_for_round(&self, patience: Duration) -> bool {
+    /// no progress for `timeout`.
+    fn wait_for_round(&self, timeout: Duration) -> bool {
         let _uncancellable = Uncancellable::begin();
         let round = self.rounds_asked.fetch_add(1, SeqCst) + 1;
         self.wake();
@@ -201,7 +207,7 @@ impl Collector {
         while self.rounds_done.load(SeqCst) < round {
             if std::mem::replace(&mut progress, self.progress.load(Relaxed)) != progress {
                 since = Instant::now();
-            } else if since.elapsed() > patience {
+            } else if since.elapsed() > timeout {
                 return false;
             }
             std::thread::sleep(Duration::from_micros(50));
@@ -209,12 +215,13 @@ impl Collector {
         true
     }
 
-    /// Has every queue read a last time, and keeps the background thread out of the driver after that.
+    /// Reads every queue a last time, and keeps the background thread out of the driver after that.
     pub(super) fn stop(&self) {
         if self.is_stopped.load(SeqCst) {
             return;
         }
-        // A call that will never return may hold the driver's locks or ours.
+        // If exit was called from inside an OpenCL call, or a call was unwound, that call may still
+        // hold the driver's locks or the layer's.
         let may_deadlock = Thread::is_in_call() || self.saw_unwind.load(Relaxed);
         let is_read = !may_deadlock && self.busy_queues().is_empty()
             || self.wait_for_round(LONGEST_WAIT_AT_EXIT);
@@ -226,11 +233,12 @@ impl Collector {
         if may_deadlock || self.is_in_driver.load(SeqCst) {
             return;
         }
-        // The background thread may be missing, or wait for a lock of the dynamic linker's.
+        // The queues are read here if the background thread did not respond. It may not exist, or
+        // may be waiting for a lock of the dynamic linker that this thread holds.
         if !is_read && let Some(thread) = Thread::current() {
             self.busy_queues().iter().for_each(|queue| queue.poll(thread, true, || true));
         }
-        self.release_spent();
+        self.release_deferred();
     }
 
     pub(super) fn resume(&self) {
@@ -268,7 +276,7 @@ impl Collector {
             until_change = session.window.follow_schedule(options);
             let asked = self.rounds_asked.load(SeqCst);
             guard(|| {
-                session.send_news();
+                session.send_pending();
                 self.round(was_woken, asked > self.rounds_done.load(Relaxed));
                 if was_woken && options.completion == Completion::Callback {
                     session.spool.control().wake();
@@ -286,13 +294,13 @@ impl Collector {
         // A queue that the program keeps reading stays listed, which spares its launches the lock.
         let mut due = lock(&self.listed).clone();
         let listed = due.len();
-        due.retain(|queue| queue.is_neglected() || was_woken || is_thorough);
+        due.retain(|queue| queue.is_left_unread() || was_woken || is_thorough);
         let is_program_idle = due.len() == listed;
         if due.iter().any(|queue| queue.is_empty()) && !was_woken {
             self.busy_queues();
         }
         due.retain(|queue| !queue.is_empty());
-        if due.is_empty() && (!is_program_idle || self.spent.is_empty()) {
+        if due.is_empty() && (!is_program_idle || self.unreleased.is_empty()) {
             return;
         }
         let Some(thread) = Thread::current() else { return };
@@ -304,7 +312,7 @@ impl Collector {
             };
             due.iter().for_each(|queue| queue.poll(thread, is_thorough, may_go_on));
             if may_go_on() {
-                self.release_spent();
+                self.release_deferred();
             }
         });
         self.is_in_driver.store(false, SeqCst);

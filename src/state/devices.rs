@@ -15,7 +15,8 @@ enum Identity {
     Root {
         handle: usize,
     },
-    /// A driver reuses the handles of sub-devices, so they go by the key of their object.
+    /// A sub-device is identified by its object's key, because a driver reuses the handles of
+    /// sub-devices.
     SubDevice(ObjectKey),
 }
 

@@ -19,9 +19,9 @@ const NO_ID: u64 = u64::MAX;
 pub struct KernelName {
     pub index: u64,
     pub name: String,
-    /// Whether the kernel filters let it through.
+    /// Whether the kernel filters accept this name.
     pub is_wanted: bool,
-    /// The number of its launches so far.
+    /// How many launches there have been of kernels with this name.
     pub dispatches: AtomicU64,
 }
 
@@ -29,7 +29,7 @@ pub struct KernelName {
 #[derive(Clone, Copy)]
 pub struct Identity {
     pub name: &'static KernelName,
-    /// The id of the kernel's program, unless the kernel's making was not seen.
+    /// The id of the kernel's program, unless the kernel's creation was not seen.
     pub program: Option<u64>,
     /// The id of the kernel's variant: its name with its program's content and build options.
     pub variant: u64,
@@ -207,13 +207,14 @@ impl Kernels {
         kernel.described_for.store(NO_ID, Relaxed);
     }
 
-    /// Ends the variants of a program that is freed or built anew.
+    /// Forgets the variants of a program that is freed or built again.
     pub fn forget_variants(&self, program: u64) {
         lock(&self.variants).remove(&Some(program));
     }
 
-    /// Says whether a variant has had no recorded launch on this device before. Its first on any device
-    /// puts it in the trace. That waits so long because libraries make many kernels that never run.
+    /// Returns whether this is the variant's first recorded launch on `device`. The first launch on
+    /// any device also writes the variant to the trace. It is not written earlier, because
+    /// libraries create many kernels that never run.
     fn note_first_launch(
         &self,
         thread: &Thread,

@@ -1,9 +1,9 @@
 //! Signals, forks and the two steps of an exit.
 //!
-//! Events must be read before a driver's exit handlers take it down, but the trace must stay open
-//! until the program's own have released their objects. So one handler runs as early as can be
-//! arranged, and one as late. Both are safe under a loader that forbids `atexit` to layers, because
-//! this library is never unloaded.
+//! Events must be read before a driver's exit handlers shut it down, but the trace must stay open
+//! until the program's own exit handlers have released their objects. So one handler runs as early
+//! as can be arranged, and one as late. The layer specification forbids `atexit` because a loader
+//! may unload a layer, but this library is never unloaded.
 
 use super::session::CURRENT;
 use super::{Session, Thread, guard};
@@ -46,8 +46,9 @@ pub(super) fn begin(session: &'static Session) {
     }
 }
 
-/// Registers an exit handler that reads the last events. Exit handlers run in reverse order, and
-/// drivers register theirs as they start up, so this is called again when they have got further.
+/// Registers an exit handler that reads the last events. Exit handlers run in reverse order of
+/// registration, and drivers keep registering theirs as they start up. This is therefore called
+/// several times, so that the latest copy runs before them.
 pub fn read_events_early_at_exit() {
     extern "C" fn early(_: *mut c_void) {
         guard(|| {
@@ -86,7 +87,7 @@ static FINALISE: extern "C" fn() = {
 extern "C" fn last_of_all(_: *mut c_void) {
     let Some(session) = Session::existing() else { return };
     guard(|| {
-        session.send_news();
+        session.send_pending();
         session.unsent.give_up(session.spool.control());
         session.spool.control().announce_exit();
         session.writer.as_ref().inspect(|writer| writer.finish());

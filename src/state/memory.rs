@@ -20,7 +20,7 @@ pub struct Location {
 /// What a command's memory argument refers to.
 #[derive(Clone, Copy)]
 pub struct Operand {
-    /// The object, unless it is ordinary host memory or its making was not seen.
+    /// The object, unless it is ordinary host memory or its creation was not seen.
     pub location: Option<Location>,
     /// Whether the memory lives on the host. SVM and shared USM count as the device's.
     pub is_on_host: bool,
@@ -52,7 +52,7 @@ impl MemObject {
         self.set_layout(ImageLayout::default());
     }
 
-    /// The size, or 0 if the object's making was not seen.
+    /// The size, or 0 if the object's creation was not seen.
     pub fn bytes(&self) -> u64 {
         self.bytes.load(Relaxed)
     }

@@ -71,13 +71,13 @@ impl Objects {
         self.table.find(handle).filter(|object| object.counts().is_alive())
     }
 
-    /// The state of the queue with this handle, if its making was seen.
+    /// The state of the queue with this handle, if its creation was seen.
     #[inline]
     pub fn queue(&self, handle: usize) -> Option<&'static Queue> {
         self.get(handle, ObjectType::Queue)?.queue.get()
     }
 
-    /// The state of the kernel with this handle, if its making was seen.
+    /// The state of the kernel with this handle, if its creation was seen.
     #[inline]
     pub fn kernel(&self, handle: usize) -> Option<&'static Kernel> {
         self.live(handle)?.kernel.get()
@@ -117,7 +117,7 @@ impl Objects {
         object
     }
 
-    /// The object of a handle that is known to be valid, even if its making was not seen. Such an
+    /// The object of a handle that is known to be valid, even if its creation was not seen. Such an
     /// object is in no count of the trace.
     #[cold]
     pub fn adopt(&self, thread: &Thread, handle: usize, kind: ObjectType) -> &'static Object {
@@ -130,7 +130,8 @@ impl Objects {
         })
     }
 
-    /// The driver has given out this handle again, so the object that had it is gone.
+    /// Removes the object that had this handle, because the driver has just given the handle to a
+    /// new one.
     #[inline]
     fn evict(&self, thread: &Thread, handle: usize) {
         if let Some(old) = self.table.find(handle)
@@ -140,7 +141,8 @@ impl Objects {
         }
     }
 
-    /// The program has got this handle from a query, so it may use or retain it.
+    /// Notes that a query has returned this handle to the program. The program may then use or
+    /// retain the object without holding a reference; such an object is called lent.
     pub fn lend(&self, thread: &Thread, handle: usize, kind: ObjectType) {
         match self.get(handle, kind) {
             Some(object) => object.mark(Object::LENT),
@@ -149,7 +151,8 @@ impl Objects {
         }
     }
 
-    /// From now on, a handle that the layer does not know to be alive is no misuse.
+    /// Stops reporting misuse, because the program uses a function that may create or retain
+    /// objects without the layer seeing it.
     pub fn expect_foreign(&self) {
         self.expects_foreign.store(true, Relaxed);
     }
@@ -251,7 +254,8 @@ impl Objects {
             handle: handle as u64,
             stack: call.stack().map(u64::from),
         }));
-        // The driver may well crash next, so the misuse must be in the file before the call goes on.
+        // The driver may crash on the bad handle, so the misuse must be in the file before the call
+        // goes on.
         if self.misuses.fetch_add(1, Relaxed) < MOST_FLUSHED_MISUSES {
             call.start_clock();
             call.session.spool.control().flush_now();

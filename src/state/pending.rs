@@ -61,14 +61,16 @@ pub struct Pending {
 }
 
 impl Pending {
-    /// The end of a command that is known to have succeeded by the time `seen`, if it has timestamps.
+    /// Reads the timestamps of a command that is known to have succeeded by the time `seen`.
+    /// Returns `None` if the driver gives none.
     #[inline]
     pub(super) fn read_success(&self, thread: &Thread, seen: u64) -> Option<Done> {
         let stamps = self.stamps(thread).ok()?;
         Some(Done { id: self.id, seen, stamps, ..Done::default() })
     }
 
-    /// The end of a command whose execution status is `status`, unless it is still to end.
+    /// Reads the end of a command whose execution status is `status`. Returns `None` if it has not
+    /// ended.
     pub(super) fn read_with_status(&self, thread: &Thread, status: cl_int) -> Option<Done> {
         if status > CL_COMPLETE {
             return None;
@@ -118,8 +120,9 @@ impl Pending {
     }
 }
 
-/// Whether the layer has a reference to an event of the program, which
-/// `CL_EVENT_REFERENCE_COUNT` must not show. It holds the command's id while it has, and else 0.
+/// Tracks the layer's own reference to one of the program's events, so that
+/// `CL_EVENT_REFERENCE_COUNT` can leave it out. The value is the command's id while the layer has
+/// the reference, and 0 otherwise.
 #[derive(Default)]
 pub struct LayerReference(AtomicU64);
 

@@ -30,7 +30,7 @@ pub enum Content {
     Binaries(Vec<Bytes>),
     /// The names of built-in kernels.
     BuiltIn(Bytes),
-    /// The inputs of a link, with `None` for one whose making was not seen.
+    /// The inputs of a link, with `None` for one whose creation was not seen.
     Linked(Vec<Option<Arc<Program>>>),
 }
 
@@ -55,7 +55,7 @@ pub struct Build {
 #[derive(Clone)]
 pub struct Header {
     pub name: Vec<u8>,
-    /// `None` if its making was not seen.
+    /// `None` if its creation was not seen.
     pub program: Option<Arc<Program>>,
 }
 

@@ -49,8 +49,8 @@ pub struct Queue {
     /// Set once the driver has accepted a command only without our event. Later commands on this
     /// queue go untimed.
     refuses_events: AtomicBool,
-    /// Set once a command has had a wait list. A wait can then succeed although a command has failed,
-    /// so each command's status is asked for.
+    /// Set once a command on this queue has had a wait list. A wait can then succeed although a
+    /// command has failed, so each command's status must be queried.
     has_wait_lists: AtomicBool,
     /// The property list that the program gave, if the layer changed it.
     pub given_properties: Mutex<Option<Vec<u64>>>,
@@ -58,7 +58,8 @@ pub struct Queue {
     pub(super) is_listed: AtomicBool,
     /// How many rounds of the background thread have passed since the program last read the queue.
     rounds_unread: AtomicU8,
-    /// Callbacks have told that every command with a smaller id than this has ended.
+    /// Every command with a smaller id than this is known, from the program's event callbacks, to
+    /// have ended.
     called_back_below: AtomicU64,
     /// The id of the command whose status a poll is asking for at this moment, or 0.
     polled: AtomicU64,
@@ -160,20 +161,20 @@ impl Queue {
         self.unread.load(SeqCst) == 0
     }
 
-    /// What follows from the success of a command.
+    /// The commands that are known to have ended once this one has succeeded.
     #[inline]
     pub fn finished_with(&self, Position { id, follows_below }: Position) -> Finished {
         Finished { below: if self.is_out_of_order() { 0 } else { follows_below }, also: id }
     }
 
-    /// Remembers that a callback has told of this command's success. The callback itself reads nothing,
-    /// because a driver may hold its locks during it.
+    /// Notes that an event callback has reported this command's success. Nothing is read during the
+    /// callback, because a driver may hold its locks then.
     pub fn note_called_back(&self, command: Position) {
         let Finished { below, also } = self.finished_with(command);
         self.called_back_below.fetch_max(below + u64::from(also == below), Relaxed);
     }
 
-    /// The commands whose end callbacks have told of.
+    /// The commands that are known from event callbacks to have ended.
     pub(super) fn called_back(&self) -> Finished {
         Finished::below(self.called_back_below.load(Relaxed))
     }
@@ -192,10 +193,10 @@ impl Queue {
         }
     }
 
-    /// Counts a round of the background thread, and says whether the program has left the queue unread
-    /// since the one before. Until then the background thread keeps out, because a second thread in the
-    /// driver slows the one that launches.
-    pub(super) fn is_neglected(&self) -> bool {
+    /// Counts a round of the background thread, and returns whether the program has not read the
+    /// queue since the previous round. The background thread leaves other queues alone, because a
+    /// second thread in the driver slows down the one that launches.
+    pub(super) fn is_left_unread(&self) -> bool {
         let rounds = self.rounds_unread.load(Relaxed);
         self.rounds_unread.store(rounds.saturating_add(1), Relaxed);
         rounds > 0

@@ -99,8 +99,8 @@ impl Session {
         Some(session)
     }
 
-    /// It is a function of its own to keep the stack small: the first call may come from a thread that
-    /// has little.
+    /// Allocates the session. This is a separate function to keep the stack small, because the
+    /// first call may come from a thread with little of it.
     #[inline(never)]
     pub(super) fn new(options: Options, spool: Producer) -> &'static mut Self {
         let observers = FEATURES.get().map_or(Vec::new(), |features| features(&options));
@@ -164,8 +164,9 @@ impl Session {
         }
     }
 
-    /// Sends what the writer has yet to hear: a pause or resumption, and records that found no room.
-    pub(super) fn send_news(&self) {
+    /// Sends the records that are still owed to the writer: a pause or resumption, and records that
+    /// found no room in a ring.
+    pub(super) fn send_pending(&self) {
         if (self.window.has_unannounced_change() || self.unsent.has_records())
             && let Some(thread) = Thread::current()
         {

@@ -68,7 +68,7 @@ pub struct Object {
 }
 
 impl Object {
-    /// The object's making was not seen, so its references are not counted.
+    /// The object's creation was not seen, so its references are not counted.
     pub const FOREIGN: u8 = 1;
     /// The program got the handle from a query or a callback, and may use it while the object lives.
     pub const LENT: u8 = 2;

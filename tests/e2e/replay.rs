@@ -205,7 +205,7 @@ fn a_worker_ends_with_its_clprof() {
 fn oclgrind_finds_a_bad_access() {
     let icd = Path::new("/usr/lib/oclgrind/liboclgrind-rt-icd.so");
     if !icd.exists() {
-        skip("Oclgrind is not installed");
+        missing("Oclgrind");
     }
     let capture = capture(Driver::Mock, "overrun", "out[i] = in[i + 1];", ["16", "16"]);
     let replay =

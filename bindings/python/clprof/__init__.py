@@ -77,7 +77,7 @@ def pause() -> None:
 
 
 def resume() -> None:
-    """Record again, also after --paused."""
+    """Resume recording after `pause`, or start it in a run with --paused."""
     _function("clprofResume")()
 
 
@@ -99,7 +99,7 @@ class Range:
             with self:
                 return function(*args, **kwargs)
 
-        # Coroutines take turns on one thread, so their ranges do not nest.
+        # Coroutines interleave on one thread, so they need ranges that may overlap.
         @functools.wraps(function)
         async def coroutine(*args: Any, **kwargs: Any) -> Any:
             started = range_start(self.name)

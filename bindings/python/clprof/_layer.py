@@ -35,7 +35,7 @@ def function(name: str) -> Callable[..., Any]:
 
 @functools.cache
 def _look_up() -> Callable[[bytes], int | None] | None:
-    # A look-up starts the drivers, which a program without layers should do in its own time.
+    # A look-up makes the loader start its drivers. Without a layer, that is left to the program.
     installed = os.environ.get("OPENCL_LAYER_PATH") or "/etc/OpenCL/layers"
     if not os.environ.get("OPENCL_LAYERS") and not glob.glob(glob.escape(installed) + "/*.lay"):
         return None
@@ -48,7 +48,7 @@ def _look_up() -> Callable[[bytes], int | None] | None:
 
 
 def _loader() -> str:
-    """PyOpenCL's wheel has a renamed loader of its own, which may know other drivers."""
+    """The loader to ask. PyOpenCL's wheel bundles its own, which may find other drivers."""
     if not _loaded():
         with contextlib.suppress(ImportError):
             importlib.import_module("pyopencl")

@@ -38,8 +38,8 @@ static LAYER: LazyLock<Option<Layer>> = LazyLock::new(|| None);
 /// Puts an instant on this thread's track.
 pub fn mark(name: &str) {
     if let Some(layer) = &*LAYER {
-        // SAFETY: the name is terminated.
-        unsafe { (layer.mark)(terminated(name).as_ptr()) }
+        // SAFETY: `clprofMark` takes a C string, and copies it before it returns.
+        unsafe { (layer.mark)(c_string(name).as_ptr()) }
     }
 }
 
@@ -47,8 +47,8 @@ pub fn mark(name: &str) {
 /// crosses threads or an `await`, use [`start_range`].
 pub fn range(name: &str) -> Range {
     if let Some(layer) = &*LAYER {
-        // SAFETY: the name is terminated.
-        unsafe { (layer.push)(terminated(name).as_ptr()) }
+        // SAFETY: `clprofRangePush` takes a C string, and copies it before it returns.
+        unsafe { (layer.push)(c_string(name).as_ptr()) }
     }
     Range(PhantomData)
 }
@@ -68,10 +68,9 @@ impl Drop for Range {
 
 /// Opens a range that may overlap others, until the result is dropped on any thread.
 pub fn start_range(name: &str) -> StartedRange {
-    // SAFETY: the name is terminated.
-    StartedRange(
-        LAYER.as_ref().map_or(0, |layer| unsafe { (layer.start)(terminated(name).as_ptr()) }),
-    )
+    // SAFETY: `clprofRangeStart` takes a C string, and copies it before it returns.
+    let start = |layer: &Layer| unsafe { (layer.start)(c_string(name).as_ptr()) };
+    StartedRange(LAYER.as_ref().map_or(0, start))
 }
 
 /// An open range from [`start_range`].
@@ -91,8 +90,9 @@ impl Drop for StartedRange {
 #[allow(clippy::not_unsafe_ptr_arg_deref)]
 pub fn name_object(handle: *mut c_void, name: &str) {
     if let Some(layer) = &*LAYER {
-        // SAFETY: the name is terminated, and the layer never follows a handle.
-        unsafe { (layer.name)(handle, terminated(name).as_ptr()) }
+        // SAFETY: `clprofNameObject` copies the C string, and only looks the handle up without
+        // dereferencing it.
+        unsafe { (layer.name)(handle, c_string(name).as_ptr()) }
     }
 }
 
@@ -103,14 +103,14 @@ pub fn pause() {
     }
 }
 
-/// Records again, also after `--paused`.
+/// Resumes recording after [`pause`], or starts it in a run with `--paused`.
 pub fn resume() {
     if let Some(layer) = &*LAYER {
         (layer.resume)()
     }
 }
 
-/// A name ends at its first zero byte, as it would in C.
-fn terminated(name: &str) -> CString {
+/// Converts a name to a C string, cutting it at its first zero byte as C would.
+fn c_string(name: &str) -> CString {
     CString::new(name.split('\0').next().unwrap_or_default()).unwrap_or_default()
 }

@@ -7,12 +7,13 @@ use std::{env, fs};
 
 #[allow(clippy::missing_transmute_annotations)]
 pub fn find_layer() -> Option<Layer> {
-    // A look-up starts the drivers, which a program without layers should do in its own time.
+    // A look-up makes the loader start its drivers. Without a layer, that is left to the program.
     if !layers_are_wanted() {
         return None;
     }
     let path = loaded_loader().unwrap_or_else(|| c"libOpenCL.so.1".into());
-    // SAFETY: each name has the type that it is given here, and the loader is never closed.
+    // SAFETY: `path` is a C string, each function is given the type that OpenCL or `clprof.h`
+    // declares for it, and the loader is never closed.
     unsafe {
         let loader = libc::dlopen(path.as_ptr(), libc::RTLD_NOW).as_mut()?;
         let look_up = libc::dlsym(loader, c"clGetExtensionFunctionAddress".as_ptr());
@@ -40,14 +41,15 @@ fn layers_are_wanted() -> bool {
 
 fn loaded_loader() -> Option<CString> {
     unsafe extern "C" fn visit(it: *mut libc::dl_phdr_info, _: usize, found: *mut c_void) -> c_int {
-        // SAFETY: the dynamic linker gives a terminated name, and `found` is the variable below.
+        // SAFETY: the dynamic linker sets `dlpi_name` to a C string, and `found` points to the
+        // `Option<CString>` that was passed to `dl_iterate_phdr`.
         let (path, found) = unsafe { (CStr::from_ptr((*it).dlpi_name), &mut *found.cast()) };
         let file = path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
         *found = file.starts_with(b"libOpenCL").then(|| CString::from(path));
         Option::is_some(found).into()
     }
     let mut found: Option<CString> = None;
-    // SAFETY: `visit` gets the type that it expects.
+    // SAFETY: `visit` casts its data back to the type of `found`, which outlives the call.
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
     found
 }

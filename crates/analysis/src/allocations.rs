@@ -1,4 +1,4 @@
-//! Allocations, thinned out to what the HTML report draws.
+//! Summarises allocations into what the HTML report draws, in bounded memory.
 
 use crate::processes::Process;
 use crate::{Analysis, Context, Report, grow};
@@ -11,7 +11,7 @@ use std::io;
 const MOST_STEPS: usize = 1024;
 const MOST_PLACED: usize = 1000;
 
-/// Sizes and lifetimes are told apart in this many steps to each doubling.
+/// Sizes and lifetimes are grouped on a logarithmic scale with this many steps for each doubling.
 const STEPS_PER_DOUBLING: f64 = 2.0;
 
 #[derive(Debug, Default)]
@@ -20,7 +20,7 @@ pub struct Allocations {
     pub steps: Vec<Step>,
     /// The allocations of all processes, in groups of similar size and lifetime.
     pub groups: Vec<Group>,
-    /// That process's largest allocations with an address.
+    /// The largest allocations of that process that have an address.
     pub placed: Vec<Placed>,
     /// How many allocations with an address that process had.
     pub addressed: u64,
@@ -71,11 +71,11 @@ struct Live {
     since_ns: u64,
     bytes: u64,
     address: Option<u64>,
-    /// Whether its bytes are in the total.
+    /// Whether the allocation's bytes count towards the live total.
     counted: bool,
 }
 
-/// The allocations of one process. Its times are the trace's.
+/// The allocations of one process, with times by the trace's clock.
 #[derive(Clone, Default)]
 struct History {
     live_bytes: u64,

@@ -1,4 +1,4 @@
-//! What a reader must know before trusting the figures.
+//! The warnings and notes that a reader must see before trusting the report's figures.
 
 use super::processes::Process;
 use super::{Report, sum};
@@ -19,9 +19,9 @@ const FILTERS: [&str; 6] =
 
 #[derive(Debug, Default, Serialize)]
 pub struct Caveats {
-    /// Things that went wrong.
+    /// Faults in the recording or in the files.
     pub warnings: Vec<String>,
-    /// Things that were chosen, and hints.
+    /// What the user's options left out, and hints.
     pub notes: Vec<String>,
 }
 
@@ -90,7 +90,8 @@ fn ending(process: &Process) -> Option<String> {
     Some(format!("the run was cut: {how}"))
 }
 
-/// A trace holds Linux's numbers, on whatever system it is read.
+/// The name of a signal. A trace holds Linux's signal numbers even if it is read on another system,
+/// so this does not ask the system.
 fn signal_name(signal: i32) -> String {
     const NAMES: [&str; 25] = [
         "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
@@ -101,7 +102,8 @@ fn signal_name(signal: i32) -> String {
     name.map_or_else(|| format!("signal {signal}"), |(_, name)| format!("SIG{name}"))
 }
 
-/// A trace without an end cannot name the commands in flight, but its calls tell how many.
+/// The warning about commands that are missing. A trace without an end does not name its pending
+/// commands, but their number follows from the enqueue calls.
 fn missing(processes: &[Process]) -> Option<String> {
     let open = processes.iter().filter(|p| p.ending.is_none() && p.trimmed_ns.is_none());
     let missing = sum(open.map(|process| process.missing_commands.max(0).unsigned_abs()));

@@ -1,4 +1,4 @@
-//! Hardware counters for each kernel, and what they say limits it.
+//! Sums up the hardware counters of each kernel, and infers what limits its speed.
 
 use crate::processes::Process;
 use clprof_format::schema::{CounterSetup, DispatchCounters};
@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 /// A kernel that reaches this share of a peak is taken to be limited by it.
 pub const LIMITING_SHARE: f64 = 0.6;
 
-/// Counted dispatches whose mean duration differs from that of all by more than this factor are no fair
-/// sample of them.
+/// The counted dispatches are not representative if their mean duration differs from that of all
+/// the kernel's launches by more than this factor.
 const FAIR_SAMPLE: f64 = 1.25;
 
 /// The ways to count a quantity, best first. Each is the sum of some counters.
@@ -25,10 +25,10 @@ const INSTRUCTIONS: &[&[&str]] = &[
     &["instructions"],
 ];
 
-/// What a kernel's counters say.
+/// The counters of one kernel, and the rates that are derived from them.
 #[derive(Debug, Default, Serialize)]
 pub struct Counters {
-    /// Each counter's mean over the exact dispatches, or if it has none over the others.
+    /// Each counter's mean over the exact dispatches, or over the inexact ones if none is exact.
     pub counters: BTreeMap<String, f64>,
     /// The counters that have no exact dispatch.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -52,7 +52,7 @@ pub struct Counters {
     pub limited_by: Option<Limit>,
 }
 
-/// The dispatches that a counter's mean is of.
+/// The dispatches that a counter's mean was taken over.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Sample {
     pub dispatches: u64,
@@ -70,7 +70,8 @@ pub enum Unit {
 }
 
 impl Unit {
-    /// The unit follows from how `perf` and NVIDIA name their counters. None is a count of events.
+    /// The unit of a counter, judging by how `perf` and NVIDIA name their counters. It is `None`
+    /// for a plain count of events.
     fn of(counter: &str) -> Option<Self> {
         let has = |words: &[&str]| words.iter().any(|word| counter.contains(word));
         if has(&[".pct"]) {
@@ -155,7 +156,8 @@ impl Counter<'_> {
         self.best().iter().map(|(sum, _)| field(sum)).sum()
     }
 
-    /// With groups taken in turn, each counter has dispatches of its own to be divided by.
+    /// The counter's rate. Groups of counters rotate among the dispatches, so each counter is
+    /// divided by the duration of its own dispatches.
     fn rate(&self, peak: Peak) -> Option<Rate> {
         let (value, seconds) = (self.total(|sum| sum.value), self.total(|sum| sum.seconds));
         let possible: Option<f64> =

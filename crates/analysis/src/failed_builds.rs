@@ -7,7 +7,8 @@ use clprof_format::schema::{Argument, ProgramId};
 use serde::Serialize;
 use std::io;
 
-/// A tuner may try thousands of programs that do not build. The first few tell why.
+/// How many failed builds are kept. A tuner may try thousands of programs that do not build, and
+/// the first few are enough to show why.
 const MOST_BUILDS: usize = 20;
 const LONGEST_LOG: usize = 16 << 10;
 

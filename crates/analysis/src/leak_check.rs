@@ -16,7 +16,7 @@ impl LeakCheck {
     pub fn of(report: &Report) -> Self {
         // A lost release looks like a leak, and a lost creation hides one.
         let has_lost = |process: usize| report.processes[process].lost_records > 0;
-        // A process that left in an unknown way has leaked nothing if it held nothing.
+        // A process whose ending is unknown cannot have leaked if it held no object.
         let was_cut = |index: usize| {
             let process = &report.processes[index];
             !process.exited() && (!process.complete || report.objects.holders.contains(&index))

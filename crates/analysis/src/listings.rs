@@ -15,7 +15,8 @@ const MOST_OF_ALL: usize = 512 << 10;
 
 #[derive(Debug, Default)]
 pub struct Listings {
-    /// Those that failed to build come first, then those whose kernels took longest.
+    /// The programs that are shown. Those that failed to build come first, then those whose kernels
+    /// took longest.
     pub shown: Vec<Listing>,
     /// How many programs there was no room for.
     pub omitted: u64,

@@ -1,4 +1,4 @@
-//! What each program was made of.
+//! Tracks the source, IL or binary of each program.
 
 use crate::generations::Generations;
 use clprof_format::read::{AnyFact, Event, Kind};

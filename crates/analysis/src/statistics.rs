@@ -1,4 +1,4 @@
-//! From durations to the figures of a row.
+//! Computes the figures of a table's row from its durations.
 
 use super::sum;
 use clprof_format::stats::Tally;
@@ -16,7 +16,7 @@ pub struct ExactBudget {
     used: usize,
 }
 
-/// Durations that are alike enough for the timed ones to stand for the others.
+/// The durations of similar launches, so similar that the timed ones can stand for the untimed.
 #[derive(Debug, Default)]
 pub struct Durations {
     pub tally: Tally,
@@ -37,7 +37,8 @@ pub struct Statistics {
     pub p50_ns: Option<u64>,
     pub p99_ns: Option<u64>,
     pub estimated: bool,
-    /// Half the width of an estimated total's 95% interval, if enough were drawn to tell.
+    /// Half the width of an estimated total's 95% interval, if enough launches were timed to
+    /// compute it.
     pub margin_ns: Option<u64>,
     #[serde(skip)]
     pub tally: Tally,
@@ -79,7 +80,7 @@ impl Durations {
 }
 
 impl Total {
-    /// Parts are drawn independently, so their margins add as squares.
+    /// Adds up totals. The parts are sampled independently, so their margins add in quadrature.
     pub fn of(parts: impl IntoIterator<Item = Self>) -> Self {
         let parts: Vec<_> = parts.into_iter().collect();
         let estimated = parts.iter().any(|part| part.estimated);
@@ -128,8 +129,8 @@ impl Statistics {
         self.tally.timed_ns.checked_div(self.tally.timed)
     }
 
-    /// Widens the interval of an estimate by time that the sample cannot explain, unless that is so
-    /// little that waking up late would explain it.
+    /// Widens an estimate's interval by time that the sample cannot explain. An amount so small
+    /// that the host waking up late would explain it is ignored.
     pub fn allow_for(&mut self, unexplained_ns: u64) {
         if unexplained_ns > self.total_ns / 20 {
             self.margin_ns = self.margin_ns.map(|margin| margin.saturating_add(unexplained_ns));

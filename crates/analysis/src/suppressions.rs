@@ -79,7 +79,8 @@ impl Rule {
             bail!("'{prefix}' is not a type of object{}", suggestion(&prefix, known));
         }
         ensure!(!pattern.is_empty(), "the pattern is empty; * matches every leak");
-        // Line 10 is not line 100.
+        // A pattern that ends in a line number is anchored there, so that line 10 does not match
+        // line 100.
         let names_line = pattern.rsplit_once(':').is_some_and(|(_, rest)| is_number(rest));
         let start = if pattern.starts_with('^') { "" } else { "*" };
         let end = if pattern.ends_with('$') || names_line { "" } else { "*" };

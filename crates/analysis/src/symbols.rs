@@ -90,7 +90,8 @@ impl Module {
         frames
     }
 
-    /// Sizes are respected: in a stripped library, the nearest export is seldom the function.
+    /// The function that contains `offset`. Its size is checked, because in a stripped library the
+    /// nearest exported symbol is seldom the right one.
     fn symbol(&self, offset: u64) -> Option<String> {
         let after = self.functions.partition_point(|function| function.0.start <= offset);
         let (range, name) = self.functions[..after].last()?;
@@ -120,7 +121,8 @@ impl Elf {
     }
 }
 
-/// Where GDB would look. Only a build id can show that such a file belongs to the binary.
+/// The paths at which GDB would look for a separate debug file. Only a build id can prove that such
+/// a file belongs to the binary.
 fn debug_files(binary: &Path, build_id: Option<&str>, link: Option<&Path>) -> Vec<PathBuf> {
     let Some((head, tail)) = build_id.and_then(|id| id.split_at_checked(2)) else {
         return Vec::new();

@@ -1,4 +1,5 @@
-//! Checks that a manifest agrees with itself, so that those who use it can index without care.
+//! Checks that a manifest is consistent, so that its users can index its lists without checks of
+//! their own.
 
 use crate::{Allocation, Argument, Form, Manifest, Program, Shape, Value};
 

@@ -1,5 +1,5 @@
-//! What a source of counters must provide. Another vendor's GPU needs these two traits and a
-//! variant of [`Target`](crate::Target).
+//! The interface of a source of counters. To support another vendor's GPU, implement [`Backend`]
+//! and [`Sampler`] and add a variant to [`Target`](crate::Target).
 
 use crate::Problem;
 use std::sync::Arc;
@@ -7,26 +7,26 @@ use std::time::Duration;
 
 /// The counters of one device.
 pub trait Backend {
-    /// Its name in the trace.
+    /// The backend's name, as the trace records it.
     fn name(&self) -> &'static str;
 
-    /// The counters that can be taken and whose name is `wanted`.
+    /// The counters that can be sampled on this device and whose name `wanted` accepts.
     fn list(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<Counter>;
 
-    /// Every name that it knows, for suggestions.
+    /// Every counter name that the backend knows, for suggesting one after a typing mistake.
     fn names(&self) -> Vec<String>;
 
-    /// The counter that a user means by `name`: nothing if it is unknown, and a problem if it is
-    /// known but cannot be taken here.
+    /// Looks up a name that the user gave. Returns `None` if the name is unknown, and an error if
+    /// the counter exists but cannot be sampled on this machine.
     fn resolve(&self, name: &str) -> Option<Result<Metric, Problem>>;
 
-    /// The names behind a preset. Those that do not resolve are left out when it is used.
+    /// The counters that a preset stands for. Names that do not resolve are skipped.
     fn preset(&self, preset: Preset) -> Vec<&'static str>;
 
-    /// Whether these can be taken at the same time.
+    /// Whether the hardware can sample all of `metrics` in one pass.
     fn fits(&self, metrics: &[Metric]) -> bool;
 
-    /// What a user would expect of it and cannot have on this machine.
+    /// A warning about counters that a user would expect, but that this machine lacks.
     fn caveat(&self) -> Option<Problem> {
         None
     }
@@ -39,28 +39,30 @@ pub trait Backend {
     /// The sampling interval, unless the user gives one.
     fn default_interval(&self) -> Duration;
 
-    /// The shortest interval that it can keep.
+    /// The shortest sampling interval that the backend can sustain.
     fn shortest_interval(&self) -> Duration;
 
-    /// Starts sampling, until the result is dropped. There is one sampler at a time.
+    /// Starts a sampler, which runs until it is dropped. Only one may exist at a time.
     fn start(
         &self,
         metrics: &[Metric],
         interval: Duration,
     ) -> Result<Box<dyn Sampler + '_>, Problem>;
 
-    /// For a device that makes waiting threads work, what such a thread calls around its wait.
+    /// The callback for threads that wait for the device, if the runtime runs kernels on such
+    /// threads.
     fn on_wait(&self) -> Option<OnWait> {
         None
     }
 
-    /// The counters of a preset that can be taken here.
+    /// The counters of a preset that can be sampled on this machine.
     fn preset_metrics(&self, preset: Preset) -> Vec<Metric> {
         self.preset(preset).into_iter().filter_map(|name| self.resolve(name)?.ok()).collect()
     }
 }
 
-/// Called with true as a thread starts to wait for the device, and with false as it stops.
+/// A callback that a thread calls with `true` before it waits for the device, and `false`
+/// afterwards.
 pub type OnWait = Arc<dyn Fn(bool) + Send + Sync>;
 
 /// A running measurement.
@@ -77,20 +79,21 @@ pub trait Sampler {
 pub enum Interruption {
     /// Samples came faster than they were read. A new sampler may do better.
     Overflow,
-    /// It broke.
+    /// The sampler failed, and a new one would fail too.
     Failed(Problem),
 }
 
-/// What the whole device did between two times, which are near host time but need not match it.
+/// What the whole device counted between two times. The times are by the sampler's clock, which is
+/// close to the host's but need not match it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sample {
     pub start: i64,
     pub end: i64,
-    /// The part of the time in which the device ran kernels. A source whose clock is exactly the
-    /// host's leaves it out; for the others it aligns the clocks.
+    /// The fraction of the time in which the device ran kernels, which is used to align the clocks.
+    /// It is `None` if the sampler uses the host's clock, which needs no alignment.
     pub busy: Option<f64>,
-    /// One for each metric: a count, or a level multiplied by the sample's length, so that amounts
-    /// always add up.
+    /// One amount for each metric. A level is stored multiplied by the sample's length, so that
+    /// amounts of every kind can be added across samples.
     pub amounts: Box<[f64]>,
 }
 
@@ -100,30 +103,30 @@ impl Sample {
     }
 }
 
-/// A counter that was chosen.
+/// A counter that the user asked for and that the backend can sample.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Metric {
     pub name: String,
     pub kind: Kind,
 }
 
-/// How the samples of a metric make the value of a dispatch.
+/// How the samples of a metric are combined into the value of a dispatch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// They add up.
+    /// A number of events, such as bytes read. The samples are summed.
     Count,
-    /// It is relative to time, so their mean over time is right.
+    /// A quantity per unit of time, such as a utilisation. The mean over time is exact.
     Level,
-    /// It is relative to something else, so their mean over time is only near it.
+    /// A ratio of two counts, such as a hit rate. The mean over time is only an approximation.
     Ratio,
 }
 
 /// A counter in a listing.
 #[derive(Clone, Debug)]
 pub struct Counter {
-    /// What `--counters` takes.
+    /// The counter's name, as `--counters` accepts it.
     pub name: String,
-    /// What it counts.
+    /// The backend's description of the counter.
     pub description: String,
 }
 
@@ -132,7 +135,7 @@ pub struct Counter {
 pub struct Peaks {
     /// The memory's bandwidth.
     pub bytes_per_second: Option<f64>,
-    /// In the unit of the device's instruction counter.
+    /// The rate of instructions, in the unit of the device's instruction counter.
     pub instructions_per_second: Option<f64>,
 }
 
@@ -149,7 +152,7 @@ impl Preset {
     /// Every preset.
     pub const ALL: [Self; 2] = [Self::Memory, Self::Compute];
 
-    /// What `--counters` takes.
+    /// The preset's name, as `--counters` accepts it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Memory => "memory",

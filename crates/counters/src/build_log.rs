@@ -1,20 +1,22 @@
-//! Registers and spills from the log that NVIDIA's compiler writes under `-cl-nv-verbose`.
+//! Reads registers and spills from the log that NVIDIA's compiler writes under `-cl-nv-verbose`.
 
-/// What the assembler said of one kernel.
+/// The resources that NVIDIA's assembler, ptxas, reports for one kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
-    /// The kernel.
+    /// The kernel's name.
     pub kernel: String,
     /// Registers for each work-item.
     pub registers: Option<u64>,
-    /// Bytes stored because registers ran out.
+    /// The bytes that are spilled to memory because the registers ran out.
     pub spill_bytes: Option<u64>,
 }
 
-/// Every kernel in a build log.
+/// Returns the usage of every kernel that a build log mentions.
 pub fn parse(log: &str) -> Vec<Usage> {
     let mut kernels: Vec<Usage> = Vec::new();
-    // Functions that are not kernels have properties too, in the midst of a kernel's lines.
+    // The log also lists the properties of helper functions among a kernel's lines. Remember which
+    // function the current lines describe, so that a helper's spills are not taken for the
+    // kernel's.
     let mut function = "";
     for line in log.lines() {
         if let Some((_, rest)) = line.split_once("Compiling entry function '") {

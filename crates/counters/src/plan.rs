@@ -1,20 +1,22 @@
-//! From the names that the user gave to what the hardware takes at once.
+//! Arranges the counters that the user named into passes. A pass is a set of counters that the
+//! hardware can sample at the same time.
 
 use crate::backend::Metric;
 use crate::{Backend, Preset, Problem, cupti, perf};
 use clprof_text::{printable, suggestion};
 use std::path::Path;
 
-/// Counters that are reported together, for the dispatches whose turn it is.
+/// Counters that are reported together. Each dispatch gets one group, and the groups rotate.
 #[derive(Debug, PartialEq)]
 pub struct Group {
-    /// The pass that takes them.
+    /// The index of the pass that samples the group's counters.
     pub pass: usize,
-    /// Their places in that pass.
+    /// The index of each of the group's counters within that pass.
     pub columns: Vec<usize>,
 }
 
-/// The groups of one device. Those that fit together share a pass, and need no switch between them.
+/// The groups and passes of one device. Groups that fit together share a pass, so that the sampler
+/// need not be restarted between them.
 #[derive(Debug, Default)]
 pub struct Plan {
     pub passes: Vec<Vec<Metric>>,
@@ -22,7 +24,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Plans what can be taken of `request`, and says what cannot.
+    /// Plans the counters in `request` that the device has, and returns a message for each that it
+    /// lacks.
     pub fn new(backend: &dyn Backend, request: &[Vec<String>]) -> (Self, Vec<Problem>) {
         let (mut plan, mut problems) = (Self::default(), Vec::new());
         let mut caveat = None;
@@ -51,7 +54,7 @@ impl Plan {
         (plan, problems)
     }
 
-    /// The metrics of a group, each with its place in the pass.
+    /// The metrics of a group, each with its index in the pass.
     pub fn metrics(&self, group: usize) -> impl Iterator<Item = (usize, &Metric)> {
         let Group { pass, columns } = &self.groups[group];
         columns.iter().map(|&column| (column, &self.passes[*pass][column]))
@@ -99,8 +102,8 @@ fn unknown(name: &str, known: &[String]) -> Problem {
     format!("unknown counter '{}'{hint} 'clprof counters' lists them all", printable(name))
 }
 
-/// Refuses a name that no device of this machine can have, before the program starts. A name in
-/// NVIDIA's style passes if there is no GPU to ask, and the layer then says what is missing.
+/// Refuses, before the program starts, a counter name that no device of this machine has. If no GPU
+/// can be asked, a name in NVIDIA's style is accepted, and the layer later reports what is missing.
 pub fn check(request: &[Vec<String>], cupti: Option<&Path>) -> Result<(), Problem> {
     let is_plain = |name: &str| Preset::from_name(name).is_some() || perf::knows(name);
     let mut others = request.iter().flatten().filter(|name| !is_plain(name)).peekable();

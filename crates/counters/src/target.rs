@@ -1,4 +1,4 @@
-//! Which back end serves an OpenCL device.
+//! Chooses the backend for an OpenCL device.
 
 use crate::{Backend, Problem, cupti, perf};
 use opencl_sys::{
@@ -8,28 +8,36 @@ use std::path::Path;
 
 const NVIDIA: u32 = 0x10DE;
 const DEVICE_UUID_KHR: cl_device_info = 0x106A;
-/// The domain, bus and slot of `cl_nv_device_attribute_query`.
+/// The queries of `cl_nv_device_attribute_query` for the PCI domain, bus and slot.
 const DEVICE_PCI_NV: [cl_device_info; 3] = [0x400A, 0x4008, 0x4009];
 
-/// Part of a platform's name, and how the names of its libraries begin.
-const CPU_RUNTIMES: [(&str, &[&str]); 2] = [
-    ("Portable Computing", &["libpocl"]),
-    ("Intel", &["libtbb", "libintelocl", "libtask_executor"]),
+/// An OpenCL runtime for the CPU whose worker threads can be recognised.
+struct CpuRuntime {
+    /// A part of the platform's name.
+    platform: &'static str,
+    /// Prefixes of the file names of the libraries that start the worker threads.
+    libraries: &'static [&'static str],
+}
+
+const CPU_RUNTIMES: [CpuRuntime; 2] = [
+    CpuRuntime { platform: "Portable Computing", libraries: &["libpocl"] },
+    CpuRuntime { platform: "Intel", libraries: &["libtbb", "libintelocl", "libtask_executor"] },
 ];
 
-/// A device, as far as counters care.
+/// The hardware behind an OpenCL device. Devices with equal targets share one sampler.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Target {
-    /// The processor, under a runtime whose workers are started by libraries with such names.
+    /// The CPU. The runtime's worker threads are started by libraries whose names have these
+    /// prefixes.
     Cpu(&'static [&'static str]),
     /// An NVIDIA GPU.
     Nvidia {
-        /// Its UUID.
+        /// The GPU's UUID, by which CUDA's device is found.
         uuid: Option<[u8; 16]>,
-        /// Its PCI domain, bus and slot.
+        /// The GPU's PCI domain, bus and slot, for drivers that report no UUID.
         pci: Option<[u32; 3]>,
     },
-    /// A device without counters.
+    /// A device without counters, and the reason.
     Unsupported(Problem),
 }
 
@@ -46,20 +54,22 @@ impl Target {
         let is_cpu = kind.is_some_and(|kind| u64::from_ne_bytes(kind) & CL_DEVICE_TYPE_CPU != 0);
         let name = info(CL_DEVICE_NAME).unwrap_or_default();
         let has_workers = !name.starts_with(b"basic") && !name.starts_with(b"cpu-minimal");
-        let why = match CPU_RUNTIMES.iter().find(|runtime| is_cpu && platform.contains(runtime.0)) {
-            Some(runtime) if has_workers => return Self::Cpu(runtime.1),
-            Some(_) => {
-                "this PoCL device has no worker threads; unset POCL_DEVICES to get one that has"
-            }
-            None => {
-                "clprof has counters only for NVIDIA GPUs and for the CPU devices of PoCL and \
+        let why =
+            match CPU_RUNTIMES.iter().find(|runtime| is_cpu && platform.contains(runtime.platform))
+            {
+                Some(runtime) if has_workers => return Self::Cpu(runtime.libraries),
+                Some(_) => {
+                    "this PoCL device has no worker threads; unset POCL_DEVICES to get one that has"
+                }
+                None => {
+                    "clprof has counters only for NVIDIA GPUs and for the CPU devices of PoCL and \
                  Intel; run the program on one of those, or use this vendor's own profiler"
-            }
-        };
+                }
+            };
         Self::Unsupported(why.into())
     }
 
-    /// Gets ready to count, which takes up to a second on a GPU. `cupti` is the option of that name.
+    /// Opens the backend, which takes up to a second on a GPU. `cupti` is the value of `--cupti`.
     pub fn open(&self, cupti: Option<&Path>) -> Result<Box<dyn Backend>, Problem> {
         match self {
             Self::Cpu(libraries) => Ok(Box::new(perf::Perf::open(libraries)?)),
@@ -69,7 +79,7 @@ impl Target {
     }
 }
 
-/// One line on whether a device has counters: where from, or why not and what to do.
+/// One line that names the source of a device's counters, or says why it has none and what to do.
 pub fn support(target: &Target, cupti: Option<&Path>) -> Result<String, Problem> {
     let backend = target.open(cupti)?;
     let caveat = backend.caveat().map(|caveat| format!(", but {caveat}")).unwrap_or_default();

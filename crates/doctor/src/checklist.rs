@@ -1,4 +1,4 @@
-//! The doctor's findings, printed as they are made: a driver can take seconds to answer.
+//! Prints each finding as soon as it is made, because a driver can take seconds to answer.
 
 use clprof_output::Output;
 use clprof_terminal::{Style, wrap};
@@ -28,7 +28,7 @@ impl Checklist {
         self.finding("ok", Style::green, finding);
     }
 
-    /// Something worth knowing that does not stop a recording.
+    /// Prints a finding that is worth knowing but does not prevent a recording.
     pub fn note(&mut self, finding: impl Display) {
         self.finding("note", Style::yellow, finding);
     }

@@ -1,4 +1,4 @@
-//! Lists what `--counters` can take on each device.
+//! Lists the counters that `--counters` accepts on each device.
 
 use anyhow::ensure;
 use clprof_client::Device;
@@ -49,7 +49,8 @@ fn list(out: &mut Output, backend: &dyn Backend, filter: &str) -> io::Result<()>
     let longest = counters.iter().map(|counter| counter.name.len()).max().unwrap_or(0);
     let width = longest.clamp(10, WIDTH * 2 / 5);
     for counter in &counters {
-        // Names are for copying, so a long one pushes its description down and is never cut.
+        // Users copy the names, so a long one is never cut. Its description goes on the next line
+        // instead.
         let fits = counter.name.len() <= width;
         if !fits {
             writeln!(out, "  {}", counter.name)?;

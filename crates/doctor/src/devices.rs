@@ -63,7 +63,8 @@ fn self_test(list: &mut Checklist, task: &Task, device: &Description) {
     list.ok(format_args!("self-test: recorded a kernel of {}", shortest(&times.kernels)));
     if times.are_causal() {
         let resolution = device.resolution_ns.map_or("an unknown size".into(), duration);
-        // A command is stamped as queued during its call, which is what ties the clocks together.
+        // A command's QUEUED timestamp is taken during its call, so the shortest call bounds the
+        // error between the two clocks.
         list.ok(format_args!(
             "clock: steps of {resolution}, tied to the host's to within {}",
             shortest(&times.calls)

@@ -42,12 +42,12 @@ pub struct Description {
     pub resolution_ns: Option<u64>,
 }
 
-/// Has a child do `task`, and returns its answer.
+/// Runs `task` in a child process, and returns its answer.
 pub fn run<T: DeserializeOwned>(task: &Task) -> Result<T> {
     ask(Command::new(env::current_exe()?), task)
 }
 
-/// Has a child do `task` under `clprof run`, with none of the user's options.
+/// Runs `task` in a child process under `clprof run`, with none of the user's options.
 pub fn record(task: &Task, trace: &Path) -> Result<()> {
     let mut command = Command::new(env::current_exe()?);
     command.args(["run", "--quiet", "-o"]).arg(trace).arg("--").arg(env::current_exe()?);

@@ -11,7 +11,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::ptr::{null, null_mut};
 
-/// The first launch of a kernel is too slow to judge clocks by, so there are several.
+/// How often the kernel is launched. Once is not enough, because the first launch is too slow to
+/// judge the clocks by.
 pub const LAUNCHES: usize = 8;
 
 const KERNEL: &str = "clprof_self_test";
@@ -27,8 +28,9 @@ pub fn launch(device: Device) -> Result<()> {
         Program::create_from_source(&context, SOURCE).checked("clCreateProgramWithSource")?;
     program.build(context.devices(), "").checked("clBuildProgram")?;
     let kernel = Kernel::create(&program, KERNEL).checked("clCreateKernel")?;
-    // SAFETY: the device is the context's, and no host memory is passed. The kernel takes one buffer, which has an element for each
-    // work-item, and the launch has one dimension and one size.
+    // SAFETY: `device` belongs to `context`, and no host memory is passed. The kernel takes one
+    // buffer, which has an element for each work-item, and the launch passes one size for its one
+    // dimension.
     unsafe {
         let queue = cl3::command_queue::create_command_queue(context.get(), device.id(), 0);
         let queue = CommandQueue::new(queue.checked("clCreateCommandQueue")?, 1);
@@ -49,7 +51,7 @@ pub fn launch(device: Device) -> Result<()> {
 #[derive(Default)]
 pub struct Times {
     pub calls: Vec<Range<u64>>,
-    /// It lacks the launches for which the driver gave no usable times.
+    /// When the kernels ran. Launches for which the driver gave no usable times are left out.
     pub kernels: Vec<Range<u64>>,
     pub waits: Vec<Range<u64>>,
 }

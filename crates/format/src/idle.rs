@@ -1,7 +1,7 @@
 //! The slices that show why a device was idle. `clprof run` appends them to a finished trace.
 //!
-//! They are conclusions and not records, so their category is none that the reader knows: it passes
-//! over them, and a report works the idle time out again.
+//! The slices are derived from the trace and were not recorded. They have a category that the
+//! reader does not know, so it skips them, and a report computes the idle time again.
 
 use crate::perfetto::{self, event, packet, track};
 use crate::schema::TAG_SHIFT;
@@ -10,7 +10,8 @@ use crate::wire::Message;
 /// The category of the slices.
 pub const CATEGORY: &str = "opencl.idle";
 
-/// The writer counts its sequences up from 2, and so never reaches this one.
+/// The sequence id of the slices. The writer numbers its sequences upwards from 2, and never
+/// reaches it.
 const SEQUENCE: u64 = u32::MAX as u64;
 
 /// Queues are ranked by their ids, and all other tracks of a device last. This lies between them.

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 /// Each power of two is split into 2^7 buckets, so a bucket's middle is within 0.4% of its values.
 const PRECISION: u32 = 7;
 
-/// Counts and durations of one kernel, transfer or call.
+/// The count and the durations of the occurrences of one kernel, transfer or call.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tally {
@@ -39,17 +39,27 @@ struct Sample {
     spread: [f64; 3],
 }
 
+/// One bucket of a [`Tally`]'s histogram.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bucket {
+    /// The duration that stands for all those in the bucket.
+    pub ns: u64,
+    /// How many launches the bucket stands for. A sampled launch counts by its weight.
+    pub count: u64,
+}
+
 /// A total that includes untimed launches.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
     /// The estimated total.
     pub total_ns: u64,
-    /// Half the width of its 95% confidence interval; none if under two launches were drawn.
+    /// Half the width of the total's 95% confidence interval, or `None` if fewer than two launches
+    /// were sampled.
     pub margin_ns: Option<u64>,
 }
 
 impl Tally {
-    /// Adds one that was timed, with a chance of one in `weight`.
+    /// Adds an occurrence that was timed, and had a chance of one in `weight` to be.
     pub fn add(&mut self, ns: u64, weight: u64) {
         self.min_ns = if self.timed == 0 { ns } else { self.min_ns.min(ns) };
         self.max_ns = self.max_ns.max(ns);
@@ -66,7 +76,7 @@ impl Tally {
         }
     }
 
-    /// Adds one that was not timed.
+    /// Adds an occurrence that was not timed.
     pub fn add_untimed(&mut self) {
         self.count += 1;
     }
@@ -106,17 +116,18 @@ impl Tally {
             // Close to Student's t for n - 1 degrees of freedom.
             let t = 1.96 + 2.4 / (n - 1.0) + 8.3 / (n - 1.0).powi(3);
             let by_spread = t * (squares * n / (n - 1.0)).sqrt() * by_chance / w;
-            // Even if all draws agree, 3 launches in n may be of a kind that none of them met.
+            // Even if all `n` sampled launches agree, up to 3 in `n` of the others may be of a kind
+            // that the sample missed (the rule of three).
             let unseen = (3.0 / n).min(1.0) * (self.count - self.timed) as f64 * mean;
             by_spread.max(unseen) as u64
         });
         Some(Estimate { total_ns: total.round() as u64, margin_ns })
     }
 
-    /// The duration that the share `quantile` of all did not exceed, within 0.4%.
+    /// The duration that the fraction `quantile` of all occurrences did not exceed, to within 0.4%.
     pub fn quantile_ns(&self, quantile: f64) -> u64 {
-        let mut rank = self.histogram().map(|entry| entry.1 as f64).sum::<f64>() * quantile;
-        for (ns, count) in self.histogram() {
+        let mut rank = self.histogram().map(|bucket| bucket.count as f64).sum::<f64>() * quantile;
+        for Bucket { ns, count } in self.histogram() {
             rank -= count as f64;
             if rank <= 0.0 {
                 return ns;
@@ -125,10 +136,11 @@ impl Tally {
         self.max_ns
     }
 
-    /// Durations, rising, with how many launches each stands for.
-    pub fn histogram(&self) -> impl Iterator<Item = (u64, u64)> {
+    /// The buckets of the histogram that are not empty, shortest durations first.
+    pub fn histogram(&self) -> impl Iterator<Item = Bucket> {
         let within = |ns: u64| ns.max(self.min_ns).min(self.max_ns);
-        self.buckets.iter().map(move |(&index, &count)| (within(middle_of(index)), count))
+        let bucket = move |(&index, &count)| Bucket { ns: within(middle_of(index)), count };
+        self.buckets.iter().map(bucket)
     }
 }
 

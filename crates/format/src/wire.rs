@@ -69,7 +69,7 @@ impl Message for Vec<u8> {
         Open(self.len())
     }
 
-    /// Nearly every message fits the one byte that was left for its length.
+    /// `open` reserved one byte for the length, which is enough for nearly every message.
     #[inline]
     fn close(&mut self, Open(start): Open) {
         match self.len() - start {

@@ -1,4 +1,5 @@
-//! The layers in front of one loader, loaded on the program's first call as a loader would.
+//! The chain of layers in front of one loader. The layers are loaded on the program's first OpenCL
+//! call, as a loader with layers would do.
 
 use crate::stubs::{self, NAMES, Slot};
 use core::ffi::{CStr, c_char, c_void};
@@ -18,21 +19,25 @@ type LookUp = unsafe extern "C" fn(*const c_char) -> *mut c_void;
 type LookUpForPlatform = unsafe extern "C" fn(cl_platform_id, *const c_char) -> *mut c_void;
 type Table = [AtomicUsize; SLOTS];
 
-/// One for each loader without layers that a process may hold.
+/// One chain for each loader without layers. A process can have at most this many of them recorded.
 pub static CHAINS: [Chain; 3] = [const { Chain::new() }; 3];
 
-/// The way from the stubs to one loader.
+/// The dispatch tables that lead from the stubs through the layers to one loader.
 pub struct Chain {
-    /// A hash of the loader's path, so that one that is closed and opened again gets its chain back.
+    /// A hash of the loader's path, so that a loader that is closed and opened again gets the same
+    /// chain.
     owner: AtomicUsize,
+    /// Whether the library is a real loader, and not a driver or wrapper under the same name.
     loads_drivers: AtomicBool,
     once: AtomicI32,
     /// The thread that is loading the layers.
     starter: AtomicUsize,
+    /// The loader's own functions.
     real: Table,
-    /// What each layer calls, from the loader up. Layers may keep pointers to these.
+    /// The table that each layer calls, starting with the layer next to the loader. The tables
+    /// never move, because layers may keep pointers to them.
     targets: [Table; MAX_LAYERS + 1],
-    /// What the stubs call; zero until the layers are loaded.
+    /// The functions that the stubs call. They are zero until the layers are loaded.
     entries: Table,
 }
 
@@ -48,11 +53,12 @@ pub fn entry<const CHAIN: usize>(slot: usize) -> usize {
 #[cold]
 fn first_entry<const CHAIN: usize>(slot: usize) -> usize {
     let chain = &CHAINS[CHAIN];
-    // A driver or layer may call OpenCL while it is being loaded.
+    // A driver or layer may call OpenCL while it is being loaded. Such a call goes straight to the
+    // loader, because `pthread_once` would deadlock.
     if chain.starter.load(Relaxed) == this_thread() {
         return chain.real[slot].load(Relaxed);
     }
-    // SAFETY: `once` started as PTHREAD_ONCE_INIT, and has no other use.
+    // SAFETY: `once` was initialised to `PTHREAD_ONCE_INIT`, and only `pthread_once` uses it.
     unsafe { libc::pthread_once(chain.once.as_ptr(), start::<CHAIN>) };
     chain.entries[slot].load(Acquire)
 }
@@ -77,7 +83,7 @@ impl Chain {
         unsafe { zeroed() }
     }
 
-    /// Takes this chain for the library at `path`, unless another has it.
+    /// Reserves this chain for the library at `path`. Returns `false` if another library has it.
     pub fn claim(&self, path: &CStr, loads_drivers: bool) -> bool {
         let mix = |hash: usize, &byte| hash.wrapping_mul(1_000_003) ^ usize::from(byte);
         let owner = path.to_bytes().iter().fold(0, mix) << 1 | 1;
@@ -94,16 +100,19 @@ impl Chain {
         Some(self.real[slot].load(Relaxed)).filter(|&address| address != 0)
     }
 
-    /// Notes the loader's own function.
+    /// Stores the address of the loader's own function for `slot`.
     pub fn set_real(&self, slot: usize, address: usize) {
         self.real[slot].store(address, Relaxed);
     }
 
-    /// Layers call the loader until the process ends, so it must outlive a `dlclose`. Its first
-    /// look-up also makes it load the drivers, whose exit handlers must come before the layers'.
+    /// Pins the loader, because layers call it until the process ends, even after a `dlclose`. Then
+    /// looks up a function, which makes the loader load its drivers: they must register their exit
+    /// handlers before the layers do. Last, finds the extension functions that the loader has but
+    /// does not export.
     fn keep_loader_and_find_extensions(&self) {
         let loader = self.loader();
-        // SAFETY: the name is that of a loaded library.
+        // SAFETY: `dli_fname` is the C string that `dladdr` gave for the loader, and with
+        // `RTLD_NOLOAD` no code runs.
         unsafe {
             libc::dlopen(
                 loader.dli_fname,
@@ -124,9 +133,10 @@ impl Chain {
         }
     }
 
-    /// Returns how many were loaded. The last is closest to the program.
+    /// Loads the layers in `OPENCL_LAYERS` and returns their number. The last is closest to the
+    /// program.
     fn load_layers(&self) -> usize {
-        // SAFETY: the name is terminated, and so is the value if there is one.
+        // SAFETY: `secure_getenv` is given a C string, and returns null or a C string.
         let list = unsafe {
             let list = crate::secure_getenv(c"OPENCL_LAYERS".as_ptr());
             if list.is_null() { c"" } else { CStr::from_ptr(list) }
@@ -140,16 +150,19 @@ impl Chain {
             buffer[..path.len()].copy_from_slice(path);
             buffer[path.len()] = 0;
             let Ok(path) = CStr::from_bytes_until_nul(&buffer) else { continue };
-            // SAFETY: the user asked for this library to be loaded.
+            // SAFETY: `path` is a C string. Loading runs the library's constructors, which the user
+            // asked for by naming it as a layer.
             let open = |flags| unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | flags) };
-            // A wrapper that has led to a loader already has the layers behind it.
+            // If this library is a wrapper and the first layer is loaded already, a real loader
+            // behind the wrapper has loaded the layers. Loading them again would record each call
+            // twice.
             if count == 0 && !self.loads_drivers.load(Relaxed) && !open(libc::RTLD_NOLOAD).is_null()
             {
                 break;
             }
             let layer = open(0);
             if layer.is_null() {
-                // SAFETY: dlopen has just failed on this thread, so there is a message.
+                // SAFETY: `dlopen` has just failed on this thread, so `dlerror` returns a C string.
                 crate::warn(c"OPENCL_LAYERS", unsafe { CStr::from_ptr(libc::dlerror()) });
             } else if !loaded.contains(&layer) {
                 match initialise(layer, &self.targets[count], &self.targets[count + 1]) {
@@ -166,14 +179,17 @@ impl Chain {
     }
 
     fn real_look_up(&self, name: *const c_char) -> *mut c_void {
-        // SAFETY: only libraries that have this function get a chain.
+        // SAFETY: a library gets a chain only if it exports `clGetExtensionFunctionAddress`, which
+        // has the type `LookUp`.
         unsafe { transmute::<usize, LookUp>(self.real[LOOK_UP].load(Relaxed))(name) }
     }
 }
 
-/// Starts a layer over `below`, and fills `above` with its functions.
+/// Initialises a layer that calls the table `below`, and fills `above` with the table that calls
+/// the layer.
 fn initialise(layer: *mut c_void, below: &Table, above: &Table) -> Option<()> {
-    // SAFETY: these names have the types of cl_loader_layers, and a table is an array of addresses.
+    // SAFETY: the extension `cl_loader_layers` gives these symbols these types, and a dispatch
+    // table is an array of function addresses.
     unsafe {
         let symbol = |name: &CStr| libc::dlsym(layer, name.as_ptr());
         let info = transmute::<*mut c_void, clGetLayerInfo_t>(symbol(c"clGetLayerInfo"))?;
@@ -204,7 +220,7 @@ fn initialise(layer: *mut c_void, below: &Table, above: &Table) -> Option<()> {
 }
 
 unsafe extern "C" fn look_up<const CHAIN: usize>(name: *const c_char) -> *mut c_void {
-    // SAFETY: the name is the program's.
+    // SAFETY: the program passes a C string as `name`, as `clGetExtensionFunctionAddress` requires.
     unsafe { through_layers(CHAIN, name, CHAINS[CHAIN].real_look_up(name)) }
 }
 
@@ -213,31 +229,33 @@ unsafe extern "C" fn look_up_for_platform<const CHAIN: usize>(
     name: *const c_char,
 ) -> *mut c_void {
     let real = CHAINS[CHAIN].real[LOOK_UP_FOR_PLATFORM].load(Relaxed);
-    // SAFETY: this function is used only if the loader has its own; the arguments are the program's.
+    // SAFETY: `start` installs this function only if `real` is the loader's function of this type,
+    // and the program's arguments are passed on unchanged.
     unsafe {
         through_layers(CHAIN, name, transmute::<usize, LookUpForPlatform>(real)(platform, name))
     }
 }
 
-/// A loader answers look-ups of the extensions in its table with its own functions. Those of a
-/// loader with layers lead through them, and layers count on that.
+/// Replaces a function that the loader `found` in itself with the matching stub. A loader returns
+/// its own entry points for the extensions in its dispatch table. In a loader with layers those
+/// lead through the layers, and layers rely on that.
 ///
 /// # Safety
-/// `name` is a terminated string unless `found` is null.
+/// `name` must be a C string unless `found` is null.
 unsafe fn through_layers(index: usize, name: *const c_char, found: *mut c_void) -> *mut c_void {
     let chain = &CHAINS[index];
     if found.is_null() || describe(found).dli_fbase != chain.loader().dli_fbase {
         return found;
     }
-    // SAFETY: as the caller promises.
+    // SAFETY: `found` is not null, so the caller guarantees that `name` is a C string.
     let slot = stubs::slot(unsafe { CStr::from_ptr(name) });
     slot.filter(|&slot| chain.real(slot).is_some())
         .map_or(found, |slot| stubs::table(index)[slot] as *mut c_void)
 }
 
-/// The library that holds `address`; all null if there is none.
+/// Describes the library that holds `address`. Every field is null if there is none.
 fn describe(address: *mut c_void) -> libc::Dl_info {
-    // SAFETY: the struct is all pointers, and dladdr does not follow the address.
+    // SAFETY: all zeros is a valid `Dl_info`, and `dladdr` does not dereference the address.
     unsafe {
         let mut info = zeroed();
         libc::dladdr(address, &mut info);

@@ -1,16 +1,17 @@
-//! The forwarding library: gives `OPENCL_LAYERS` to OpenCL loaders that lack it.
+//! The forwarding library, which adds support for `OPENCL_LAYERS` to OpenCL loaders that lack it.
 //!
-//! `clprof run` preloads it into every process of the tree, so it defines no OpenCL symbol and
-//! replaces no function of the C library. It only looks at each library that is loaded. When one is
-//! a loader without layers, that loader's symbols are pointed at stubs which lead through the layers
-//! and back to it. The dynamic linker still chooses the loader, and the loader the platforms.
+//! `clprof run` preloads this library into every process that it starts, so the library defines no
+//! OpenCL symbol and replaces no function of the C library. It only inspects each library that is
+//! loaded. If one is a loader without layers, that loader's symbols are redirected to stubs, which
+//! call the layers and then the loader. The dynamic linker still chooses the loader, and the loader
+//! still chooses the platforms.
 //!
-//! Two simpler ways harm programs. Under `LD_AUDIT`, glibc cannot load libraries with large static
-//! thread-local storage, such as jemalloc. Exported `cl*` functions would satisfy weak references,
-//! shadow variables of the same names, and still miss `dlsym` on a handle.
+//! Two simpler designs would harm programs. Under `LD_AUDIT`, glibc cannot load libraries with
+//! large static thread-local storage, such as jemalloc. Exporting `cl*` functions would satisfy
+//! weak references, shadow variables of the same names, and still miss `dlsym` on a handle.
 
-// The `forward` profile aborts on panic. Without `std` the library then needs no libgcc_s, whose
-// early load would keep a program from getting its own.
+// The `forward` profile aborts on panic, which allows building without `std` and so without
+// libgcc_s. Loading the system's libgcc_s this early would keep a program from getting its own.
 #![cfg_attr(panic = "abort", no_std)]
 
 mod chain;
@@ -36,12 +37,14 @@ pub extern "C" fn __gmon_start__() {
     loaders::attach_new();
 }
 
-/// A program built for gprof has a `__gmon_start__` of its own, which hides ours.
+/// Also checks the libraries at start-up, because a program built for gprof has a `__gmon_start__`
+/// of its own, which hides the one above.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = loaders::attach_new;
 
-/// AddressSanitizer ends a program in which any library comes before it, unless told not to.
+/// Turns off AddressSanitizer's check of the link order, which would end a program because this
+/// library is loaded before the sanitizer's.
 #[unsafe(no_mangle)]
 pub extern "C" fn __asan_default_options() -> *const c_char {
     c"verify_asan_link_order=0".as_ptr()

@@ -1,17 +1,18 @@
-//! Finds the loaders that lack layers, and leads their callers to the stubs.
+//! Finds the loaders that lack layers, and redirects their callers to the stubs.
 
 use crate::chain::{CHAINS, Chain};
 use crate::image::{self, Image};
 use crate::stubs::{self, Table};
 use core::sync::atomic::{AtomicUsize, Ordering};
 
-/// Looks at the libraries loaded since the last call.
-// Inlined, it would become an alias of `__gmon_start__`, and be hidden along with that.
+/// Checks the libraries that were loaded since the last call, and redirects any loader among them.
+// If this were inlined, it would become an alias of `__gmon_start__`, and a program's own
+// definition of that symbol would hide both.
 #[inline(never)]
 pub extern "C" fn attach_new() {
     static SEEN: AtomicUsize = AtomicUsize::new(0);
     let mut first = true;
-    // The outer visit only keeps other threads out.
+    // The outer iteration runs once, and only serves to hold the dynamic linker's lock.
     image::each(|program| {
         if !core::mem::take(&mut first) {
             return;
@@ -31,7 +32,7 @@ pub extern "C" fn attach_new() {
         });
         image::each(|image| {
             if left <= new && is_opencl(image) {
-                consider(image, opencl == 1);
+                redirect_if_needed(image, opencl == 1);
             }
             left -= 1;
         });
@@ -45,15 +46,16 @@ fn is_opencl(image: &Image) -> bool {
     [file, soname].into_iter().flatten().any(|name| name.starts_with(b"libOpenCL"))
 }
 
-fn consider(image: &Image, alone: bool) {
-    let untouched = |name| image.functions().any(|it| it.name == name && image.holds(it.address));
-    let complete = untouched(c"clGetPlatformIDs") && untouched(c"clGetExtensionFunctionAddress");
+fn redirect_if_needed(image: &Image, is_only_one: bool) {
+    let defines = |name| image.functions().any(|it| it.name == name && image.holds(it.address));
+    let complete = defines(c"clGetPlatformIDs") && defines(c"clGetExtensionFunctionAddress");
     if !complete || image.mentions("OPENCL_LAYERS") {
         return;
     }
-    // Otherwise it is a driver or a wrapper, and beside a loader that is best left to the loader.
+    // A library that loads no drivers is itself a driver or a wrapper. If the process has another
+    // OpenCL library, the calls are left to be recorded there.
     let loads_drivers = image.mentions("OpenCL/vendors") || image.mentions("OCL_ICD_VENDORS");
-    if !loads_drivers && !alone {
+    if !loads_drivers && !is_only_one {
         return;
     }
     match CHAINS.iter().position(|chain| chain.claim(image.path(), loads_drivers)) {
@@ -63,12 +65,15 @@ fn consider(image: &Image, alone: bool) {
     }
 }
 
-/// A reference changes only if it is bound to this loader, so whatever interposes on it still does.
+/// Points the loader's symbols, and the references that are already bound to them, at the stubs.
+/// Returns whether every change succeeded. References that are bound elsewhere stay as they are, so
+/// a library that interposes on the loader keeps working.
 fn redirect(loader: &Image, chain: &Chain, stubs: &Table) -> bool {
     let functions = || loader.functions().filter_map(|it| Some((stubs::slot(it.name)?, it)));
     functions().for_each(|(slot, function)| chain.set_real(slot, function.address));
     let mut done = true;
-    // The loader's calls to itself are not the program's, and must not be bound to a stub later.
+    // The loader's calls to itself are not the program's. They are bound now, so that lazy binding
+    // cannot lead them to a stub later.
     for reference in loader.call_references().filter(|it| loader.holds(loader.bound(it))) {
         if let Some(real) = stubs::slot(reference.name).and_then(|slot| chain.real(slot)) {
             done &= loader.bind(&reference, real);

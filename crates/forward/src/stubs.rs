@@ -1,4 +1,4 @@
-//! The functions that stand in for a loader's own: one for each row of the API table.
+//! The stubs that replace a loader's own functions, one for each row of the API table.
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
@@ -32,7 +32,8 @@ macro_rules! stubs {
         fn stubs<const CHAIN: usize>() -> Table {
             $(unsafe extern "C" fn $name<const CHAIN: usize>($($parameter: $type),*) -> $result {
                 let next = crate::chain::entry::<CHAIN>(Slot::$name as usize);
-                // SAFETY: a slot holds a function of its row's type, and the arguments are the caller's.
+                // SAFETY: a slot holds a function of its row's type, and the caller's arguments are
+                // passed on unchanged.
                 unsafe {
                     core::mem::transmute::<usize, unsafe extern "C" fn($($type),*) -> $result>(next)($($parameter),*)
                 }

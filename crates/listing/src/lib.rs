@@ -1,5 +1,5 @@
-//! The table of live objects. The bare layer prints it at exit and on `SIGUSR1`, and `clprof run` on
-//! that signal, so it can belong to neither.
+//! Formats the table of live objects. It is a crate of its own because both sides print it: the
+//! layer on its own at exit and on `SIGUSR1`, and `clprof run` on that signal.
 
 #![forbid(unsafe_code)]
 

@@ -1,4 +1,4 @@
-//! What the filters let through, and what to say of one that let nothing through.
+//! Applies the filters on calls and kernels, and reports filters that matched nothing.
 
 use crate::{Attribute, Domain, Options};
 use clprof_api::Function;
@@ -42,12 +42,13 @@ impl Seen {
         self.has_resumed |= on;
     }
 
-    /// What to say of a list of functions if the program called none of them.
+    /// The warning for a list of functions of which the program called none.
     fn uncalled(&self, flag: &str, list: &[Function]) -> Option<String> {
         let was_called = |function: &Function| self.called[function.index()];
         let first = list.first().filter(|_| !list.iter().any(was_called))?.name();
         let made = Function::all().filter(was_called).map(Function::name);
-        // By edit distance alone, another name of the same length would beat a prefix of this one.
+        // Related names are preferred, because by edit distance alone any name of the same length
+        // would be nearer than a prefix of this one.
         let is_related = |name: &&str| first.starts_with(name) || name.starts_with(first);
         let (related, others): (Vec<_>, Vec<_>) = made.partition(is_related);
         let names = nearest(first, if related.is_empty() { others } else { related }).join(", ");
@@ -80,7 +81,8 @@ impl Options {
             && !self.exclude_kernels.as_ref().is_some_and(|regex| matches(regex, name))
     }
 
-    /// What to tell the user at the end of a process, given the names of the kernels that it made.
+    /// The warnings about filters that matched nothing in a process. `kernels` are the names of the
+    /// kernels that it created.
     pub fn unmatched_filters<'a>(
         &self,
         seen: &Seen,

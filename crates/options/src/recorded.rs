@@ -27,8 +27,8 @@ impl Options {
         Ok(options)
     }
 
-    /// Takes the options that shape the trace file from those of the run that this process joins.
-    /// It returns a notice for each one that the process had set otherwise.
+    /// Replaces the options that shape the whole trace with those of the run that this process
+    /// joins. Returns a notice for each one that the process had set differently.
     pub fn follow_run(&mut self, run: &Self) -> Vec<String> {
         let mut notices = Vec::new();
         for spec in OPTIONS.iter().filter(|spec| spec.has(Attribute::WholeTrace)) {
@@ -41,7 +41,7 @@ impl Options {
                 ));
             }
             match of_run {
-                // The run has accepted the same text.
+                // This cannot fail, because the run has already parsed the same text.
                 Some(value) => drop(self.set(spec, value)),
                 None => self.unset(&name),
             }

@@ -1,4 +1,4 @@
-//! Parsers of option values, which take them as people type them.
+//! Parsers of option values. They are lenient about case, spaces and spelling of units.
 
 use super::Domain;
 use clprof_api::Function;
@@ -13,7 +13,8 @@ use wildmatch::WildMatch;
 
 type Parsed<T> = Result<T, String>;
 
-/// Room for a process's own description and a useful number of events.
+/// The smallest `--max-size`, which leaves room for a process's header and a useful number of
+/// events.
 const SMALLEST_MAX_SIZE: u64 = 16 << 10;
 
 pub(crate) fn text<T>(parse: impl Fn(&str) -> Parsed<T>) -> impl Fn(&OsStr) -> Parsed<T> {
@@ -145,12 +146,12 @@ pub(crate) fn signal(value: &str) -> Parsed<i32> {
         .ok_or("expected USR1, USR2, HUP, QUIT, URG, PROF, WINCH or RTMIN+N".into())
 }
 
-/// Which launches get an event.
+/// Which launches are timed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sample {
-    /// As few as keep the cost near 1%.
+    /// Time as many launches as is possible at a cost of about 1%.
     Auto,
-    /// One in this many, by chance.
+    /// Time each launch with a chance of one in this many.
     OneIn(u32),
 }
 
@@ -236,7 +237,8 @@ impl OutputPattern {
                 }
                 _ => return Err("a % must begin %n, %p, %h, %r, %q{VAR} or %%".into()),
             };
-            // A field is text from the program: it must not choose the folder.
+            // The program controls a field's text, so the text must not be able to change the
+            // folder.
             let field = if field == ".." { "__".to_owned() } else { field };
             path.extend(field.replace(|c: char| c == '/' || c.is_control(), "_").bytes());
             rest = &rest[percent + 1 + length..];

@@ -1,4 +1,4 @@
-//! Starting child processes, waiting for them, and ending in the way that one of them did.
+//! Starting child processes, waiting for them, and passing on the way in which one ended.
 
 use crate::signal::Set;
 use libc::c_int;
@@ -19,9 +19,10 @@ struct Inherited {
 
 static INHERITED: OnceLock<Inherited> = OnceLock::new();
 
-/// Saves the settings that [`start_alike`] passes on. It must run before `main`.
-pub extern "C" fn note_start() {
-    // SAFETY: both calls only ask, and all zeros is a valid `sigaction`.
+/// Saves the settings that [`pass_on_inherited`] passes on. It must run before `main`.
+pub extern "C" fn save_inherited() {
+    // SAFETY: `sigaction` with a null action and `F_GETFD` change nothing, and all zeros is a valid
+    // `sigaction` struct.
     INHERITED.get_or_init(|| unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
@@ -30,10 +31,11 @@ pub extern "C" fn note_start() {
     });
 }
 
-/// Makes `command` ignore `SIGPIPE`, and lack standard streams, if this process was started so.
-pub fn start_alike(command: &mut Command) {
+/// Makes `command` start with the `SIGPIPE` action and the closed standard streams that this
+/// process was started with, so that the program behaves as if it had been started directly.
+pub fn pass_on_inherited(command: &mut Command) {
     let Some(&Inherited { on_sigpipe, was_closed }) = INHERITED.get() else { return };
-    // SAFETY: both calls are allowed between fork and exec.
+    // SAFETY: the closure calls only `signal` and `close`, which are async-signal-safe.
     unsafe {
         command.pre_exec(move || {
             libc::signal(libc::SIGPIPE, on_sigpipe);
@@ -49,7 +51,7 @@ pub fn start_alike(command: &mut Command) {
 pub fn die_of(signal: c_int) -> ! {
     let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
     Set::of([signal]).mask(libc::SIG_UNBLOCK);
-    // SAFETY: these only take numbers.
+    // SAFETY: `signal` with `SIG_DFL` installs no handler, and `raise` takes no pointer.
     unsafe {
         libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);
@@ -105,8 +107,8 @@ pub fn find_ended() -> Children {
 }
 
 impl Unreaped {
-    /// Takes over a child that nobody has waited for. Drop the result once [`find_ended`] has
-    /// returned the same child.
+    /// Wraps a child that has not been waited for. Drop the result once [`find_ended`] has returned
+    /// the same child, because the pid is free for reuse after that one is reaped.
     pub fn new(child: Child) -> Self {
         Self(Pid::from_child(&child))
     }
@@ -118,7 +120,8 @@ impl Unreaped {
 
     /// Sends the child a signal.
     pub fn signal(&self, signal: c_int) {
-        // SAFETY: it only takes numbers.
+        // SAFETY: `kill` takes no pointer, and the pid still names the child because it is
+        // unreaped.
         unsafe { libc::kill(self.0.as_raw_pid(), signal) };
     }
 

@@ -1,4 +1,4 @@
-//! Files and messages inside a program that does not know of them.
+//! Files and messages of clprof inside the traced program, which does not know that they exist.
 
 use crate::signal::without_write_signals;
 use std::fs::File;
@@ -10,27 +10,36 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 use std::sync::OnceLock;
 
-/// Above what most programs use, and below the usual limit of 1024.
+/// The lowest descriptor for clprof's files: above those that most programs use, and below the
+/// usual limit of 1024.
 const HIGH_DESCRIPTOR: libc::c_int = 768;
+
+/// The device and inode that identify a file, whichever descriptor or path leads to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct FileId {
+    device: u64,
+    inode: u64,
+}
 
 /// A file whose descriptor the program may close, or reuse for a file of its own.
 #[derive(Debug)]
 pub struct GuardedFile {
     file: ManuallyDrop<File>,
-    identity: Option<(u64, u64)>,
+    identity: Option<FileId>,
 }
 
 impl GuardedFile {
-    /// Moves `file` out of the way, so that the program's descriptors are numbered as without us.
+    /// Moves `file` to a high descriptor, so that the program's own descriptors get the same
+    /// numbers as without clprof.
     pub fn new(file: File) -> Self {
-        // SAFETY: it only takes numbers.
+        // SAFETY: `F_DUPFD_CLOEXEC` takes an integer, and `file` keeps the descriptor open.
         let high = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR) };
-        // SAFETY: a new descriptor has no other owner.
+        // SAFETY: `fcntl` has just made the descriptor `high`, so nothing else owns it.
         let file = if high >= 0 { unsafe { File::from_raw_fd(high) } } else { file };
         Self { identity: identity(file.as_raw_fd()), file: ManuallyDrop::new(file) }
     }
 
-    /// The file, if the descriptor still is ours.
+    /// The file, unless the program has closed or reused its descriptor.
     pub fn get(&self) -> Option<&File> {
         (identity(self.file.as_raw_fd()) == self.identity).then_some(&self.file)
     }
@@ -44,27 +53,27 @@ impl GuardedFile {
 impl Drop for GuardedFile {
     fn drop(&mut self) {
         if self.get().is_some() {
-            // SAFETY: this is the last use of the field.
+            // SAFETY: `self.file` is dropped only here, and is not used afterwards.
             unsafe { ManuallyDrop::drop(&mut self.file) };
         }
     }
 }
 
 #[allow(clippy::unnecessary_cast, reason = "the types differ between targets")]
-fn identity(descriptor: RawFd) -> Option<(u64, u64)> {
+fn identity(descriptor: RawFd) -> Option<FileId> {
     let mut status = MaybeUninit::<libc::stat>::uninit();
-    // SAFETY: `status` has room for the result, and is read only after success.
+    // SAFETY: `fstat` writes one `stat` to `status`, which is read only if the call succeeded.
     let status = unsafe {
         crate::check(libc::fstat(descriptor, status.as_mut_ptr())).ok()?;
         status.assume_init()
     };
-    Some((status.st_dev as u64, status.st_ino as u64))
+    Some(FileId { device: status.st_dev as u64, inode: status.st_ino as u64 })
 }
 
 /// What descriptor 2 was when the layer first looked.
 #[derive(Clone, Copy)]
 struct Stderr {
-    identity: (u64, u64),
+    identity: FileId,
     /// Whether it is known to be no file of the program's. A file that a shell opened for `2>log` looks
     /// the same as one that the program opened after `close(2)`.
     is_certain: bool,
@@ -86,7 +95,8 @@ impl Stderr {
 
     fn write(self, message: &str) {
         if identity(libc::STDERR_FILENO) == Some(self.identity) {
-            // SAFETY: the descriptor is open, and `ManuallyDrop` leaves it so.
+            // SAFETY: descriptor 2 was just found to be open, and `ManuallyDrop` keeps it from
+            // being closed.
             let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
             let line = format!("clprof: {message}\n");
             let _ = without_write_signals(|| stderr.write_all(line.as_bytes()));
@@ -97,7 +107,7 @@ impl Stderr {
 /// The layer is loaded only at the first OpenCL call, but the forwarding library is there from the start.
 fn forwarder_saw_the_same_stderr() -> Option<bool> {
     let function = crate::symbol(c"clprof_stderr_is_original")?;
-    // SAFETY: the forwarding library gives the function this type.
+    // SAFETY: the forwarding library defines `clprof_stderr_is_original` with this type.
     Some(unsafe { std::mem::transmute::<*mut libc::c_void, extern "C" fn() -> bool>(function) }())
 }
 
@@ -116,7 +126,7 @@ fn stderr_was_replaced() -> bool {
 }
 
 /// Whether descriptor 2 is a terminal or pipe, or a file that the parent process has open too.
-fn is_stream_or_parents(identity: (u64, u64)) -> bool {
+fn is_stream_or_parents(identity: FileId) -> bool {
     let is_stream = std::fs::metadata("/proc/self/fd/2")
         .is_ok_and(|file| file.file_type().is_char_device() || file.file_type().is_fifo());
     is_stream || {
@@ -124,12 +134,12 @@ fn is_stream_or_parents(identity: (u64, u64)) -> bool {
             std::fs::read_dir(format!("/proc/{}/fd", std::os::unix::process::parent_id()));
         let mut files =
             parents.into_iter().flatten().filter_map(|entry| entry.ok()?.path().metadata().ok());
-        files.any(|file| (file.dev(), file.ino()) == identity)
+        files.any(|file| FileId { device: file.dev(), inode: file.ino() } == identity)
     }
 }
 
-/// Remembers what standard error is now. If the program later puts a file of its own in that place,
-/// [`say`] keeps out of it.
+/// Remembers which file standard error is now. If the program later replaces it with a file of its
+/// own, [`say`] does not write to that file.
 pub fn remember_stderr() {
     Stderr::first_seen();
 }
@@ -159,7 +169,8 @@ pub fn is_noexec(path: &Path) -> bool {
 fn file_system(path: &Path) -> io::Result<libc::statvfs> {
     let path = std::ffi::CString::new(path.as_os_str().as_bytes())?;
     let mut status = MaybeUninit::uninit();
-    // SAFETY: the path is terminated; `status` has room, and is read only after success.
+    // SAFETY: `path` is a C string. `statvfs` writes one struct to `status`, which is read only if
+    // the call succeeded.
     unsafe {
         crate::check(libc::statvfs(path.as_ptr(), status.as_mut_ptr()))?;
         Ok(status.assume_init())

@@ -1,4 +1,4 @@
-//! Signals that a launcher takes one by one, so that it can pass them on to its child.
+//! Blocks signals so that a launcher can receive them one by one and pass them on to its child.
 
 use crate::signal::Set;
 use libc::c_int;
@@ -6,7 +6,8 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
-/// While this lives, the signals stay pending until they are taken, and do not act on the process.
+/// While this value lives, its signals are blocked: they stay pending until [`next`](Self::next)
+/// takes them.
 pub struct HeldSignals {
     held: Set,
     mask_before: Set,
@@ -22,13 +23,14 @@ pub struct Signal {
 }
 
 impl HeldSignals {
-    /// Holds `signals` in this thread and in the threads and processes that it starts. Only
-    /// `command` starts with the mask that this thread had before.
+    /// Blocks `signals` in this thread and in the threads and processes that it starts later. The
+    /// exception is `command`, which starts with the mask that this thread had before.
     pub fn hold(signals: impl IntoIterator<Item = c_int>, command: &mut Command) -> Self {
         let held = Set::of(signals);
         let mask_before = held.mask(libc::SIG_BLOCK);
-        // SAFETY: setting the mask is allowed between fork and exec. An ignored SIGCHLD would make
-        // the kernel discard the child's status, so only the child keeps that setting.
+        // An ignored SIGCHLD would make Linux discard the child's status, so this process resets
+        // the action and only the child keeps the inherited one.
+        // SAFETY: the closure calls only `signal` and `pthread_sigmask`, which are async-signal-safe.
         unsafe {
             let on_sigchld = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
             command.pre_exec(move || {

@@ -22,12 +22,13 @@ fn glibc_count() -> Option<&'static AtomicU32> {
     static COUNT: OnceLock<Option<&AtomicU32>> = OnceLock::new();
     *COUNT.get_or_init(|| {
         in_forked_child(reset);
-        // SAFETY: it is an `unsigned int` that lasts for good, and glibc changes it only atomically.
+        // SAFETY: `__nptl_nthreads` is an `unsigned int` that lasts as long as the process, and
+        // glibc changes it only atomically.
         crate::symbol(c"__nptl_nthreads").map(|count| unsafe { AtomicU32::from_ptr(count.cast()) })
     })
 }
 
-/// A thread of ours has been started.
+/// Takes a thread that clprof has just started out of glibc's count.
 pub(crate) fn thread_began() {
     match glibc_count() {
         Some(count) => count.fetch_sub(1, SeqCst),
@@ -35,7 +36,8 @@ pub(crate) fn thread_began() {
     };
 }
 
-/// The calling thread is ours and is about to end, for which glibc will lower its count.
+/// Puts the calling thread of clprof's back into glibc's count, because glibc lowers the count when
+/// the thread ends.
 pub(crate) fn thread_ends() {
     let Some(count) = glibc_count() else {
         COUNTED.fetch_sub(1, SeqCst);

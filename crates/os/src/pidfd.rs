@@ -1,4 +1,4 @@
-//! Handles of processes that are not our children.
+//! Process file descriptors, for watching processes that are not children of this one.
 
 use libc::c_int;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
@@ -11,7 +11,7 @@ use std::process::ExitStatus;
 pub struct Pidfd(OwnedFd);
 
 impl Pidfd {
-    /// A handle of whichever process has this pid now. It needs Linux 5.3.
+    /// Opens the process that has this pid now. Returns `None` before Linux 5.3.
     pub fn open(pid: u32) -> Option<Self> {
         let pid = Pid::from_raw(pid.try_into().ok()?)?;
         pidfd_open(pid, PidfdFlags::empty()).ok().map(Self)
@@ -27,13 +27,13 @@ impl Pidfd {
     /// Sends the process a signal, if it has not ended.
     pub fn signal(&self, signal: c_int) {
         let no_info = std::ptr::null::<libc::siginfo_t>();
-        // SAFETY: the descriptor is open, and the only pointer is null.
+        // SAFETY: `self` keeps the descriptor open, and `pidfd_send_signal` accepts a null `info`.
         unsafe {
             libc::syscall(libc::SYS_pidfd_send_signal, self.0.as_raw_fd(), signal, no_info, 0)
         };
     }
 
-    /// How the process ended, once its parent has reaped it. It needs Linux 6.15.
+    /// How the process ended, once its parent has reaped it. Returns `None` before Linux 6.15.
     pub fn exit_status(&self) -> Option<ExitStatus> {
         /// The kernel's `struct pidfd_info`.
         #[derive(Default)]
@@ -46,7 +46,7 @@ impl Pidfd {
         const PIDFD_GET_INFO: u32 = 0xC040_FF0B;
         const PIDFD_INFO_EXIT: u64 = 1 << 3;
         let mut info = Info { mask: PIDFD_INFO_EXIT, ..Info::default() };
-        // SAFETY: the request states the size of `Info`, and the kernel writes no more.
+        // SAFETY: `PIDFD_GET_INFO` encodes the size of `Info`, and Linux writes no more than that.
         let result = unsafe { libc::ioctl(self.0.as_raw_fd(), PIDFD_GET_INFO as _, &mut info) };
         (result == 0 && info.mask & PIDFD_INFO_EXIT != 0)
             .then(|| ExitStatus::from_raw(info.exit_code))

@@ -41,7 +41,7 @@ impl Stat {
         })
     }
 
-    /// The text that [`instance`](crate::process::instance) gives inside that process.
+    /// The same text that [`instance`](crate::process::instance) returns inside that process.
     pub fn instance(&self) -> String {
         format!("{}@{};", self.pid, self.start_ticks)
     }
@@ -52,7 +52,7 @@ pub fn user(pid: u32) -> Option<u32> {
     status_values(pid, "Uid:")?.get(1)?.parse().ok()
 }
 
-/// The signals that were sent to a process and wait there, with bit `N - 1` for signal `N`.
+/// The signals that are pending for a process, with bit `N - 1` set for signal `N`.
 pub fn pending_signals(pid: u32) -> Option<u64> {
     u64::from_str_radix(status_values(pid, "ShdPnd:")?.first()?, 16).ok()
 }
@@ -62,7 +62,7 @@ pub fn has_mapped(pid: u32, name: &str) -> bool {
     read(pid, "maps").is_some_and(|maps| maps.contains(name))
 }
 
-/// The processes in nested pid namespaces that know themselves as `inner_pid`.
+/// The processes whose pid inside their own nested pid namespace is `inner_pid`.
 pub fn with_inner_pid(inner_pid: u32) -> impl Iterator<Item = u32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(move |&pid| {

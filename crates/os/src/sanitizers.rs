@@ -1,26 +1,29 @@
-//! Keeps our work out of the verdict of a program that was built with a sanitizer.
+//! Hides clprof's work from the sanitizers of a program that was built with one.
 //!
-//! A sanitizer sees our `malloc` and `memcpy`, but not our locks. It would take what we keep for
-//! life for a leak, and what our threads share for a race, and change the program's exit status.
+//! A sanitizer intercepts the layer's `malloc` and `memcpy`, but does not see its locks. It would
+//! report memory that the layer keeps until exit as a leak, and memory that the layer's threads
+//! share as a race, and either report changes the program's exit status.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::OnceLock;
 
-/// The annotations take a file and a line. LeakSanitizer's switches take nothing.
+/// ThreadSanitizer's annotations take a file and a line. LeakSanitizer's functions take nothing.
 type Annotate = unsafe extern "C" fn(*const c_char, c_int);
 type Switch = unsafe extern "C" fn();
 
-/// For each sanitizer, how to make it look away from this thread, and back.
+/// For each sanitizer in the program, the functions that disable and enable its checks on the
+/// calling thread, in that order.
 #[derive(Debug)]
 struct Sanitizers {
     leaks: Option<[Switch; 2]>,
     races: Option<[Annotate; 2]>,
 }
 
-/// Unset in a program without any.
+/// The program's sanitizers. This stays unset if it has none.
 static FOUND: OnceLock<Sanitizers> = OnceLock::new();
 
-/// Looks for the sanitizers. They are there from a program's start, or never.
+/// Looks for the sanitizers. One search is enough, because they cannot be loaded after a program
+/// has started.
 pub fn find() {
     let pair = |[off, on]: [&CStr; 2]| Some([crate::symbol(off)?, crate::symbol(on)?]);
     let leaks = pair([c"__lsan_disable", c"__lsan_enable"]);
@@ -42,28 +45,37 @@ pub fn find() {
 pub struct Unwatched(Option<&'static Sanitizers>);
 
 impl Unwatched {
-    /// It must be dropped on the same thread. It may nest.
+    /// Disables the checks until the result is dropped, which must happen on the same thread. Calls
+    /// may nest.
     #[inline(always)]
     pub fn begin() -> Self {
-        Self(FOUND.get().inspect(|sanitizers| sanitizers.turn(0)))
+        Self(FOUND.get().inspect(|sanitizers| sanitizers.switch(Checks::Off)))
     }
 }
 
 impl Drop for Unwatched {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.inspect(|sanitizers| sanitizers.turn(1));
+        self.0.inspect(|sanitizers| sanitizers.switch(Checks::On));
     }
+}
+
+/// An index into the pairs of functions in [`Sanitizers`].
+#[derive(Clone, Copy)]
+enum Checks {
+    Off,
+    On,
 }
 
 impl Sanitizers {
     #[cold]
     #[inline(never)]
-    fn turn(&self, way: usize) {
-        // SAFETY: they only change a counter of this thread, and `Unwatched` calls them in pairs.
+    fn switch(&self, checks: Checks) {
+        // SAFETY: these functions only change a counter of the calling thread, and `Unwatched`
+        // balances every call that disables with one that enables.
         unsafe {
-            self.leaks.inspect(|switches| switches[way]());
-            self.races.inspect(|annotations| annotations[way](c"clprof".as_ptr(), 0));
+            self.leaks.inspect(|switches| switches[checks as usize]());
+            self.races.inspect(|annotations| annotations[checks as usize](c"clprof".as_ptr(), 0));
         }
     }
 }

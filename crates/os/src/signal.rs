@@ -22,10 +22,10 @@ impl Set {
         }
     }
 
-    /// Changes this thread's mask, and gives the one it had.
+    /// Applies the set to this thread's mask as `how` says, and returns the previous mask.
     pub fn mask(&self, how: c_int) -> Self {
         let mut before = Self::of([]);
-        // SAFETY: both sets are valid.
+        // SAFETY: `pthread_sigmask` reads one initialised set and writes another.
         unsafe { libc::pthread_sigmask(how, &self.0, &mut before.0) };
         before
     }
@@ -33,7 +33,8 @@ impl Set {
     /// Takes a pending signal of the set, waiting for `timeout` at most.
     pub fn take(&self, timeout: std::time::Duration) -> Option<libc::siginfo_t> {
         let mut info = MaybeUninit::uninit();
-        // SAFETY: the pointers are to locals, and `info` is read only after success.
+        // SAFETY: `sigtimedwait` is given references to live values, and `info` is read only if the
+        // call has filled it in.
         unsafe {
             let signal = libc::sigtimedwait(&self.0, info.as_mut_ptr(), &crate::timespec(timeout));
             (signal > 0).then(|| info.assume_init())
@@ -42,13 +43,13 @@ impl Set {
 
     fn pending() -> Self {
         let mut pending = Self::of([]);
-        // SAFETY: the set is valid.
+        // SAFETY: `sigpending` writes one set to `pending`.
         unsafe { libc::sigpending(&mut pending.0) };
         pending
     }
 
     fn has(&self, signal: c_int) -> bool {
-        // SAFETY: the set is valid.
+        // SAFETY: `sigismember` only reads the set, which is initialised.
         unsafe { libc::sigismember(&self.0, signal) == 1 }
     }
 }
@@ -59,18 +60,21 @@ pub fn without_write_signals<T>(write: impl FnOnce() -> T) -> T {
     const SIGNALS: [c_int; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
     let _uncancellable = Uncancellable::begin();
     let mask = Set::of(SIGNALS).mask(libc::SIG_BLOCK);
-    let programs = Set::pending();
+    let already_pending = Set::pending();
     let result = write();
-    let ours = Set::of(SIGNALS.into_iter().filter(|&signal| !programs.has(signal)));
-    while ours.take(std::time::Duration::ZERO).is_some() {}
+    let caused_by_write =
+        Set::of(SIGNALS.into_iter().filter(|&signal| !already_pending.has(signal)));
+    while caused_by_write.take(std::time::Duration::ZERO).is_some() {}
     mask.mask(libc::SIG_SETMASK);
     result
 }
 
-/// Installs `handler` unless the program handles or ignores the signal, and says whether it is now
-/// in place. The handler may only touch atomics and ring bells.
+/// Installs `handler` unless the program handles or ignores the signal, and returns whether
+/// `handler` is now in place. It must be async-signal-safe, so it may only use atomics and
+/// [`Notifier`](crate::sync::Notifier)s.
 pub fn handle_if_free(signal: c_int, handler: extern "C" fn(c_int)) -> bool {
-    // SAFETY: all zeros is a valid `sigaction`, and the handler has the type that it takes.
+    // SAFETY: all zeros is a valid `sigaction` struct, and without `SA_SIGINFO` a handler has the
+    // type of `handler`.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal, ptr::null(), &mut action);
@@ -85,6 +89,6 @@ pub fn handle_if_free(signal: c_int, handler: extern "C" fn(c_int)) -> bool {
 
 /// Sends a signal to a process.
 pub fn send(pid: u32, signal: c_int) {
-    // SAFETY: it only takes numbers.
+    // SAFETY: `kill` takes no pointer.
     unsafe { libc::kill(pid as libc::pid_t, signal) };
 }

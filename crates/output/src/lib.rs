@@ -12,8 +12,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
-/// A buffered file or standard output. A file takes its name only in [`Output::finish`], so a
-/// command that fails leaves what was there before.
+/// A buffered file or standard output. A file is written under a temporary name and renamed in
+/// [`Output::finish`], so a command that fails leaves the old file as it was.
 pub struct Output {
     writer: BufWriter<File>,
     name: String,
@@ -33,10 +33,12 @@ impl Output {
         Self::create_unless(path, inputs, is_trace)
     }
 
-    /// The same for a trace that is made from the traces `inputs`, and so may replace an older one.
+    /// Like [`create`](Self::create), for a trace that is made from the traces `inputs`, and so may
+    /// replace an older one.
     ///
-    /// It still refuses a trace that looks like a forgotten input, as the first file of
-    /// `-o r*.pftrace` is: one that is named as the inputs are, and is not made from any of them.
+    /// It still refuses a trace that looks like a forgotten input. The shell expands `-o
+    /// r*.pftrace` so that the first input becomes the output. Such a file is named like the
+    /// inputs, but was not made from any of them.
     pub fn create_trace(path: &Path, inputs: &[PathBuf]) -> anyhow::Result<Self> {
         let without_digits = |path: &Path| path.to_string_lossy().replace(char::is_numeric, "");
         let process = |path: &Path| first_process(path).ok();
@@ -75,7 +77,7 @@ impl Output {
         Self { writer: BufWriter::with_capacity(64 << 10, file), name, draft }
     }
 
-    /// Colour if this is a terminal that wants it.
+    /// The style for this output, which has colour if it is a terminal that wants it.
     pub fn style(&self) -> Style {
         Style::of(self.writer.get_ref())
     }
@@ -129,7 +131,8 @@ fn open(path: &Path, existing: Option<Metadata>) -> io::Result<(File, Option<Dra
             let (file, temporary) = temporary.into_parts();
             Ok((file, Some(Draft { temporary, destination: path.to_owned() })))
         }
-        // The file may be writable though its folder is not; if not, this gives the plainer error.
+        // The file may be writable even though its folder is not. If it is not, this gives the
+        // clearer error.
         Err(_) => Ok((File::create(path)?, None)),
     }
 }

@@ -1,4 +1,4 @@
-//! What to run next.
+//! The commands that the end of a summary suggests running next.
 
 use clprof_analysis::Report;
 

@@ -14,7 +14,8 @@ impl Render for Text<'_> {
 
 /// Text with its lines and tabs, beside the numbers of the lines.
 pub fn code(source: &str) -> Markup {
-    // A browser drops a line break that opens a `pre`, so one comes before every line.
+    // A browser drops a line break at the start of a `pre`. Each line is therefore preceded by one,
+    // so that an empty first line survives.
     html! {
         div.code {
             pre.numbers { @for number in 1..=source.lines().count() { "\n" (number) } }

@@ -7,6 +7,7 @@
 
 mod build;
 mod compare;
+mod describe;
 mod file;
 mod protocol;
 pub mod replay;

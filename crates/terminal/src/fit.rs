@@ -16,7 +16,8 @@ fn fitting(chars: impl Iterator<Item = char>, mut room: usize) -> usize {
 pub fn shorten_apart(names: &[&str], width: usize) -> Vec<String> {
     let mut short: BTreeMap<_, _> =
         names.iter().map(|&name| (name, shorten(name, width))).collect();
-    // Each round tells a group of clashing names apart at their first difference.
+    // Each round finds the names that were shortened to the same text, and shows the place where
+    // they first differ. The last round numbers those that still clash.
     for round in 0..4 {
         let mut groups = BTreeMap::<String, BTreeSet<&str>>::new();
         short

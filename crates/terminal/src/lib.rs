@@ -16,13 +16,14 @@ use std::io::{self, IsTerminal, Write};
 /// The columns that text is laid out for, unless a terminal says how many it has.
 pub const WIDTH: usize = 100;
 
-/// A narrower terminal has no room for a table, and is left to wrap the lines itself.
+/// The narrowest layout. A narrower terminal has no room for a table, and is left to wrap the lines
+/// itself.
 const NARROWEST: usize = 80;
 
 /// Prints `clprof: MESSAGE` on stderr. Line breaks stay; other control characters are spelled out.
 pub fn say(message: impl Display) {
     let lines: Vec<_> = message.to_string().lines().map(printable).collect();
-    // With stderr gone, there is nowhere left to complain.
+    // An error is ignored, because there is nowhere else to report it.
     let _ = writeln!(io::stderr(), "clprof: {}", lines.join("\n"));
 }
 
@@ -59,8 +60,8 @@ impl Default for Style {
 }
 
 impl Style {
-    /// Colour if `stream` is a terminal and `NO_COLOR` is unset or empty. The width is
-    /// `COLUMNS`, or else the terminal's.
+    /// The style for `stream`. It has colour if `stream` is a terminal and `NO_COLOR` is unset or
+    /// empty. The width is `COLUMNS`, or else the terminal's.
     pub fn of(stream: &impl IsTerminal) -> Self {
         let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
             || std::env::var_os("TERM").is_some_and(|term| term == "dumb");

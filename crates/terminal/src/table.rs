@@ -54,8 +54,8 @@ impl Table {
         self.widths.iter().map(|width| width + GAP).sum::<usize>().saturating_sub(GAP)
     }
 
-    /// Widens tables whose last columns are alike, so that those stand under each other. Tables
-    /// that this would make too wide are left as they are.
+    /// Widens the columns of several tables so that their last columns line up. A table that would
+    /// become too wide is left as it is.
     pub fn align(tables: &mut [Self], style: Style) {
         let mut all: Vec<_> = tables.iter().map(|table| table.widths.clone()).collect();
         for from_end in 1..all.iter().map(Vec::len).min().unwrap_or(0) {

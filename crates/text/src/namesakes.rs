@@ -1,10 +1,10 @@
-//! Words that tell a kernel variant from the others of its name.
+//! Makes the labels that distinguish a kernel variant from others of the same name.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 
-/// Comparing options takes time in the square of the number of namesakes. With more than this many,
-/// only given names and programs tell them apart.
+/// Comparing options is quadratic in the number of variants of one name. With more than this many,
+/// only given names and programs are used in labels.
 const MOST_COMPARED: usize = 256;
 
 /// The most options in a label, and the most characters of a line of source.
@@ -31,26 +31,26 @@ pub struct Namesake<'a> {
 pub fn remarks(all: &[Namesake]) -> Vec<String> {
     let mut remarks: Vec<_> =
         all.iter().map(|one| one.given_name.unwrap_or("").to_owned()).collect();
-    refine(&mut remarks, |rivals| {
+    refine(&mut remarks, |group| {
         let options: Vec<_> =
-            rivals.iter().map(|&index| split_options(all[index].options)).collect();
+            group.iter().map(|&index| split_options(all[index].options)).collect();
         let compared = |own| {
-            if rivals.len() > MOST_COMPARED {
+            if group.len() > MOST_COMPARED {
                 String::new()
             } else {
-                telling_options(own, &options)
+                distinguishing_options(own, &options)
             }
         };
-        (0..rivals.len()).map(compared).collect()
+        (0..group.len()).map(compared).collect()
     });
-    refine(&mut remarks, |rivals| {
-        telling_lines(&rivals.iter().map(|&index| all[index].source).collect::<Vec<_>>())
+    refine(&mut remarks, |group| {
+        distinguishing_lines(&group.iter().map(|&index| all[index].source).collect::<Vec<_>>())
     });
-    refine(&mut remarks, |rivals| {
-        rivals.iter().map(|&index| all[index].program.clone().unwrap_or_default()).collect()
+    refine(&mut remarks, |group| {
+        group.iter().map(|&index| all[index].program.clone().unwrap_or_default()).collect()
     });
     // Programs of different processes can have the same number.
-    refine(&mut remarks, |rivals| (1..=rivals.len()).map(|number| format!("#{number}")).collect());
+    refine(&mut remarks, |group| (1..=group.len()).map(|number| format!("#{number}")).collect());
     remarks
 }
 
@@ -61,12 +61,12 @@ fn refine(remarks: &mut [String], more: impl Fn(&[usize]) -> Vec<String>) {
     for (index, remark) in remarks.iter().enumerate() {
         groups.entry(remark.clone()).or_default().push(index);
     }
-    for rivals in groups.values().filter(|rivals| rivals.len() > 1) {
-        let texts = more(rivals);
+    for group in groups.values().filter(|group| group.len() > 1) {
+        let texts = more(group);
         if texts.iter().all(|text| *text == texts[0]) {
             continue;
         }
-        for (&index, text) in rivals.iter().zip(texts).filter(|(_, text)| !text.is_empty()) {
+        for (&index, text) in group.iter().zip(texts).filter(|(_, text)| !text.is_empty()) {
             let remark = &mut remarks[index];
             *remark = if remark.is_empty() { text } else { format!("{remark}, {text}") };
         }
@@ -85,25 +85,25 @@ fn split_options(options: &str) -> Vec<String> {
     split
 }
 
-/// A few of one variant's options, each chosen because the fewest remaining rivals have it. Of equally
+/// A few of one variant's options, each chosen because the fewest remaining others have it. Of equally
 /// rare ones, a switch such as `-D OP_ADD` says more than a value, and an early one more than a late one.
-fn telling_options(own: usize, all: &[Vec<String>]) -> String {
-    let mut rivals: Vec<_> =
-        all.iter().enumerate().filter(|rival| rival.0 != own).map(|rival| rival.1).collect();
+fn distinguishing_options(own: usize, all: &[Vec<String>]) -> String {
+    let mut others: Vec<_> =
+        all.iter().enumerate().filter(|other| other.0 != own).map(|other| other.1).collect();
     let mut chosen = Vec::new();
     while chosen.len() < MOST_OPTIONS {
         let sharing =
-            |option: &String| rivals.iter().filter(|rival| rival.contains(option)).count();
+            |option: &String| others.iter().filter(|other| other.contains(option)).count();
         let best = all[own].iter().min_by_key(|option| (sharing(option), option.contains('=')));
-        let Some(best) = best.filter(|best| sharing(best) < rivals.len()) else { break };
-        rivals.retain(|rival| rival.contains(best));
+        let Some(best) = best.filter(|best| sharing(best) < others.len()) else { break };
+        others.retain(|other| other.contains(best));
         chosen.push(best.as_str());
     }
     chosen.join(" ")
 }
 
 /// For each source, a line that none of the others has, or nothing.
-fn telling_lines(sources: &[Option<&str>]) -> Vec<String> {
+fn distinguishing_lines(sources: &[Option<&str>]) -> Vec<String> {
     let mut owners = FxHashMap::<&str, usize>::default();
     for source in sources.iter().flatten() {
         for line in source.lines().map(str::trim).collect::<FxHashSet<_>>() {
@@ -112,10 +112,11 @@ fn telling_lines(sources: &[Option<&str>]) -> Vec<String> {
     }
     // A line may seem to be one source's own only because another source is not known.
     let all_known = sources.iter().all(Option::is_some);
-    let telling = |source: &str| {
+    let distinguishing = |source: &str| {
         let mut depth = 0_usize;
         let lines = source.lines().map(str::trim).filter_map(|line| {
-            // Generated kernels differ most tellingly inside their loops, and next in their macros.
+            // Generated kernels usually differ inside their loops, so those lines are preferred,
+            // and macros come next.
             let rank = if depth < 2 && line.starts_with("#define") { 3 } else { 2 * depth };
             depth = (depth + line.matches('{').count()).saturating_sub(line.matches('}').count());
             (owners[line] == 1 && line.contains(char::is_alphanumeric)).then_some((rank, line))
@@ -129,7 +130,7 @@ fn telling_lines(sources: &[Option<&str>]) -> Vec<String> {
     };
     sources
         .iter()
-        .map(|source| source.filter(|_| all_known).and_then(telling).unwrap_or_default())
+        .map(|source| source.filter(|_| all_known).and_then(distinguishing).unwrap_or_default())
         .collect()
 }
 

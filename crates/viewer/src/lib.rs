@@ -35,7 +35,7 @@ impl Offer {
             )
         })?;
         let port = listener.local_addr()?.port();
-        // A page that does not know the path cannot ask for the trace.
+        // The path is random, so that no other page can ask for the trace.
         let secret = RandomState::new().hash_one(port);
         let url_path = format!("/{secret:016x}/{}", url_name(trace));
         let address = format!("{ORIGIN}/#!/?url=http://127.0.0.1:{UI_PORT}{url_path}");

@@ -1,4 +1,4 @@
-//! Just enough HTTP to hand one file to Perfetto's UI.
+//! A minimal HTTP server that serves one file to Perfetto's UI.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -25,7 +25,8 @@ pub fn serve_once(listener: TcpListener, resource: Resource) -> io::Result<()> {
     let resource = Arc::new(resource);
     let (done, outcome) = crossbeam_channel::unbounded();
     thread::spawn(move || {
-        // A thread for each connection: browsers open some ahead of need and leave them silent.
+        // Each connection gets a thread, because browsers open spare connections and send nothing
+        // on them.
         for stream in listener.incoming() {
             let (resource, done) = (resource.clone(), done.clone());
             let stream = match stream {
@@ -34,7 +35,8 @@ pub fn serve_once(listener: TcpListener, resource: Resource) -> io::Result<()> {
                 Err(error) => return drop(done.send(Err(error))),
             };
             thread::spawn(move || {
-                // After a broken download the user can reload the page.
+                // Only a complete download ends the server, so the user can reload the page after a
+                // broken one.
                 if answer(stream, &resource).unwrap_or(false) {
                     let _ = done.send(Ok(()));
                 }
@@ -72,8 +74,9 @@ impl Request {
         Err(io::ErrorKind::UnexpectedEof.into())
     }
 
-    /// A page of another site names that site in `Origin`. If the site's own name was made to resolve
-    /// to this machine, the request has no `Origin`, but carries that name in `Host`.
+    /// Whether a page other than Perfetto's UI sent the request. Such a page normally names its
+    /// site in `Origin`. With DNS rebinding the request has no `Origin`, but carries the site's
+    /// name in `Host`.
     fn is_from_another_site(&self) -> bool {
         let local = |host: &str| matches!(host.split(':').next(), Some("127.0.0.1" | "localhost"));
         self.origin.as_deref().is_some_and(|origin| origin != ORIGIN)
@@ -107,7 +110,7 @@ fn answer(mut stream: TcpStream, resource: &Resource) -> io::Result<bool> {
         }
         "GET" => {
             let file = File::open(&resource.file)?;
-            // The trace may still be growing.
+            // The length is fixed now, because the trace may still be growing.
             let length = file.metadata()?.len();
             head("200 OK", &(allow + "Content-Type: application/octet-stream\r\n"), length)?;
             Ok(io::copy(&mut file.take(length), &mut stream)? == length)

@@ -1,41 +1,30 @@
 //! Turns the ticks of records into trace time.
 
-use clprof_os::clock::Ticks;
+use clprof_os::clock::{ClockPair, Ticks};
 use std::collections::VecDeque;
 use std::time::Duration;
 
 /// Slopes are nanoseconds per tick, shifted left by this.
 const SHIFT: u32 = 32;
-/// The most time between two corrections, and the time over which an error is worked off.
+/// The longest time between two corrections. An error is corrected gradually over this much time.
 const CORRECTION_NS: u64 = 500_000_000;
-/// A larger error is a suspended machine, not drift.
+/// An error above this is not drift but a suspended machine, so the clock jumps.
 const JUMP_NS: u64 = 2_000_000;
-/// Enough history for a call of half an hour; earlier ticks follow the oldest line.
+/// How many line segments are kept: enough for a call of half an hour. Earlier ticks are converted
+/// with the oldest segment.
 const MOST_LINES: usize = 4096;
 
-/// A continuous, rising function from ticks to nanoseconds that keeps close to the system's clock.
-/// A tick maps to the same time whenever it is asked for, so slices keep their order.
+/// A continuous, increasing, piecewise linear function from ticks to nanoseconds that stays close
+/// to the system's clock. Corrections affect only later ticks, so a tick always maps to the same
+/// time and slices keep their order.
 #[derive(Debug)]
 pub struct HostClock {
     ticks: Ticks,
     /// The reading that the rate is measured from.
-    base: Reading,
+    base: ClockPair,
     next_correction_ns: u64,
     current: Line,
     earlier: VecDeque<Line>,
-}
-
-/// One moment on both clocks.
-#[derive(Clone, Copy, Debug)]
-struct Reading {
-    ticks: u64,
-    ns: u64,
-}
-
-impl From<(u64, u64)> for Reading {
-    fn from((ticks, ns): (u64, u64)) -> Self {
-        Self { ticks, ns }
-    }
 }
 
 /// A straight piece of the function, from the point (`ticks`, `ns`) on.
@@ -58,15 +47,15 @@ impl HostClock {
     /// If ticks are cycles, this sleeps for a millisecond to learn their rate.
     pub fn new(ticks: Ticks) -> Self {
         if ticks == Ticks::Nanoseconds {
-            return Self { next_correction_ns: u64::MAX, ..Self::through(ticks, (0, 0), (1, 1)) };
+            let [zero, one] = [0, 1].map(|ns| ClockPair { ticks: ns, ns });
+            return Self { next_correction_ns: u64::MAX, ..Self::through(ticks, zero, one) };
         }
         let first = ticks.pair();
         std::thread::sleep(Duration::from_millis(1));
         Self::through(ticks, first, ticks.pair())
     }
 
-    fn through(ticks: Ticks, base: impl Into<Reading>, now: impl Into<Reading>) -> Self {
-        let (base, now) = (base.into(), now.into());
+    fn through(ticks: Ticks, base: ClockPair, now: ClockPair) -> Self {
         let current = Line { ticks: now.ticks, ns: now.ns, slope: slope(base, now) };
         Self { ticks, base, next_correction_ns: now.ns, current, earlier: VecDeque::new() }
     }
@@ -91,8 +80,7 @@ impl HostClock {
         self.correct(self.ticks.pair());
     }
 
-    fn correct(&mut self, now: impl Into<Reading>) {
-        let now = now.into();
+    fn correct(&mut self, now: ClockPair) {
         if now.ns < self.next_correction_ns {
             return;
         }
@@ -122,7 +110,7 @@ impl HostClock {
     }
 }
 
-fn slope(from: Reading, to: Reading) -> u64 {
+fn slope(from: ClockPair, to: ClockPair) -> u64 {
     let ns = u128::from(to.ns.saturating_sub(from.ns));
     ((ns << SHIFT) / u128::from(to.ticks.saturating_sub(from.ticks).max(1))) as u64
 }
@@ -131,15 +119,20 @@ fn slope(from: Reading, to: Reading) -> u64 {
 mod tests {
     use super::*;
 
+    fn pair(ticks: u64, ns: u64) -> ClockPair {
+        ClockPair { ticks, ns }
+    }
+
     #[test]
     fn it_follows_a_slewed_clock_and_never_revises_the_past() {
         // 2.5 GHz; after ten seconds the system's clock runs 100 ppm fast.
         let truth = |ticks: u64| ticks * 2 / 5 + ticks.saturating_sub(25_000_000_000) * 2 / 50_000;
-        let mut timeline = HostClock::through(Ticks::Cycles, (0, 0), (2_500_000, 1_000_030));
+        let mut timeline =
+            HostClock::through(Ticks::Cycles, pair(0, 0), pair(2_500_000, 1_000_030));
         let mut answers = Vec::new();
         for ticks in (1..1200).map(|step| step * 125_000_000) {
             answers.push((ticks, timeline.ns(ticks)));
-            timeline.correct((ticks, truth(ticks)));
+            timeline.correct(pair(ticks, truth(ticks)));
         }
         assert!(answers.iter().all(|&(ticks, ns)| timeline.ns(ticks) == ns));
         assert!(answers.iter().all(|&(ticks, ns)| ns.abs_diff(truth(ticks)) < 60_000));
@@ -148,8 +141,8 @@ mod tests {
 
     #[test]
     fn it_jumps_over_a_suspend() {
-        let mut timeline = HostClock::through(Ticks::Cycles, (0, 0), (2000, 1000));
-        timeline.correct((4000, 9_000_002_000));
+        let mut timeline = HostClock::through(Ticks::Cycles, pair(0, 0), pair(2000, 1000));
+        timeline.correct(pair(4000, 9_000_002_000));
         assert_eq!([timeline.ns(3000), timeline.ns(6000)], [1500, 9_000_003_000]);
     }
 }

@@ -3,6 +3,7 @@
 
 #![forbid(unsafe_code)]
 
+mod chunks;
 mod encode;
 mod host_clock;
 mod packets;

@@ -29,7 +29,7 @@ pub struct Addressed(Vec<Range<usize>>);
 
 impl Addressed {
     /// Whether these bytes hold an address within one of them. A replay's memory lies elsewhere, so
-    /// such an address would lead astray.
+    /// such an address would be wrong there.
     pub fn is_pointed_to_by(&self, bytes: &[u8]) -> bool {
         let (Some(first), Some(last)) = (self.0.first(), self.0.last()) else { return false };
         let words = bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word));

@@ -23,7 +23,7 @@ use std::sync::{Mutex, TryLockError};
 use std::time::Duration;
 
 /// A capture from its launch until its file is written.
-pub struct InFlight {
+pub struct PendingCapture {
     manifest: Manifest,
     files: FileContents,
     sources: Vec<Source>,
@@ -33,11 +33,11 @@ pub struct InFlight {
     snapshots: Vec<Snapshot>,
     reads: Vec<Event>,
     kernel: Option<Event>,
-    /// Why it will not be saved. It stays in flight all the same, until its reads have ended.
+    /// Why it will not be saved. It stays pending all the same, until its reads have ended.
     refusal: Option<Refusal>,
 }
 
-impl InFlight {
+impl PendingCapture {
     pub fn new(
         manifest: Manifest,
         files: FileContents,
@@ -142,11 +142,11 @@ pub struct NoRoom {
 
 /// What a thread does when another is already saving captures.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Patience {
+pub enum WhenBusy {
     /// It waits, so that the files are whole when it goes on.
     Wait,
     /// It goes on. It may be in a callback, and hold a lock of the driver that the other needs.
-    Pass,
+    Skip,
 }
 
 pub struct Backlog {
@@ -154,8 +154,8 @@ pub struct Backlog {
     limit: u64,
     is_quiet: bool,
     /// The captures that have come since `saving` was last taken. No driver's call is made under this.
-    arrived: Mutex<Vec<InFlight>>,
-    saving: Mutex<Vec<InFlight>>,
+    arrived: Mutex<Vec<PendingCapture>>,
+    saving: Mutex<Vec<PendingCapture>>,
     /// How many captures there are in both, and their memory.
     count: AtomicU64,
     bytes: AtomicU64,
@@ -194,8 +194,8 @@ impl Backlog {
     }
 
     /// Counts a capture's memory against the limit, unless it would go past it.
-    pub fn reserve(&self, flight: &InFlight) -> Result<(), NoRoom> {
-        let needed = flight.bytes();
+    pub fn reserve(&self, capture: &PendingCapture) -> Result<(), NoRoom> {
+        let needed = capture.bytes();
         let add = |taken: u64| taken.checked_add(needed).filter(|&sum| sum <= self.limit);
         self.bytes.fetch_update(SeqCst, SeqCst, add).map(drop).map_err(|taken| {
             let is_temporary = needed <= self.limit;
@@ -212,79 +212,80 @@ impl Backlog {
         })
     }
 
-    pub fn add(&self, thread: &Thread, flight: InFlight) {
+    pub fn add(&self, thread: &Thread, capture: PendingCapture) {
         if !self.has_warned.swap(true, SeqCst) {
             let warning = "launches were captured, which adds to the run's time and to the device's idle time";
             thread.note(&Note::Notice(warning.to_owned()));
         }
-        self.push(flight);
+        self.push(capture);
     }
 
     /// Takes a capture whose launch the driver refused. The program may free its SVM at once, so the
     /// reads get a moment to end.
-    pub fn abandon(&self, mut flight: InFlight) {
-        flight.refusal = None;
-        flight.reads.first().and_then(|read| read.handle().queue()).map(Handle::flush);
-        wait_until(Duration::from_millis(200), || flight.has_ended());
-        self.push(flight);
+    pub fn abandon(&self, mut capture: PendingCapture) {
+        capture.refusal = None;
+        capture.reads.first().and_then(|read| read.handle().queue()).map(Handle::flush);
+        wait_until(Duration::from_millis(200), || capture.has_ended());
+        self.push(capture);
     }
 
-    fn push(&self, flight: InFlight) {
+    fn push(&self, capture: PendingCapture) {
         self.count.fetch_add(1, SeqCst);
-        lock(&self.arrived).push(flight);
+        lock(&self.arrived).push(capture);
     }
 
     /// Writes the captures whose reads have ended.
     #[inline]
-    pub fn save_finished(&self, patience: Patience) {
+    pub fn save_finished(&self, when_busy: WhenBusy) {
         if !self.is_empty() {
-            self.save_some(patience);
+            self.save_some(when_busy);
         }
     }
 
     #[cold]
-    fn save_some(&self, patience: Patience) {
+    fn save_some(&self, when_busy: WhenBusy) {
         let _uncancellable = Uncancellable::begin();
-        let mut flights = match self.saving.try_lock() {
-            Err(TryLockError::WouldBlock) if patience == Patience::Pass => return,
-            Ok(flights) => flights,
+        let mut captures = match self.saving.try_lock() {
+            Err(TryLockError::WouldBlock) if when_busy == WhenBusy::Skip => return,
+            Ok(captures) => captures,
             Err(held) => {
                 drop(held);
                 lock(&self.saving)
             }
         };
-        flights.append(&mut lock(&self.arrived));
-        // A few unfinished ones end a passing look, so that a long backlog does not slow each launch.
-        let mut chances = if patience == Patience::Pass { 8_usize } else { usize::MAX };
-        let has_ended = |flight: &mut InFlight| {
-            let has_ended = chances > 0 && flight.has_ended();
+        captures.append(&mut lock(&self.arrived));
+        // A caller that does not wait stops after a few unfinished captures, so that a long backlog
+        // does not slow down each launch.
+        let mut chances = if when_busy == WhenBusy::Skip { 8_usize } else { usize::MAX };
+        let has_ended = |capture: &mut PendingCapture| {
+            let has_ended = chances > 0 && capture.has_ended();
             chances = chances.saturating_sub(usize::from(!has_ended));
             has_ended
         };
-        for flight in flights.extract_if(.., has_ended) {
-            let bytes = flight.bytes();
-            self.finish(flight);
+        for capture in captures.extract_if(.., has_ended) {
+            let bytes = capture.bytes();
+            self.finish(capture);
             self.bytes.fetch_sub(bytes, SeqCst);
             self.count.fetch_sub(1, SeqCst);
         }
     }
 
     /// Saves a capture whose commands have all ended, or says why not.
-    fn finish(&self, mut flight: InFlight) {
-        let error = flight.events().map(Event::status).find(|&status| status < CL_COMPLETE);
+    fn finish(&self, mut capture: PendingCapture) {
+        let error = capture.events().map(Event::status).find(|&status| status < CL_COMPLETE);
         if let Some(error) = error {
-            let was_launched = flight.kernel.is_some();
-            flight.refusal = was_launched.then(|| format!("it failed with {}", error_name(error)));
+            let was_launched = capture.kernel.is_some();
+            capture.refusal = was_launched.then(|| format!("it failed with {}", error_name(error)));
         }
-        let stamp = |name| flight.kernel.as_ref()?.handle().profiling_info().get::<u64>(name).ok();
+        let stamp = |name| capture.kernel.as_ref()?.handle().profiling_info().get::<u64>(name).ok();
         let duration =
             || stamp(CL_PROFILING_COMMAND_END)?.checked_sub(stamp(CL_PROFILING_COMMAND_START)?);
-        flight.manifest.duration_ns = duration();
-        let is_whole = flight.kernel.is_some() && flight.refusal.is_none();
-        flight.kernel.take().into_iter().chain(flight.reads.drain(..)).for_each(Event::release);
-        // SAFETY: the reads have ended.
+        capture.manifest.duration_ns = duration();
+        let is_whole = capture.kernel.is_some() && capture.refusal.is_none();
+        capture.kernel.take().into_iter().chain(capture.reads.drain(..)).for_each(Event::release);
+        // SAFETY: `finish` is called only once every read into the snapshots has ended.
         let snapshots: Vec<_> =
-            flight.snapshots.drain(..).map(|it| unsafe { it.into_bytes() }).collect();
+            capture.snapshots.drain(..).map(|it| unsafe { it.into_bytes() }).collect();
         if is_whole {
             let (before, after) = snapshots.split_at(snapshots.len() / 2);
             let memories: Vec<_> = before
@@ -292,15 +293,15 @@ impl Backlog {
                 .zip(after)
                 .map(|(before, after)| Contents { before, after })
                 .collect();
-            match flight.holder_of_pointers(&memories) {
+            match capture.holder_of_pointers(&memories) {
                 Some(argument) => {
-                    flight.refuse(format!("argument {argument} holds a pointer into SVM or USM"))
+                    capture.refuse(format!("argument {argument} holds a pointer into SVM or USM"))
                 }
-                None => return self.save(flight.manifest, &flight.files, memories),
+                None => return self.save(capture.manifest, &capture.files, memories),
             }
         }
-        if let Some(why) = &flight.refusal {
-            self.refuse(&flight.manifest.kernel, flight.manifest.dispatch, flight.variant, why);
+        if let Some(why) = &capture.refusal {
+            self.refuse(&capture.manifest.kernel, capture.manifest.dispatch, capture.variant, why);
         }
     }
 
@@ -347,13 +348,13 @@ impl Backlog {
         }
     }
 
-    /// Tells what has been saved since the last summary, and what is still in flight.
+    /// Tells what has been saved since the last summary, and what is still pending.
     pub fn summarise(&self) {
-        for flights in
+        for captures in
             [&self.saving, &self.arrived].into_iter().filter_map(|list| list.try_lock().ok())
         {
-            for InFlight { manifest, variant, .. } in
-                flights.iter().filter(|flight| flight.kernel.is_some())
+            for PendingCapture { manifest, variant, .. } in
+                captures.iter().filter(|capture| capture.kernel.is_some())
             {
                 self.refuse(
                     &manifest.kernel,

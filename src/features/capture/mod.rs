@@ -16,7 +16,7 @@ mod turns;
 use crate::driver::{Event, Handle, kind};
 use crate::state::observer::{CallFollower, CommandFollower, Enqueued, Enqueuing, Launch};
 use crate::state::{Call, CallArguments, Identity, Observer, Returned, Thread, lock};
-use backlog::{Backlog, InFlight, Patience};
+use backlog::{Backlog, PendingCapture, WhenBusy};
 use clprof_api::Function;
 use clprof_api::xxhash_rust::xxh3::xxh3_64_with_seed;
 use clprof_capture::{Manifest, Origin, Shape};
@@ -127,7 +127,7 @@ impl Observer for Capture {
     fn driver_is_leaving(&self) {
         // In an exit from inside a call, the driver may be locked for good.
         if !Thread::is_in_call() {
-            self.0.backlog.save_finished(Patience::Wait);
+            self.0.backlog.save_finished(WhenBusy::Wait);
         }
         self.0.backlog.summarise();
     }
@@ -143,15 +143,16 @@ impl CallFollower for Capture {
         }
         // A callback may not wait, but it may make any of the other calls.
         backlog.save_finished(if WAITS.contains(&call.function) {
-            Patience::Wait
+            WhenBusy::Wait
         } else {
-            Patience::Pass
+            WhenBusy::Skip
         });
     }
 }
 
 impl State {
-    /// Whether this launch is to be captured. A variant says yes once, unless it is given back.
+    /// Whether this launch is to be captured. It returns `true` once for each variant, unless
+    /// [`give_back`](Self::give_back) is called.
     fn claim(&self, call: &Call, launch: &Launch) -> bool {
         let id = launch.identity.variant;
         let recent = self.recent(id);
@@ -182,11 +183,11 @@ impl State {
     fn begin(&'static self, call: &Call, command: &mut Enqueuing, launch: Launch) -> Capturing {
         let _uncancellable = Uncancellable::begin();
         self.turns.leave(call.thread);
-        self.backlog.save_finished(Patience::Pass);
+        self.backlog.save_finished(WhenBusy::Skip);
         let identity = launch.identity;
         let mut outcome = self.describe(call, command, launch);
-        if let Ok(flight) = &mut outcome
-            && let Err(no_room) = self.backlog.reserve(flight)
+        if let Ok(pending) = &mut outcome
+            && let Err(no_room) = self.backlog.reserve(pending)
         {
             if no_room.is_temporary {
                 self.give_back(call, identity);
@@ -195,9 +196,11 @@ impl State {
         }
         // Describing may take long, so the other threads are held back only now.
         let turn = self.turns.take(call.thread);
-        if let Ok(flight) = &mut outcome {
+        if let Ok(pending) = &mut outcome {
             command.needs_event = true;
-            command.extra_waits.extend(flight.read_before(command.queue_handle, command.wait_list));
+            command
+                .extra_waits
+                .extend(pending.read_before(command.queue_handle, command.wait_list));
         }
         Capturing { state: self, identity, dispatch: launch.dispatch, outcome, turn }
     }
@@ -207,7 +210,7 @@ impl State {
         call: &Call,
         command: &Enqueuing,
         launch: Launch,
-    ) -> Result<InFlight, Refusal> {
+    ) -> Result<PendingCapture, Refusal> {
         let device = command.queue_handle.device().ok_or("its device is unknown")?;
         if ["OpenCL 1.0", "OpenCL 1.1"]
             .iter()
@@ -244,7 +247,7 @@ impl State {
             memories: layout.memories,
             arguments: layout.arguments,
         };
-        Ok(InFlight::new(
+        Ok(PendingCapture::new(
             manifest,
             files.contents,
             layout.sources,
@@ -267,14 +270,14 @@ fn origin(device: Handle<kind::Device>) -> Origin {
     }
 }
 
-/// A command that is not captured, while the driver takes it and captures are in flight.
+/// A command that is not captured, while the driver takes it and captures are pending.
 struct Passing(&'static State);
 
 impl CommandFollower for Passing {
     fn enqueued(self: Box<Self>, call: &Call, _: Option<&mut Enqueued>) {
         self.0.turns.leave(call.thread);
         // The command may have been a blocking one.
-        self.0.backlog.save_finished(Patience::Pass);
+        self.0.backlog.save_finished(WhenBusy::Skip);
     }
 }
 
@@ -283,7 +286,7 @@ struct Capturing {
     state: &'static State,
     identity: Identity,
     dispatch: u64,
-    outcome: Result<InFlight, Refusal>,
+    outcome: Result<PendingCapture, Refusal>,
     turn: ExclusiveTurn,
 }
 
@@ -292,8 +295,8 @@ impl CommandFollower for Capturing {
         let _uncancellable = Uncancellable::begin();
         let Self { state, identity, dispatch, outcome, turn } = *self;
         match (outcome, command) {
-            (Ok(mut flight), Some(command)) => {
-                command.substitute = flight.read_after(command.queue, command.event);
+            (Ok(mut pending), Some(command)) => {
+                command.substitute = pending.read_after(command.queue, command.event);
                 if let (Some(marker), Some(kernel)) = (&command.substitute, command.event)
                     && kernel.raw() != call.own_event.get()
                     && let (Some(marker), Some(kernel)) =
@@ -302,9 +305,9 @@ impl CommandFollower for Capturing {
                     state.substitutes.add(marker, kernel);
                 }
                 if turn.was_disturbed() {
-                    flight.refuse("another thread enqueued a command at the same moment".into());
+                    pending.refuse("another thread enqueued a command at the same moment".into());
                 }
-                state.backlog.add(call.thread, flight);
+                state.backlog.add(call.thread, pending);
             }
             (Err(why), Some(_)) => state.backlog.refuse(
                 &identity.name.name,
@@ -316,7 +319,7 @@ impl CommandFollower for Capturing {
             (outcome, None) => {
                 drop(turn);
                 state.give_back(call, identity);
-                outcome.into_iter().for_each(|flight| state.backlog.abandon(flight));
+                outcome.into_iter().for_each(|pending| state.backlog.abandon(pending));
             }
         }
     }

@@ -99,7 +99,7 @@ impl Recipes {
         }
     }
 
-    /// The files of a launch's program. Where its making cannot be repeated, that is its binary.
+    /// The files of a launch's program. Where its build cannot be repeated, that is its binary.
     pub fn files(
         &self,
         session: &Session,

@@ -37,7 +37,7 @@ fn in_user_domain<T: Default>(work: impl FnOnce(&Thread) -> T) -> T {
 /// # Safety
 /// `name` must be null or terminated.
 unsafe fn text(name: *const c_char) -> String {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees that `name` is null or a C string.
     String::from_utf8_lossy(unsafe { raw::text(name) }).into_owned()
 }
 
@@ -46,7 +46,7 @@ unsafe fn text(name: *const c_char) -> String {
 unsafe fn begin(name: *const c_char, nested: bool) -> u64 {
     in_user_domain(|thread| {
         let range = thread.session.next_range.fetch_add(1, Relaxed);
-        // SAFETY: the caller vouches for the name.
+        // SAFETY: the caller guarantees that `name` is null or a C string.
         let note = Note::RangeBegin { range, name: unsafe { text(name) }, nested };
         if nested {
             thread.define_own(&note)
@@ -59,14 +59,14 @@ unsafe fn begin(name: *const c_char, nested: bool) -> u64 {
 
 unsafe extern "C" fn mark(name: *const c_char) {
     on_thread(|thread| {
-        // SAFETY: the header demands a terminated name.
+        // SAFETY: `clprof.h` requires the program to pass a C string as `name`.
         let name = unsafe { text(name) };
         thread.session.records(Domain::User) && thread.note(&Note::Mark(name))
     });
 }
 
 unsafe extern "C" fn range_push(name: *const c_char) {
-    // SAFETY: the header demands a terminated name.
+    // SAFETY: `clprof.h` requires the program to pass a C string as `name`.
     unsafe { begin(name, true) };
 }
 
@@ -75,7 +75,7 @@ extern "C" fn range_pop() {
 }
 
 unsafe extern "C" fn range_start(name: *const c_char) -> u64 {
-    // SAFETY: the header demands a terminated name.
+    // SAFETY: `clprof.h` requires the program to pass a C string as `name`.
     unsafe { begin(name, false) }
 }
 
@@ -88,7 +88,7 @@ extern "C" fn range_stop(range: u64) {
 unsafe extern "C" fn name_object(handle: *mut c_void, name: *const c_char) {
     on_thread(|thread| {
         let key = thread.session.objects.live(handle.addr())?.key();
-        // SAFETY: the header demands a terminated name.
+        // SAFETY: `clprof.h` requires the program to pass a C string as `name`.
         let name = unsafe { text(name) };
         if let Some(kernel) = thread.session.objects.kernel(handle.addr()) {
             thread.session.kernels.set_label(kernel, &name);

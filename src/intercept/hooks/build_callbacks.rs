@@ -17,7 +17,7 @@ use std::sync::Mutex;
 
 /// A callback's type as OpenCL declares it.
 type Notify = unsafe extern "C" fn(cl_program, *mut c_void);
-/// The same for a callback that throws, as those of C++ programs may.
+/// The type of a callback that may throw, as those of C++ programs can.
 type Throwing = unsafe extern "C-unwind" fn(cl_program, *mut c_void);
 
 /// The program's callback, which the driver reaches through the layer's. It is never freed, because
@@ -60,7 +60,8 @@ impl Callback {
         data: &mut *mut c_void,
         failure: cl_int,
     ) -> Option<&'static Self> {
-        // SAFETY: the two types are called alike, and the driver, which is not Rust, knows no difference.
+        // SAFETY: `extern "C"` and `extern "C-unwind"` have the same calling convention, and the
+        // driver is not Rust code, so it does not distinguish them.
         let (function, ours) = unsafe {
             (transmute::<Notify, Throwing>((*notify)?), transmute::<Throwing, Notify>(Self::run))
         };
@@ -72,7 +73,8 @@ impl Callback {
         Some(callback)
     }
 
-    /// Has the callback add the linked program if it comes first, because it may use the program.
+    /// Lets the callback add the linked program if it runs before the call returns, because the
+    /// program's callback may already use the program.
     pub fn expect_link(&self, link: Link) {
         lock(&self.progress).get_or_insert_default().link = Some(link);
     }
@@ -87,7 +89,7 @@ impl Callback {
     /// The call that started the build of this program has returned.
     pub fn call_returned(&self, call: &Call, program: Option<u64>) {
         let mut place = lock(&self.progress);
-        // A call that fails tells of the failure itself.
+        // A call that fails has its error in its own slice, so nothing more is recorded.
         let (Some(mut progress), Some(program), true) = (place.take(), program, call.succeeded())
         else {
             return;
@@ -101,14 +103,16 @@ impl Callback {
     }
 
     unsafe extern "C-unwind" fn run(program: cl_program, callback: *mut c_void) {
-        // SAFETY: it is the pointer that `insert` has given the driver.
+        // SAFETY: `callback` is the pointer that `insert` gave the driver, and a `Callback` is
+        // never freed.
         let callback = unsafe { &*callback.cast::<Self>() };
         let thread = Thread::current().filter(|it| std::ptr::eq(it.session, callback.session));
         if let Some(thread) = thread.filter(|_| !program.is_null()) {
             // SAFETY: the driver keeps the program alive for the callback.
             guard(|| callback.build_ended(thread, unsafe { Handle::new(program) }));
         }
-        // SAFETY: this is the call that the program asked for.
+        // SAFETY: the program's own callback is called with the arguments that the driver would
+        // have passed.
         unsafe { (callback.function)(program, callback.data) };
     }
 

@@ -26,8 +26,8 @@ pub struct Building {
 }
 
 impl Building {
-    /// This comes before the driver's work, because the compiler may crash, and because a callback may
-    /// make kernels before the call returns.
+    /// Notes a build before the driver starts it, because the compiler may crash, and because a
+    /// callback may create kernels before the call returns.
     fn begin(call: &Call, program: u64, options: &[u8], headers: Vec<Header>) -> Self {
         programs::record_part(call, program, ProgramContent::Options(call.function), options);
         record_inputs(call, program, headers.iter().map(|header| &header.program));
@@ -63,7 +63,8 @@ impl Building {
     /// `program` must be the argument of `call`.
     unsafe fn finish_for(self, call: &Call, program: cl_program) {
         let is_alive = id_of(call, program) == Some(self.program);
-        // SAFETY: the program is still alive.
+        // SAFETY: `program` is the call's argument, and `is_alive` says that no callback has
+        // released it.
         self.finish(call, is_alive.then(|| unsafe { Handle::new(program) }));
     }
 }
@@ -94,7 +95,8 @@ impl Request {
     /// `program` must be the argument of `call`.
     unsafe fn finish(self, call: &Call, program: cl_program) {
         self.callback.inspect(|it| it.call_returned(call, Some(self.building.program)));
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: `finish_for` requires `program` to be the call's argument, which the caller
+        // guarantees.
         unsafe { self.building.finish_for(call, program) };
     }
 }
@@ -170,7 +172,8 @@ impl api::clLinkProgram {
     /// # Safety
     /// The driver must read the options and the inputs too.
     unsafe fn link(&self, call: &Call) -> Link {
-        // SAFETY: the caller vouches for both.
+        // SAFETY: the caller guarantees that the driver reads the options and the list of inputs,
+        // so both are valid.
         let (options, inputs) = unsafe {
             (raw::text(self.options), raw::items(self.input_programs, self.num_input_programs))
         };

@@ -33,14 +33,15 @@ macro_rules! commands {
             let is_blocking = false $(|| self.$blocking != CL_FALSE)?;
             let mut enqueue = Enqueue::new(call, self.command_queue, $kind, is_blocking);
             let mut events = self.events();
-            // SAFETY: these are the call's own arguments.
+            // SAFETY: `prepare` is given this call's own queue, wait list and event.
             unsafe { enqueue.prepare(call, &mut events, || None) };
             self.set_events(events);
             enqueue
         }
 
         pub unsafe fn after(&self, call: &Call, enqueue: Enqueue, _result: impl Word) {
-            // SAFETY: these are the call's own arguments, and they are followed only if it succeeded.
+            // SAFETY: `finish` is given this call's events, and the other pointers are dereferenced
+            // only if the driver has accepted them.
             unsafe {
                 let mapped: Option<Region> = None $(.or_else(|| {
                     let ($ma, $mcall, $result) = (self, call, _result.word() as usize);
@@ -221,7 +222,8 @@ hooks! { clEnqueueSVMFree, clEnqueueSVMFreeARM => {
         // A program that gives a callback frees the allocations in it, which is counted then.
         let is_freed_by_driver = enqueue.queue.is_some() && self.pfn_free_func.is_none();
         let count = if is_freed_by_driver { self.num_svm_pointers } else { 0 };
-        // SAFETY: these are the call's own arguments. The queue is valid, so the driver reads the list too.
+        // SAFETY: `prepare` is given this call's queue and events. The list of pointers is read
+        // only if the queue is valid, in which case the driver reads it too.
         let pointers = unsafe {
             enqueue.prepare(call, &mut events, || None);
             raw::items(self.svm_pointers, count).map(|pointer| pointer.addr())
@@ -234,7 +236,7 @@ hooks! { clEnqueueSVMFree, clEnqueueSVMFreeARM => {
     }
 
     pub unsafe fn after(&self, call: &Call, free: Free, _: cl_int) {
-        // SAFETY: these are the call's own arguments.
+        // SAFETY: `finish` is given the wait list and event that the driver got.
         unsafe { free.enqueue.finish(call, self.events(), |_| ()) };
         for (address, key) in free.allocations.into_iter().filter(|_| call.succeeded()) {
             if call.session.objects.live(address).is_some_and(|object| object.key() == key) {
@@ -256,7 +258,7 @@ macro_rules! old_commands {
 
             pub unsafe fn after(&self, call: &Call, enqueue: Enqueue, _: cl_int) {
                 let $a = self;
-                // SAFETY: these are the call's own arguments.
+                // SAFETY: `finish` is given the wait list and event that the driver got.
                 unsafe { enqueue.finish(call, $events, |_| ()) };
             }
         }

@@ -50,7 +50,8 @@ impl api::clGetEventInfo {
         let Some(event) = event.flatten() else { return driver(self) };
         let (status, includes_ours) = event.layer_reference.during(|| driver(self));
         if status == CL_SUCCESS && includes_ours {
-            // SAFETY: the driver has written the count there.
+            // SAFETY: the driver has written the reference count, a `cl_uint`, to `param_value`
+            // unless that is null.
             unsafe {
                 raw::amend(self.param_value.cast::<cl_uint>(), |count| count.saturating_sub(1))
             };
@@ -86,7 +87,8 @@ impl api::clGetEventProfilingInfo {
             && call.session.objects.expects_foreign()
             && !self.event.is_null()
         {
-            // SAFETY: the program says that it is an event, and is about to pass it to the driver.
+            // SAFETY: the program is about to pass `self.event` to the driver as an event, so it
+            // must be a live one.
             let queue = unsafe { Handle::<kind::Event>::new(self.event) }.queue();
             return queue.is_some_and(|queue| {
                 queues::forced(call, queue.address(), ObjectType::Queue).is_some()
@@ -113,7 +115,7 @@ impl api::clGetEventProfilingInfo {
 
 /// A callback's type as OpenCL declares it.
 type Notify = unsafe extern "C" fn(cl_event, cl_int, *mut c_void);
-/// The same for a callback that throws, as those of C++ programs may.
+/// The type of a callback that may throw, as those of C++ programs can.
 type Throwing = unsafe extern "C-unwind" fn(cl_event, cl_int, *mut c_void);
 
 /// A callback of the program. The event lives until it has run, so it may use the handle even if
@@ -130,14 +132,16 @@ pub struct Callback {
 
 impl Callback {
     unsafe extern "C-unwind" fn run(event: cl_event, status: cl_int, callback: *mut c_void) {
-        // SAFETY: it is the box made in `before`, and a driver calls back at most once.
+        // SAFETY: `callback` comes from the `Box::into_raw` in `before`, and a driver calls back at
+        // most once.
         let callback = *unsafe { Box::from_raw(callback.cast::<Self>()) };
         if callback.is_for_end && status == CL_COMPLETE {
             callback.event.queue.get().inspect(|it| it.note_called_back(callback.event.position()));
         }
-        // The program may exit as soon as it hears of this, so the command must be read soon.
+        // The program may exit as soon as its callback has run, so the command must be read soon.
         callback.session.collector.wake();
-        // SAFETY: this is the call that the program asked for.
+        // SAFETY: the program's own callback is called with the arguments that the driver would
+        // have passed.
         unsafe { (callback.function)(event, status, callback.data) };
         guard(|| callback.drop_hold());
     }
@@ -153,7 +157,8 @@ impl Callback {
 
 impl api::clSetEventCallback {
     pub unsafe fn before(&mut self, call: &Call) -> Option<*mut Callback> {
-        // SAFETY: the two types are called alike, and the driver, which is not Rust, knows no difference.
+        // SAFETY: `extern "C"` and `extern "C-unwind"` have the same calling convention, and the
+        // driver is not Rust code, so it does not distinguish them.
         let (function, ours) = unsafe {
             (
                 transmute::<Notify, Throwing>(self.pfn_notify?),
@@ -177,7 +182,8 @@ impl api::clSetEventCallback {
 
     pub unsafe fn after(&self, call: &Call, callback: Option<*mut Callback>, _: cl_int) {
         if let Some(callback) = callback.filter(|_| !call.succeeded()) {
-            // SAFETY: the driver has refused it, so the box is still ours.
+            // SAFETY: the driver has refused the callback and will never call it, so nothing else
+            // owns the box.
             unsafe { Box::from_raw(callback) }.drop_hold();
         }
     }

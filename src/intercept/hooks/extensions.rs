@@ -11,13 +11,14 @@ use std::ffi::{c_char, c_void};
 /// Revision 0.9.5 of `cl_khr_command_buffer` gave most of its commands another parameter.
 const NEW_SIGNATURES: u32 = 9 << 12 | 5;
 
-/// The layer's own function of this name, or null for another name of ours. Such look-ups are the
-/// bindings' doing, so they are left out of the trace.
+/// If `name` begins with `clprof`, returns the layer's function of that name, or null if there is
+/// none. Such look-ups come from clprof's bindings and not from the program, so they are left out
+/// of the trace.
 ///
 /// # Safety
 /// `name` must be null or terminated.
 unsafe fn own_function(call: &Call, name: *const c_char) -> Option<*mut c_void> {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees that `name` is null or a C string.
     let name = unsafe { raw::text(name) }.strip_prefix(b"clprof")?;
     call.hide();
     Some(annotations::find(name).cast_mut())
@@ -43,12 +44,14 @@ unsafe fn wrapped(
     name: *const c_char,
     real: *mut c_void,
 ) -> *mut c_void {
-    // SAFETY: the caller vouches for the arguments, and the driver has given `real` for that name.
+    // SAFETY: the caller guarantees that the driver accepted `name` and `platform`, and `real` is
+    // the driver's function of that name.
     let wrap = || unsafe {
         let name = str::from_utf8(raw::text(name)).ok()?;
         match function_named(name, (!platform.is_null()).then(|| Handle::new(platform))) {
             None => untraced::wrap(call, name, real),
-            // OpenCL lets no program look up a core function. Loaders do, to find their drivers.
+            // Programs may not look up core functions. Only loaders do, to find their drivers, and
+            // they must get the real one.
             Some(function) if !function.is_extension() => None,
             Some(function) => table::wrap(function, real).or_else(|| {
                 call.thread.notice(format!("{name} is not traced: too many drivers have it"));
@@ -75,13 +78,14 @@ macro_rules! look_ups {
     ($($function:ident: |$a:pat_param| $platform:expr;)*) => {$(
         impl api::$function {
             pub unsafe fn before(&mut self, call: &Call) -> Option<*mut c_void> {
-                // SAFETY: the loader is about to read the name too.
+                // SAFETY: `func_name` is a C string, because the loader is about to read it as one.
                 unsafe { own_function(call, self.func_name) }
             }
 
             pub unsafe fn forward(self, call: &Call, own: &mut Option<*mut c_void>, driver: impl Fn(Self) -> *mut c_void) -> *mut c_void {
                 let $a = self;
-                // SAFETY: these are the arguments that the driver answers for.
+                // SAFETY: `wrapped` is given the driver's answer together with the arguments that
+                // produced it.
                 own.unwrap_or_else(|| unsafe { wrapped(call, $platform, self.func_name, driver(self)) })
             }
         }

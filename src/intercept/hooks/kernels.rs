@@ -1,4 +1,4 @@
-//! Making kernels, and setting their arguments.
+//! Creating kernels, and setting their arguments.
 
 use super::hooks;
 use crate::driver::{Handle, kind, raw};
@@ -23,7 +23,7 @@ fn create(
     call.session.kernels.add(call.thread, object, name)
 }
 
-/// The state of a kernel, even if its making was not seen.
+/// The state of a kernel, even if its creation was not seen.
 #[cold]
 pub fn adopt(call: &Call, kernel: Handle<kind::Kernel>) -> &'static Kernel {
     let object = call.session.objects.adopt(call.thread, kernel.address(), ObjectType::Kernel);
@@ -101,7 +101,8 @@ impl api::clSetKernelArg {
         if self.arg_size != size_of::<cl_mem>() {
             return None;
         }
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller guarantees that the value is null or has the size that was passed,
+        // which is that of a handle here.
         unsafe { raw::read(self.arg_value.cast()) }
     }
 
@@ -126,7 +127,8 @@ impl api::clSetKernelArg {
 
     #[inline(always)]
     pub unsafe fn after(&self, call: &Call, setting: Setting, _: cl_int) {
-        // SAFETY: these are the call's own arguments, and they are read only if it succeeded.
+        // SAFETY: `self.kernel` is this call's argument, and the value is read only if the driver
+        // has accepted it.
         unsafe {
             let Some(kernel) = accepted(call, setting.kernel, self.kernel) else { return };
             let (arguments, index) = (&kernel.arguments, self.arg_index);
@@ -151,7 +153,8 @@ hooks! {
     #[inline(always)]
     pub unsafe fn after(&self, call: &Call, (): (), _: cl_int) {
         let (session, address) = (call.session, self.arg_value.word() as usize);
-        // SAFETY: the kernel is the call's own argument.
+        // SAFETY: `accepted` requires the handle to be an argument of the call, which `self.kernel`
+        // is.
         if let Some(kernel) = unsafe { accepted(call, session.objects.kernel(self.kernel.addr()), self.kernel) } {
             kernel.arguments.set_pointer(self.arg_index, address, session.addresses.locate(session, address));
         }
@@ -160,7 +163,8 @@ hooks! {
 
 hooks! { clSetKernelExecInfo, clSetKernelExecInfoARM => {
     pub unsafe fn after(&self, call: &Call, (): (), _: cl_int) {
-        // SAFETY: these are the call's own arguments, and the value is read only if it succeeded.
+        // SAFETY: `self.kernel` is this call's argument, and the value is read only if the driver
+        // has accepted it.
         unsafe {
             if let Some(kernel) = accepted(call, call.session.objects.kernel(self.kernel.addr()), self.kernel) {
                 let value = exec_info(self.param_name, raw::list(self.param_value.cast(), self.param_value_size));

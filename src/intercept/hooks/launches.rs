@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 /// A launch on its way to the driver.
 pub struct Launch {
     enqueue: Enqueue,
-    /// `None` while the kernel is unknown, because its making was not seen.
+    /// `None` while the kernel is unknown, because its creation was not seen.
     numbered: Option<Numbered>,
 }
 
@@ -45,7 +45,8 @@ impl Launch {
             launch.number(call, kernel);
         }
         let numbered = launch.numbered;
-        // SAFETY: the caller vouches for the arguments, and a kernel that is numbered is alive.
+        // SAFETY: the caller guarantees that the queue, the kernel and `events` are the call's
+        // arguments, and a kernel is numbered only if it is alive.
         unsafe {
             launch.enqueue.prepare(call, events, || {
                 let Numbered { kernel: state, identity, dispatch } = numbered?;
@@ -79,7 +80,7 @@ impl Launch {
         events: Events,
         range: impl Fn() -> Option<NdRange>,
     ) {
-        // SAFETY: it is called only after the driver has accepted the kernel.
+        // SAFETY: this closure is called only after the driver has accepted `kernel`.
         let handle = || unsafe { Handle::new(kernel) };
         match self.numbered {
             None if call.succeeded() => self.number(call, kernels::adopt(call, handle())),
@@ -104,7 +105,7 @@ impl Launch {
             kernel.arguments.for_each_memory(|index, location| description.uses(index, location));
             kernel.describe(call, handle(), description.queue, description.queue_handle);
         };
-        // SAFETY: the caller vouches for them.
+        // SAFETY: the caller guarantees that `events` is what the driver got.
         unsafe { self.enqueue.finish(call, events, describe) };
     }
 }
@@ -121,7 +122,8 @@ impl api::clEnqueueNDRangeKernel {
             if numbers.is_null() {
                 return [0; 3];
             }
-            // SAFETY: the caller vouches for as many numbers as there are dimensions.
+            // SAFETY: the caller guarantees that the driver reads these sizes, so the list has a
+            // number for each dimension.
             let number = |index| unsafe { numbers.add(index).read_unaligned() } as u64;
             std::array::from_fn(
                 |index| if index < dimensions as usize { number(index) } else { unused },
@@ -138,7 +140,8 @@ impl api::clEnqueueNDRangeKernel {
     #[inline]
     pub unsafe fn before(&mut self, call: &Call) -> Launch {
         let mut events = self.events();
-        // SAFETY: these are the call's own arguments, and `new` asks for the range only if it may.
+        // SAFETY: `Launch::new` is given this call's arguments, and calls `range` only if the queue
+        // and the kernel are valid.
         let launch = unsafe {
             Launch::new(call, self.command_queue, self.kernel, &mut events, || self.range())
         };
@@ -148,7 +151,8 @@ impl api::clEnqueueNDRangeKernel {
 
     #[inline]
     pub unsafe fn after(&self, call: &Call, launch: Launch, _: cl_int) {
-        // SAFETY: these are the call's own arguments, and `finish` asks for the range only if it may.
+        // SAFETY: `finish` is given what the driver got, and calls `range` only if the driver
+        // accepted the launch.
         unsafe { launch.finish(call, self.kernel, self.events(), || self.range()) };
     }
 }
@@ -161,7 +165,7 @@ impl api::clEnqueueTask {
 
     pub unsafe fn before(&mut self, call: &Call) -> Launch {
         let mut events = self.events();
-        // SAFETY: these are the call's own arguments.
+        // SAFETY: `Launch::new` is given this call's own queue, kernel and events.
         let launch = unsafe {
             Launch::new(call, self.command_queue, self.kernel, &mut events, || Self::RANGE)
         };
@@ -170,7 +174,7 @@ impl api::clEnqueueTask {
     }
 
     pub unsafe fn after(&self, call: &Call, launch: Launch, _: cl_int) {
-        // SAFETY: these are the call's own arguments.
+        // SAFETY: `finish` is given the kernel and the events that the driver got.
         unsafe { launch.finish(call, self.kernel, self.events(), || Self::RANGE) };
     }
 }
@@ -217,7 +221,7 @@ impl api::clCommandNDRangeKernelKHR {
 /// A command buffer on its way to the driver.
 pub struct BufferLaunch {
     enqueue: Enqueue,
-    /// The buffer's id, unless its making was not seen.
+    /// The buffer's id, unless its creation was not seen.
     buffer: Option<u64>,
 }
 
@@ -243,7 +247,8 @@ impl api::clEnqueueCommandBufferKHR {
 
     pub unsafe fn after(&self, call: &Call, launch: BufferLaunch, _: cl_int) {
         match launch.buffer.filter(|_| launch.enqueue.queue.is_some()) {
-            // SAFETY: as in `before`.
+            // SAFETY: `finish` is given the events that the driver got, and the queue is the call's
+            // own or one that the buffer keeps alive.
             Some(buffer) => unsafe {
                 launch.enqueue.finish(call, self.events(), |it| it.command.object = buffer);
             },

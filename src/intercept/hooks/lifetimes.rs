@@ -1,4 +1,4 @@
-//! Retains and releases, the making of simple objects, and the queries that hand objects back.
+//! Retains and releases, the creation of simple objects, and the queries that hand objects back.
 
 use super::hooks;
 use crate::driver::raw;
@@ -8,7 +8,7 @@ use clprof_format::schema::ObjectType::{self, *};
 use opencl_sys::*;
 use std::ffi::c_void;
 
-/// Notes the object that a call has made, if it has.
+/// Notes the object that a call has created, unless the call failed.
 pub fn create(
     call: &Call,
     kind: ObjectType,
@@ -25,7 +25,7 @@ pub fn create(
 /// # Safety
 /// `value` must be null, or hold a handle that the driver has written.
 pub unsafe fn lend(call: &Call, value: *mut c_void, kind: ObjectType) {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees that `value` is null or holds a handle.
     if let Some(handle) = unsafe { raw::read(value.cast::<usize>()) } {
         call.session.objects.lend(call.thread, handle, kind);
     }
@@ -54,7 +54,7 @@ fn before_release(call: &Call, handle: usize, kind: ObjectType) {
         }
         Buffer | Kernel | Program | CommandBuffer => {
             call.start_clock();
-            session.collector.release_spent();
+            session.collector.release_deferred();
         }
         // Only a device that is known to be a sub-device can be misused.
         SubDevice => _ = session.objects.check_if_known(call, handle, |kind| kind == SubDevice),
@@ -183,7 +183,8 @@ queries! {
 macro_rules! reference_counts {
     ($($function:ident: $name:ident;)*) => {$(
         impl api::$function {
-            /// Some drivers count the references that the layer's events have to other objects.
+            /// Releases the layer's events before a query of the reference count, because some
+            /// drivers include the events' references to other objects in it.
             #[inline]
             pub unsafe fn before(&mut self, call: &Call) {
                 if self.param_name == $name {

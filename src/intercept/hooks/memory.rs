@@ -13,7 +13,7 @@ use std::ops::RangeInclusive;
 
 /// The flags of memory that another API or process has allocated. It is not counted as the device's.
 const IMPORTED: u32 = Created::HOST_POINTER;
-/// The properties of `cl_khr_external_memory` and its kin that name the memory to import.
+/// The properties of `cl_khr_external_memory` and related extensions that name the memory to import.
 const EXTERNAL_HANDLES: RangeInclusive<u64> = 0x2060..=0x2070;
 /// The channel order of `cl_intel_planar_yuv`: a plane of luma, and one of chroma with half as many bytes.
 const NV12: cl_channel_order = 0x410E;
@@ -102,7 +102,8 @@ impl api::clCreateBufferNV {
 
 impl api::clCreateBufferWithProperties {
     pub unsafe fn after(&self, call: &Call, (): (), buffer: cl_mem) {
-        // SAFETY: the list is the call's own argument.
+        // SAFETY: `placement_with` requires the call's own property list, which `self.properties`
+        // is.
         let flags = unsafe { placement_with(call, self.properties, self.flags) };
         create(call, Buffer, buffer, self.context, self.size, flags);
     }
@@ -187,7 +188,7 @@ unsafe fn create_image(
     if image.is_null() {
         return note_if_out_of_memory(call, None);
     }
-    // SAFETY: the driver has made the image, and accepted the other two.
+    // SAFETY: the driver has created `image`, and so has accepted `format` and `description`.
     let (shape, format, description) =
         unsafe { (image_shape(Handle::new(image)), raw::read(format), raw::read(description)) };
     let order = format.map_or(0, |format| format.image_channel_order);
@@ -202,7 +203,7 @@ unsafe fn create_image(
 
 hooks! { clCreateImage2D, clCreateImage3D => {
     pub unsafe fn after(&self, call: &Call, (): (), image: cl_mem) {
-        // SAFETY: these are the call's own arguments.
+        // SAFETY: `create_image` is given this call's result and this call's own arguments.
         unsafe { create_image(call, image, self.context, placement(self.flags), self.image_format, std::ptr::null()) };
     }
 }}
@@ -210,7 +211,7 @@ hooks! { clCreateImage2D, clCreateImage3D => {
 impl api::clCreateImage {
     pub unsafe fn after(&self, call: &Call, (): (), image: cl_mem) {
         let flags = placement(self.flags);
-        // SAFETY: these are the call's own arguments.
+        // SAFETY: `create_image` is given this call's result and this call's own arguments.
         unsafe {
             create_image(call, image, self.context, flags, self.image_format, self.image_desc)
         };
@@ -219,7 +220,7 @@ impl api::clCreateImage {
 
 impl api::clCreateImageWithProperties {
     pub unsafe fn after(&self, call: &Call, (): (), image: cl_mem) {
-        // SAFETY: these are the call's own arguments.
+        // SAFETY: `create_image` is given this call's result and this call's own arguments.
         unsafe {
             let flags = placement_with(call, self.properties, self.flags);
             create_image(call, image, self.context, flags, self.image_format, self.image_desc);

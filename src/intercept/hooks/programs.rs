@@ -1,4 +1,4 @@
-//! Making programs.
+//! Creating programs.
 
 use super::{hooks, lifetimes};
 use crate::driver::raw;
@@ -16,7 +16,8 @@ use std::ffi::c_char;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// Adds the program that a call has made, if it has, and gives its id. `content` gets that id.
+/// Adds the program that a call has created and returns its id, unless the call failed. `content`
+/// is called with that id.
 pub fn create(
     call: &Call,
     program: cl_program,
@@ -38,8 +39,9 @@ pub fn create(
     Some(id)
 }
 
-/// opencl-kernel-profiler numbers only the programs that have a source, IL or binary. So that its
-/// numbers are ours under `--names clkp`, other programs then get theirs from a series of their own.
+/// The key of a program without a source, IL or binary. opencl-kernel-profiler does not number
+/// those, so under `--names clkp` they get ids from a separate range, and the other programs' ids
+/// match that tool's.
 fn new_key(call: &Call) -> ObjectKey {
     static NEXT_OF_OTHERS: AtomicU64 = AtomicU64::new(1_000_000_000);
     const OTHERS: [Function; 2] =

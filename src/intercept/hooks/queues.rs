@@ -30,15 +30,15 @@ fn inherited(call: &Call, handle: usize, kind: ObjectType) -> Option<&'static Qu
     call.session.ancestors().find_map(|session| session.objects.get(handle, kind))?.queue.get()
 }
 
-/// The queue that has this handle, or that of the event that has it, if it has profiling on only for
-/// the layer's sake.
+/// The queue with this handle, or the queue of the event with this handle, if only the layer turned
+/// its profiling on.
 pub fn forced(call: &Call, handle: usize, kind: ObjectType) -> Option<&'static Queue> {
     let own = call.session.objects.get(handle, kind).and_then(|object| object.queue.get());
     own.or_else(|| inherited(call, handle, kind))
         .filter(|queue| queue.profiling() == Profiling::Forced)
 }
 
-/// A queue on its way to being made.
+/// A call that creates a queue, before the driver has answered.
 #[derive(Default)]
 pub struct Request {
     /// The flags that the program asked for.
@@ -127,14 +127,15 @@ impl api::clCreateCommandQueue {
     }
 
     pub unsafe fn after(&self, call: &Call, request: Request, queue: cl_command_queue) {
-        // SAFETY: the device is the call's own argument.
+        // SAFETY: `finish` requires the device to be the call's argument, which `self.device` is.
         unsafe { request.finish(call, queue, self.context, self.device) };
     }
 }
 
 hooks! { clCreateCommandQueueWithProperties, clCreateCommandQueueWithPropertiesKHR => {
     pub unsafe fn before(&mut self, call: &Call) -> Request {
-        // SAFETY: the driver is about to read the list too.
+        // SAFETY: `properties` is null or ends with a zero, because the driver is about to read it
+        // in that way.
         let mut pairs = unsafe { raw::properties(self.properties) };
         let list = |pairs: &[[u64; 2]]| [pairs.as_flattened(), &[0]].concat();
         let given = if self.properties.is_null() { Vec::new() } else { list(&pairs) };
@@ -152,7 +153,7 @@ hooks! { clCreateCommandQueueWithProperties, clCreateCommandQueueWithPropertiesK
     }
 
     pub unsafe fn after(&self, call: &Call, request: Request, queue: cl_command_queue) {
-        // SAFETY: the device is the call's own argument.
+        // SAFETY: `finish` requires the device to be the call's argument, which `self.device` is.
         unsafe { request.finish(call, queue, self.context, self.device) };
     }
 }}
@@ -167,12 +168,12 @@ impl api::clGetCommandQueueInfo {
         let queue = guard(|| forced(call, self.command_queue.addr(), ObjectType::Queue)).flatten();
         let Some(queue) = queue else { return driver(self) };
         if self.param_name == CL_QUEUE_PROPERTIES_ARRAY {
-            // SAFETY: the caller's promise is the same.
+            // SAFETY: `self` is the call in progress, and `queue` is the state of its queue.
             return unsafe { self.answer_with_given_list(queue, driver) };
         }
         let status = driver(self);
         if self.param_name == CL_QUEUE_PROPERTIES && status == CL_SUCCESS {
-            // SAFETY: the driver has written the flags there.
+            // SAFETY: the driver has just written the queue's flags through this pointer, unless it is null.
             unsafe { raw::amend(self.param_value.cast::<u64>(), |flags| flags & !PROFILING) };
         }
         status
@@ -212,7 +213,7 @@ impl api::clGetCommandQueueInfo {
             _ => Vec::new(),
         });
         let bytes: Vec<u8> = list.iter().flat_map(|word| word.to_ne_bytes()).collect();
-        // SAFETY: these are the program's own arguments.
+        // SAFETY: the program passed these pointers and this size to receive the answer.
         unsafe {
             raw::answer(&bytes, self.param_value_size, self.param_value, self.param_value_size_ret)
         }
@@ -237,7 +238,7 @@ impl api::clSetCommandQueueProperty {
             return status;
         }
         if before == Profiling::Forced {
-            // SAFETY: the driver has written the flags there.
+            // SAFETY: the driver has just written the queue's flags through this pointer, unless it is null.
             unsafe { raw::amend(self.old_properties, |flags| flags & !PROFILING) };
         }
         if self.properties & PROFILING != 0 && (enable || before != Profiling::Off) {

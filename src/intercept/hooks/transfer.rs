@@ -65,7 +65,7 @@ pub fn region(start: Operand, bytes: usize) -> Region {
     Region { start, bytes }
 }
 
-/// The place `offset` bytes into a `cl_mem`. One whose making was not seen counts as the device's.
+/// The place `offset` bytes into a `cl_mem`. One whose creation was not seen counts as the device's.
 pub fn buffer(call: &Call, buffer: cl_mem, offset: usize) -> Operand {
     let object = call.session.objects.get(buffer.addr(), ObjectType::Buffer);
     Operand {
@@ -94,7 +94,7 @@ pub unsafe fn rect(
     row_pitch: usize,
     slice_pitch: usize,
 ) -> Rect {
-    // SAFETY: the caller vouches for both.
+    // SAFETY: the caller guarantees that `origin` and `size` each point to three numbers.
     let ([x, y, z], size @ [width, height, _]) = unsafe { (triple(origin), triple(size)) };
     let row_pitch = if row_pitch == 0 { width } else { row_pitch };
     let slice_pitch = if slice_pitch == 0 { row_pitch.saturating_mul(height) } else { slice_pitch };
@@ -116,7 +116,8 @@ pub unsafe fn pixels(
     size: *const usize,
 ) -> Region {
     let object = call.session.objects.get(image.addr(), ObjectType::Buffer);
-    // SAFETY: the caller vouches for all three.
+    // SAFETY: the caller guarantees that the driver has accepted the image, the origin and the
+    // size.
     let (ImageLayout { pixel_bytes, width, height }, rect) = unsafe {
         let known = object.and_then(|object| object.memory.layout());
         let layout = known.unwrap_or_else(|| memory::image_shape(Handle::new(image)).layout);
@@ -133,7 +134,7 @@ pub unsafe fn pixels(
 pub unsafe fn whole(call: &Call, object: cl_mem) -> Region {
     let known = call.session.objects.get(object.addr(), ObjectType::Buffer);
     let bytes = match known.map_or(0, |known| known.memory.bytes()) {
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller guarantees that the driver has accepted `object`, so it is alive.
         0 => unsafe { Handle::new(object) }.size(),
         bytes => bytes as usize,
     };
@@ -143,6 +144,6 @@ pub unsafe fn whole(call: &Call, object: cl_mem) -> Region {
 /// # Safety
 /// `numbers` must be null or point to three numbers.
 unsafe fn triple(numbers: *const usize) -> [usize; 3] {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller guarantees that `numbers` is null or points to three numbers.
     unsafe { raw::read(numbers.cast()) }.unwrap_or_default()
 }

@@ -1,5 +1,5 @@
-//! Reads events when the program has waited. That is the cheapest moment, and the last safe one before
-//! a crash or an exit.
+//! Reads events right after the program has waited. That is the cheapest moment, and the last safe
+//! one before a crash or an exit.
 
 use super::enqueue::id_in_wait_list;
 use crate::driver::{Handle, kind, raw};
@@ -51,7 +51,7 @@ impl api::clFinish {
         let session = call.session;
         let queue = session.objects.queue(self.command_queue.addr()).filter(|it| !it.is_empty())?;
         call.start_clock();
-        session.collector.release_spent();
+        session.collector.release_deferred();
         Some(Finish { queue, below: session.objects.next_command() })
     }
 

@@ -17,7 +17,7 @@ fn profile_folder() -> PathBuf {
     env::current_exe().unwrap().ancestors().nth(2).unwrap().into()
 }
 
-/// A folder of the tests' own that outlasts a run.
+/// A folder for the tests' files that is kept from one run to the next.
 pub(super) fn folder(name: &str) -> PathBuf {
     profile_folder().join("e2e").join(name)
 }
@@ -33,7 +33,7 @@ pub fn clprof_path() -> PathBuf {
 }
 
 #[track_caller]
-fn must(command: &mut Command) {
+fn run_or_fail(command: &mut Command) {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(output.status.success(), "{command:?}:\n{}", String::from_utf8_lossy(&output.stderr));
 }
@@ -57,7 +57,8 @@ pub fn system_layer_path() -> PathBuf {
     path
 }
 
-/// Does nothing if the tests were started without cargo. They then take the products as they are.
+/// Runs `cargo build`. If the tests were started without cargo, it does nothing, and they use the
+/// products as they are.
 fn cargo_build(arguments: &[&str]) {
     let Some(cargo) = env::var_os("CARGO") else { return };
     let mut command = Command::new(cargo);
@@ -69,7 +70,7 @@ fn cargo_build(arguments: &[&str]) {
     {
         command.env_remove(name);
     }
-    must(&mut command);
+    run_or_fail(&mut command);
 }
 
 /// Keeps other threads and processes from building `output` at the same time.
@@ -86,7 +87,7 @@ pub(super) fn mock() -> PathBuf {
     let build = || {
         let out = folder("mock-icd");
         let _lock = lock(&out);
-        must(
+        run_or_fail(
             Command::new("make")
                 .arg("-C")
                 .arg(repository("tests/mock-icd"))
@@ -121,7 +122,7 @@ pub fn compile(source: &str, name: &str, flags: &[&str]) -> PathBuf {
             .args(["-O1", "-g", "-Wall", "-Werror", "-pthread", "-MMD", "-MF"])
             .arg(&dependencies);
         command.arg("-I").arg(repository("include")).arg("-I").arg(repository("tests/programs"));
-        must(command.arg(repository(source)).arg("-o").arg(&output).args(flags));
+        run_or_fail(command.arg(repository(source)).arg("-o").arg(&output).args(flags));
     }
     output
 }

@@ -8,7 +8,7 @@ use std::{env, fs};
 /// An OpenCL driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Driver {
-    /// The scripted one of `tests/mock-icd`.
+    /// The scripted driver of `tests/mock-icd`.
     Mock,
     /// The system's PoCL: 3.1 on Debian 12.
     Pocl,
@@ -30,7 +30,8 @@ impl Driver {
     /// The drivers of [`ALL`](Self::ALL) that run kernels.
     pub const REAL: &[Self] = &[Self::Pocl, Self::Pocl7, Self::Intel, Self::Gpu];
 
-    /// The folder for `OCL_ICD_VENDORS` that holds this driver alone. The test needs it.
+    /// The folder for `OCL_ICD_VENDORS` that holds only this driver. If the driver is not
+    /// installed, the test ends as [`missing`] describes.
     pub fn vendors(self) -> PathBuf {
         let name = format!("{self:?}").to_lowercase();
         let variable = format!("CLPROF_TEST_{}", name.to_uppercase());

@@ -1,4 +1,5 @@
-//! What tests need of the machine. Each check asks the machine itself, and never the product.
+//! Checks of what a test needs from the machine. Each asks the machine and never clprof, so that a
+//! fault in clprof cannot make a test skip.
 
 use super::{driver, skip};
 use std::env;
@@ -40,9 +41,9 @@ pub fn need_python(module: &str) -> &'static str {
     }
 }
 
-/// Skips the test unless it runs as root, because it has to `act`.
+/// Skips the test unless it runs as root. `act` says what the test needs root for.
 pub fn need_root(act: &str) {
-    // SAFETY: it takes nothing and cannot fail.
+    // SAFETY: `geteuid` takes no arguments and cannot fail.
     if unsafe { libc::geteuid() } != 0 {
         skip(format!("only root can {act}"));
     }
@@ -56,7 +57,8 @@ pub fn need_perf_events() {
     // The first version of `struct perf_event_attr`, which begins with its type and its size.
     let attributes =
         [SOFTWARE | 64 << 32, TASK_CLOCK, 0, 0, 0, EXCLUDE_KERNEL_AND_HYPERVISOR, 0, 0];
-    // SAFETY: the kernel reads as many bytes as the attributes state, and the descriptor is ours.
+    // SAFETY: `perf_event_open` reads the 64 bytes that `attributes` gives as its size, and only
+    // the descriptor that it returns is closed.
     let is_allowed = unsafe {
         let event = libc::syscall(libc::SYS_perf_event_open, &attributes, 0, -1, -1, 0);
         event >= 0 && libc::close(event as libc::c_int) == 0

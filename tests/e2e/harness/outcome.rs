@@ -94,7 +94,7 @@ impl Running {
         }
     }
 
-    /// Waits until it has printed `text`, and returns all that it has printed.
+    /// Waits until the program has printed `text`, and returns all of its standard output.
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) -> String {
         self.wait_in("stdout", text)
@@ -140,7 +140,7 @@ impl Running {
         thread::sleep(Duration::from_millis(4));
     }
 
-    /// Closes its standard input and waits for its end.
+    /// Closes the program's standard input and waits for it to end.
     #[track_caller]
     pub fn finish(mut self) -> Outcome {
         drop(self.child.stdin.take());
@@ -183,7 +183,8 @@ pub struct Outcome {
 const UNSUPPORTED: i32 = 77;
 
 impl Outcome {
-    /// Fails unless it succeeded. Skips the test if the program found the driver lacking.
+    /// Fails unless the program succeeded. Skips the test if the program reports that the driver
+    /// lacks a feature.
     #[track_caller]
     pub fn success(self) -> Self {
         if self.status.code() == Some(UNSUPPORTED) {
@@ -193,7 +194,7 @@ impl Outcome {
         self
     }
 
-    /// Fails unless it printed the same as `bare` and ended in the same way.
+    /// Fails unless the program printed the same as in the run `bare`, and ended in the same way.
     #[track_caller]
     pub fn assert_like(&self, bare: &Self) {
         use std::os::unix::process::ExitStatusExt;

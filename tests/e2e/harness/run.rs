@@ -11,7 +11,7 @@ use std::time::Duration;
 /// How a program is started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// By itself.
+    /// Without clprof.
     Bare,
     /// With `OPENCL_LAYERS`.
     Layer,
@@ -39,7 +39,7 @@ pub struct Run {
 #[derive(Clone, Debug)]
 struct RecordingOption {
     name: String,
-    /// A switch has none.
+    /// The option's value, or `None` for a switch.
     value: Option<OsString>,
 }
 
@@ -115,7 +115,7 @@ impl Run {
         self
     }
 
-    /// Sets how long it may take before it counts as hung.
+    /// Sets how long the command may take before it counts as hung.
     pub fn timeout(mut self, seconds: u64) -> Self {
         self.timeout = Duration::from_secs(seconds);
         self
@@ -213,10 +213,11 @@ fn isolate(command: &mut Command) {
             command.env_remove(name);
         }
     }
-    // A shell's background jobs, and `nohup`, would pass these on as ignored.
+    // These signals get their default action, because under `nohup` or in a shell's background job
+    // the program would inherit them as ignored.
     let restore = || {
         for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
-            // SAFETY: it takes no pointer.
+            // SAFETY: `signal` with `SIG_DFL` installs no handler.
             unsafe { libc::signal(signal, libc::SIG_DFL) };
         }
         Ok(())

@@ -1,18 +1,19 @@
 //! Reads traces with Perfetto's trace_processor and with `clprof report`.
 
 use super::{Run, Value, json, need_tool, repository};
+use parking_lot::Mutex;
 use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::sync::Mutex;
 
 /// Finds what trace_processor could not import. Some real losses have only the severity `info`.
 const IMPORT_ERRORS: &str = "select name, value from stats where value > 0 and (severity in ('error', 'data_loss')
     or name in ('tokenizer_skipped_packets', 'track_event_tokenizer_errors', 'track_event_parser_errors',
                 'interned_data_tokenizer_errors'))";
 
-/// A trace_processor, which loads one trace after another.
+/// A running trace_processor. It is reused for one trace after another, because starting it is
+/// slow.
 struct Engine {
     process: Child,
     replies: BufReader<ChildStdout>,
@@ -22,7 +23,7 @@ static IDLE: Mutex<Vec<Engine>> = Mutex::new(Vec::new());
 
 impl Engine {
     fn take() -> Self {
-        let idle = IDLE.lock().unwrap().pop();
+        let idle = IDLE.lock().pop();
         idle.unwrap_or_else(|| {
             need_tool("node");
             let mut command = Command::new(repository("tools/trace_processor"));
@@ -119,7 +120,7 @@ impl Drop for Trace {
     fn drop(&mut self) {
         // After a failure the engine may be in any state, so it is not used again.
         if !std::thread::panicking() {
-            IDLE.lock().unwrap().extend(self.engine.take());
+            IDLE.lock().extend(self.engine.take());
         }
     }
 }

@@ -3,7 +3,8 @@
 use super::{driver, missing};
 use std::path::PathBuf;
 
-/// A path in the folder that `make test` installs them into. The test cannot do without it.
+/// A path in the folder that `make test` installs the wheels into. If it does not exist, the test
+/// ends as [`missing`] describes.
 pub fn need_wheel(path: &str) -> PathBuf {
     let folder = std::env::var_os("CLPROF_TEST_WHEELS").map(PathBuf::from);
     let path = folder.unwrap_or_else(|| driver::cache().join("wheels")).join(path);

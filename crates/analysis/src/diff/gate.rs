@@ -181,7 +181,7 @@ fn failure(run: &Condition, old: &[&Condition]) -> Option<String> {
     }
 }
 
-/// Why a run is no ground for a verdict, as the rest of a sentence that starts with its name.
+/// Why a run cannot be judged, as the rest of a sentence that starts with its name.
 fn refusal(run: &Condition) -> Option<&'static str> {
     if run.killed > 0 {
         Some("crashed or was killed")

@@ -4,6 +4,7 @@
 
 use super::noise::Noise;
 use crate::statistics::Statistics;
+use clprof_format::stats::Bucket;
 use std::iter::Sum;
 use std::ops::Range;
 
@@ -73,7 +74,7 @@ impl Measure {
         }
         // The launches that were held up are taken to be the slowest.
         let others = stats.count.saturating_sub(held_up.count).max(1) as f64;
-        let in_histogram: f64 = stats.tally.histogram().map(|(_, count)| count as f64).sum();
+        let in_histogram: f64 = stats.tally.histogram().map(|bucket| bucket.count as f64).sum();
         let population = (in_histogram - held_up.count as f64).max(1.0);
         let count = stats.count as f64;
         let mean = stats.total_ns.saturating_sub(held_up.total_ns) as f64 / others;
@@ -152,7 +153,7 @@ impl Sum for Measure {
 /// The mean duration of the launches of these ranks, where rank 0 is the fastest.
 fn mean_of_ranks(stats: &Statistics, ranks: Range<f64>) -> f64 {
     let (mut rank, mut sum) = (0.0, 0.0);
-    for (ns, count) in stats.tally.histogram() {
+    for Bucket { ns, count } in stats.tally.histogram() {
         let next = rank + count as f64;
         sum += (next.min(ranks.end) - ranks.start.max(rank)).max(0.0) * ns as f64;
         rank = next;

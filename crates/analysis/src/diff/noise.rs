@@ -3,7 +3,8 @@
 use super::measure::{Measure, Totals};
 use std::ops::Range;
 
-/// No total repeats more closely than this share of itself, however steady the runs look.
+/// The smallest change that counts, as a share of the total. No total repeats more closely than
+/// this, however steady the runs look.
 const LEAST_CHANGE: f64 = 0.02;
 
 /// How much durations vary between two runs of one program.
@@ -11,13 +12,13 @@ const LEAST_CHANGE: f64 = 0.02;
 pub struct Noise {
     /// Whether other programs compete for the cores, and so can slow any number of launches.
     shared: bool,
-    /// A launch that changes by less than this may not have changed.
+    /// A change in a launch's duration of less than this may be noise.
     pub resolution_ns: f64,
     /// How far one duration may be off, as a share of it. The mean of n is √n times better.
     single_launch: f64,
     /// How far the mean of any number of durations may be off, as a share of it.
     any_mean: f64,
-    /// A total that changes by less than this may not have changed.
+    /// A change in a total of less than this may be noise.
     pub least_total_ns: f64,
 }
 
@@ -72,7 +73,8 @@ impl Noise {
         if growth > 0.0 {
             return growth;
         }
-        // A fall by half is a growth by 100% the other way round.
+        // A decrease is judged as a growth from the new runs to the old, and converted back: a
+        // growth of 100% in that direction is a decrease by half.
         let reverse = self.certain_growth(new, old, least_ns);
         if reverse > 0.0 { 1.0 / (1.0 + reverse) - 1.0 } else { 0.0 }
     }

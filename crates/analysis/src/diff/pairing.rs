@@ -1,12 +1,12 @@
 //! Finds the same kernel variant in several runs.
 //!
-//! A variant first meets the one with its content and build options. Those that are left over, such
-//! as an edited kernel or one that was loaded from a cached binary, meet by their build options
-//! where these are unique, and otherwise in the order of their creation.
+//! A variant is first paired with the one that has the same content and build options. The
+//! remaining ones, such as an edited kernel or one that was loaded from a cached binary, are paired
+//! by their build options where these are unique, and otherwise in the order of their creation.
 
 use rustc_hash::FxHashMap;
 
-/// What tells a variant from others of its name.
+/// What distinguishes a variant from others of the same name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Identity {
     /// A hash of the program's source, IL or binary, if the trace holds that.

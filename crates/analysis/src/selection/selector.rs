@@ -10,7 +10,7 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 use std::path::PathBuf;
 
-/// A kernel's variant or, where the trace gives none, the hash of its name.
+/// Identifies a kernel by its variant or, where the trace gives none, by the hash of its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum KernelKey {
     Variant(VariantId),
@@ -73,7 +73,7 @@ impl Selector {
     /// its programs and its memory always are, as other events cannot be understood without them.
     #[inline]
     pub fn selects(&mut self, event: &Event, variant: Option<VariantId>) -> bool {
-        // Only the selector of a real selection has scopes.
+        // Without a selection there are no scopes, and every event is selected.
         self.scopes.is_empty() || self.judge(event, variant)
     }
 

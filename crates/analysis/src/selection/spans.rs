@@ -4,7 +4,7 @@ use std::ops::Range;
 
 #[derive(Clone, Debug, Default)]
 pub struct Spans {
-    /// They rise, and none touches another.
+    /// The ranges in ascending order. No two overlap or touch.
     spans: Vec<Range<u64>>,
     /// For each span, the length of all those before it.
     before: Vec<u64>,

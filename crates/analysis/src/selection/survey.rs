@@ -1,4 +1,4 @@
-//! The first reading of the traces, which finds out what a selection means in them.
+//! The first pass over the traces, which resolves a selection to times, ranges and kernels.
 
 use super::selector::{KernelKey, Scope};
 use super::{Pattern, Selection, Selector, Spans};
@@ -115,7 +115,8 @@ impl Selector {
     }
 }
 
-/// The start of a message about the traces. `diff` reads them one by one, and so names the one.
+/// The prefix of a message about the traces. It names the trace if there is only one, because
+/// `diff` reads its traces one at a time.
 pub(super) fn lead(paths: &[PathBuf]) -> String {
     if let [only] = paths { format!("{}: ", only.display()) } else { String::new() }
 }

@@ -14,7 +14,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
 
-/// The most entries of a row's `resources`. A program that is built in a loop would add one a turn.
+/// The most entries of a row's `resources`. A program that is built in a loop would otherwise add
+/// one in each iteration.
 const MOST_RESOURCES: usize = 64;
 
 /// What only a kernel's row has.
@@ -22,7 +23,7 @@ const MOST_RESOURCES: usize = 64;
 pub struct Kernel {
     #[serde(flatten)]
     pub counters: Counters,
-    /// What it needs, for each program and device that it ran from.
+    /// The kernel's resources, for each program and device that it ran from.
     pub resources: Vec<KernelResources>,
     pub usual_shape: Option<UsualShape>,
     /// The build options of a variant.

@@ -36,7 +36,7 @@ impl<V> Recent<V> {
         self.slots[slot].take_if(|entry| entry.0 == id).map(|entry| entry.1)
     }
 
-    /// Whether `id` was pushed out, as opposed to not inserted yet.
+    /// Whether `id` was evicted, as opposed to not inserted yet.
     pub fn forgot(&self, id: u64) -> bool {
         self.slots[self.slot(id)].as_ref().is_some_and(|entry| entry.0 > id)
     }

@@ -1,4 +1,4 @@
-//! Records kept for a second look, in bounded memory.
+//! Stores records for a second pass, in bounded memory.
 //!
 //! A trace is not in time order, and a command may come any time after its call. So the timeline
 //! keeps a few bytes of each, sorted in runs, and merges the runs when it has seen them all.
@@ -29,7 +29,7 @@ pub enum Block {
     File { offset: u64, length: usize },
 }
 
-/// A copy reads the same file, and keeps whatever it is given in memory.
+/// A clone shares the file for reading, and keeps the blocks that it is given later in memory.
 impl Clone for Store {
     fn clone(&self) -> Self {
         Self { memory_left: usize::MAX, file: self.file.clone(), file_bytes: self.file_bytes }
@@ -44,7 +44,8 @@ impl Store {
     pub fn put<T: Serialize>(&mut self, records: &[T]) -> Block {
         let bytes = postcard::to_extend(records, Vec::with_capacity(16 * records.len()))
             .expect("plain records always fit a vector");
-        // With no room for a file, a report that needs more memory is better than none.
+        // If the file cannot be written, the block stays in memory, because a report that needs
+        // more memory is better than none.
         if bytes.len() > self.memory_left
             && let Ok(block) = self.append(&bytes)
         {

@@ -13,7 +13,7 @@ const LONG_PIECE_NS: u64 = 1_000_000;
 #[derive(Default)]
 pub struct Stretches {
     most: usize,
-    /// The shortest is on top, so that it is the first to go.
+    /// A min-heap, so that the shortest stretch is the first to be dropped.
     longest: BinaryHeap<Reverse<IdleStretch>>,
     /// The latest stretch, which the next may still extend.
     open: Option<IdleStretch>,

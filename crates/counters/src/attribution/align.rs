@@ -1,22 +1,25 @@
 //! Finds the offset between the device's timestamps and the sampler's.
 //!
-//! On NVIDIA the two lie tens of microseconds apart, differently in each run. The device falls idle
-//! at a kernel's end stamp, and the busy part of a sample places that moment to within a
-//! microsecond. Start stamps are of no use: the driver may keep the device busy before one.
+//! On NVIDIA the two clocks are tens of microseconds apart, by a different amount in each run. The
+//! offset is found by matching idle edges, the moments at which the device goes from busy to idle.
+//! The device becomes idle at a kernel's end timestamp, and a sample's busy fraction locates the
+//! same moment to within a microsecond. Start timestamps are not used, because the driver may keep
+//! the device busy before a kernel starts.
 
-use super::Command;
+use super::{Command, Span};
 use crate::backend::Sample;
 
-/// How far the true offset may lie from the assumed one.
-pub const REACH: i64 = 1_000_000;
-/// A sample is wholly busy if it lacks less than this part. Sampling itself makes some activity.
+/// The most that the true offset can differ from the assumed one, in nanoseconds.
+pub const MOST_ERROR: i64 = 1_000_000;
+/// A sample counts as fully busy if it is idle for less than this fraction. The tolerance is needed
+/// because sampling itself causes some activity.
 const NOISE: f64 = 0.03;
-/// Commands that are closer than this leave the device busy.
+/// The device does not become idle between commands that are fewer nanoseconds apart than this.
 const SHORTEST_PAUSE: i64 = 3000;
-/// How many falls propose offsets in one round.
-const PROPOSERS: usize = 8;
+/// How many idle edges give candidate offsets in one call of [`Alignment::refine`].
+const EDGES_PER_ROUND: usize = 8;
 
-/// A device time plus `offset` is a sampler time.
+/// The offset between the clocks: a device time plus `offset` is a sampler time.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Alignment {
     pub offset: i64,
@@ -25,34 +28,40 @@ pub struct Alignment {
 }
 
 impl Alignment {
-    /// Improves the offset from samples and every command that ran in them, both in order. Unless
-    /// they are the `last`, a fall near their end is left until what follows it can bear it out.
+    /// Improves the offset from `samples` and all the `commands` that ran during them, both sorted
+    /// by time. An idle edge near the end of the samples is ignored until later samples can confirm
+    /// it, unless `last` says that this is the last chance to use it.
     pub fn refine(&mut self, samples: &[Sample], commands: &[&Command], last: bool) {
         let Some(newest) = samples.last() else { return };
         let interval = newest.length();
-        let all = runs(commands.iter().copied());
-        let kernels = runs(commands.iter().copied().filter(|command| command.is_kernel));
-        let (falls, ends) = (falls(samples), clear_ends(&all, &kernels, 2 * interval));
-        let offsets = |fall: i64, assumed: i64, reach: i64| {
+        let all = spans(commands.iter().copied());
+        let kernels = spans(commands.iter().copied().filter(|command| command.is_kernel));
+        let (idle_edges, ends) = (idle_edges(samples), isolated_ends(&all, &kernels, 2 * interval));
+        let offsets = |edge: i64, assumed: i64, reach: i64| {
             let index = |time| ends.partition_point(|&end| end + assumed < time);
-            ends[index(fall - reach)..index(fall + reach)].iter().map(move |end| fall - end)
+            ends[index(edge - reach)..index(edge + reach)].iter().map(move |end| edge - end)
         };
 
-        // A regular stream of launches offers many offsets. The true one explains most samples.
+        // Launches at regular intervals give many candidate offsets. The true one is that under
+        // which the commands best explain when the device was busy.
         let cost = |offset| mismatch(samples, &kernels, &all, offset);
-        let certain = falls.iter().filter(|&&fall| last || fall < newest.start - REACH);
-        let proposals = certain.map(|&fall| offsets(fall, self.offset, REACH).collect::<Vec<_>>());
-        let proposals = proposals.filter(|offsets| !offsets.is_empty()).take(PROPOSERS).flatten();
+        let certain = idle_edges.iter().filter(|&&edge| last || edge < newest.start - MOST_ERROR);
+        let proposals =
+            certain.map(|&edge| offsets(edge, self.offset, MOST_ERROR).collect::<Vec<_>>());
+        let proposals =
+            proposals.filter(|offsets| !offsets.is_empty()).take(EDGES_PER_ROUND).flatten();
         let scored = proposals.map(|offset| (cost(offset), offset));
         if let Some((least, offset)) = scored.min_by(|a, b| a.0.total_cmp(&b.0)) {
             let (present, margin) = (cost(self.offset), interval as f64);
-            let bar = if self.is_locked { present / 2.0 - margin } else { present + margin };
-            if least <= bar {
+            let threshold = if self.is_locked { present / 2.0 - margin } else { present + margin };
+            if least <= threshold {
                 *self = Self { offset, is_locked: true };
             }
         }
 
-        let near = falls.iter().flat_map(|&fall| offsets(fall, self.offset, interval));
+        // Follow small changes with the median offset of the edges that lie close to a kernel's
+        // end.
+        let near = idle_edges.iter().flat_map(|&edge| offsets(edge, self.offset, interval));
         let mut near: Vec<i64> = near.collect();
         if self.is_locked && !near.is_empty() {
             let middle = near.len() / 2;
@@ -61,33 +70,34 @@ impl Alignment {
     }
 }
 
-type Run = (i64, i64);
-
-/// The stretches in which some command ran.
-fn runs<'a>(commands: impl Iterator<Item = &'a Command>) -> Vec<Run> {
-    let mut runs: Vec<Run> = Vec::new();
+/// The spans of time in which at least one of the commands ran.
+fn spans<'a>(commands: impl Iterator<Item = &'a Command>) -> Vec<Span> {
+    let mut spans: Vec<Span> = Vec::new();
     for command in commands {
-        match runs.last_mut() {
-            Some((_, end)) if command.start < *end + SHORTEST_PAUSE => *end = command.end.max(*end),
-            _ => runs.push((command.start, command.end)),
+        match spans.last_mut() {
+            Some(last) if command.start < last.end + SHORTEST_PAUSE => {
+                last.end = command.end.max(last.end);
+            }
+            _ => spans.push(Span { start: command.start, end: command.end }),
         }
     }
-    runs
+    spans
 }
 
-/// The ends of kernels after which the device pauses, and has no other end within `room`.
-fn clear_ends(all: &[Run], kernels: &[Run], room: i64) -> Vec<i64> {
-    let is_clear = |&(start, end): &Run| {
-        let Ok(index) = all.binary_search_by_key(&end, |run| run.1) else { return false };
-        end - start >= room / 2 && all.get(index + 1).is_none_or(|next| next.1 - end >= room)
+/// The ends of kernels that can be matched with an idle edge: the device becomes idle there, and no
+/// other span ends within the next `gap` nanoseconds.
+fn isolated_ends(all: &[Span], kernels: &[Span], gap: i64) -> Vec<i64> {
+    let is_isolated = |&Span { start, end }: &Span| {
+        let Ok(index) = all.binary_search_by_key(&end, |span| span.end) else { return false };
+        end - start >= gap / 2 && all.get(index + 1).is_none_or(|next| next.end - end >= gap)
     };
-    kernels.iter().filter(|run| is_clear(run)).map(|run| run.1).collect()
+    kernels.iter().filter(|span| is_isolated(span)).map(|span| span.end).collect()
 }
 
-/// The moments at which the device fell idle. A pause that lies within one sample has no known
-/// place in it, so only those that reach into the next count.
-fn falls(samples: &[Sample]) -> Vec<i64> {
-    let fall = |window: &[Sample]| {
+/// The sampler times at which the device became idle. A sample does not say where inside it a pause
+/// lies, so only pauses that continue into the next sample are used.
+fn idle_edges(samples: &[Sample]) -> Vec<i64> {
+    let edge = |window: &[Sample]| {
         let [before, sample, after] = window else { return None };
         let is_full = |sample: &Sample| sample.busy.is_none_or(|busy| busy > 1.0 - NOISE);
         let touch = before.end == sample.start && sample.end == after.start;
@@ -95,12 +105,13 @@ fn falls(samples: &[Sample]) -> Vec<i64> {
         (touch && is_full(before) && !is_full(sample) && !is_full(after))
             .then_some(sample.start + busy)
     };
-    samples.windows(3).filter_map(fall).collect()
+    samples.windows(3).filter_map(edge).collect()
 }
 
-/// For how long the device was idle during a kernel, or busy outside any command. A transfer may
-/// make it busy or not.
-fn mismatch(samples: &[Sample], mut kernels: &[Run], mut all: &[Run], offset: i64) -> f64 {
+/// How badly `offset` fits: the nanoseconds in which the device was idle during a kernel, or busy
+/// outside any command. Transfers count for neither, because only some of them make the device
+/// busy.
+fn mismatch(samples: &[Sample], mut kernels: &[Span], mut all: &[Span], offset: i64) -> f64 {
     let disagreement = |sample: &Sample| {
         let (from, to) = (sample.start - offset, sample.end - offset);
         let length = sample.length() as f64;
@@ -111,11 +122,12 @@ fn mismatch(samples: &[Sample], mut kernels: &[Run], mut all: &[Run], offset: i6
     samples.iter().map(disagreement).sum()
 }
 
-/// How much of a stretch the runs cover. Those before it are dropped.
-fn covered(runs: &mut &[Run], from: i64, to: i64) -> f64 {
-    while runs.first().is_some_and(|run| run.1 <= from) {
-        *runs = &runs[1..];
+/// How many nanoseconds between `from` and `to` the spans cover. Spans that end before `from` are
+/// removed from the slice, so that the next call need not pass over them again.
+fn covered(spans: &mut &[Span], from: i64, to: i64) -> f64 {
+    while spans.first().is_some_and(|span| span.end <= from) {
+        *spans = &spans[1..];
     }
-    let inside = runs.iter().take_while(|run| run.0 < to);
-    inside.map(|run| run.1.min(to) - run.0.max(from)).sum::<i64>() as f64
+    let inside = spans.iter().take_while(|span| span.start < to);
+    inside.map(|span| span.end.min(to) - span.start.max(from)).sum::<i64>() as f64
 }

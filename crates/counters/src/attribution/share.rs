@@ -1,28 +1,32 @@
-//! Shares one sample out among the commands that ran in it.
+//! Divides the counts of one sample among the commands that ran during it.
 //!
-//! A split by time would give a copy's last bytes to the arithmetic that follows it. So each command
-//! is expected to go on at its rate in the neighbouring sample that it fills, and so is idle time.
+//! Dividing by time alone would give the last bytes of a copy to the arithmetic kernel that follows
+//! it. Instead, each command is expected to continue at the rate that it has in a neighbouring
+//! sample which it fills completely. Idle time is treated in the same way.
 
-use super::Command;
+use super::{Command, Span};
 use crate::backend::Sample;
 
-/// The nanoseconds that a GPU kernel loses at each end, and the most that it loses besides when it
-/// starts on an idle device.
+/// A GPU kernel is below its full rate as it starts and ends, which costs about this many
+/// nanoseconds of work at each end.
 const RAMP: f64 = 6000.0;
+/// The most nanoseconds by which a kernel on an idle device begins after its start timestamp.
 const LONGEST_DELAY: f64 = 25_000.0;
 
-/// A sample with its neighbours, where they touch it.
+/// A sample with the samples before and after it, if there is no gap between them.
 pub struct Window<'a> {
     pub before: Option<&'a Sample>,
     pub sample: &'a Sample,
     pub after: Option<&'a Sample>,
 }
 
-/// A stretch of the sample, and the neighbour that shows its rate.
+/// The part of the sample that one command, or one idle period, takes up.
 struct Part<'a> {
+    /// The part's length in nanoseconds.
     time: f64,
-    /// Whether it begins within the sample.
+    /// Whether the command or idle period begins within the sample.
     starts: bool,
+    /// A neighbouring sample that the same command or idle period fills, which gives its rate.
     model: Option<&'a Sample>,
 }
 
@@ -38,13 +42,15 @@ impl Part<'_> {
 }
 
 impl Window<'_> {
-    /// Adds to `running`, the commands in the sample, their shares. `quiet` is the time around them
-    /// that has no other command, in device time, which is `offset` behind the samples'.
-    pub fn share(&self, running: &mut [Command], quiet: (i64, i64), offset: i64) {
-        let span = |sample: &Sample| (sample.start - offset, sample.end - offset);
-        let (from, to) = span(self.sample);
+    /// Adds its share of the sample to each command in `running`. `alone` is the span around those
+    /// commands in which no other command runs. Commands and `alone` are in device time, which is
+    /// the samples' time minus `offset`.
+    pub fn share(&self, running: &mut [Command], alone: Span, offset: i64) {
+        let span =
+            |sample: &Sample| Span { start: sample.start - offset, end: sample.end - offset };
+        let Span { start: from, end: to } = span(self.sample);
         let filled =
-            |sample: &&Sample, start, end| start <= span(sample).0 && span(sample).1 <= end;
+            |sample: &&Sample, start, end| start <= span(sample).start && span(sample).end <= end;
         let part = |start: i64, end: i64| Part {
             time: (end.min(to) - start.max(from)).max(0) as f64,
             starts: start > from,
@@ -52,7 +58,7 @@ impl Window<'_> {
         };
         let first = running.iter().map(|command| command.start).min().unwrap_or(to);
         let last = running.iter().map(|command| command.end).max().unwrap_or(to);
-        let idle = [part(quiet.0, first), part(last, quiet.1)];
+        let idle = [part(alone.start, first), part(last, alone.end)];
         let parts: Vec<_> =
             running.iter().map(|command| part(command.start, command.end)).collect();
 
@@ -60,8 +66,9 @@ impl Window<'_> {
             let total = |of: &dyn Fn(&Part) -> f64| parts.iter().chain(&idle).map(of).sum::<f64>();
             let expected = total(&|part| part.expected(column));
             let shares: Vec<f64> = if amount < expected {
-                // A shortfall costs each part the same time, however much of the sample it has.
-                // But what ramps cannot explain is first put down to a late start.
+                // Less was counted than the rates predict. Each part is taken to have lost the same
+                // time to its ramp, whatever its length. A shortfall that ramps cannot explain is
+                // first charged to the commands that start in this sample, as a late start.
                 let starting = total(&|part| if part.starts { part.rate(column) } else { 0.0 });
                 let unexplained = expected - amount - RAMP * total(&|part| part.rate(column));
                 let delay = if unexplained > 0.0 {
@@ -77,7 +84,8 @@ impl Window<'_> {
                 let scale = amount / total(&worked).max(f64::MIN_POSITIVE);
                 parts.iter().map(|part| worked(part) * scale.min(1.0)).collect()
             } else {
-                // What nobody was expected to count goes to the commands of unknown rate, if any.
+                // More was counted than the rates predict. The surplus goes to the commands whose
+                // rate is unknown, or else to all commands in proportion.
                 let unknown = parts.iter().any(|part| part.model.is_none() && part.time > 0.0);
                 let active = parts.iter().any(|part| part.rate(column) > 0.0);
                 let claim = |part: &Part| match part.model {
@@ -90,8 +98,8 @@ impl Window<'_> {
                 parts.iter().map(|part| part.expected(column) + claim(part) * surplus).collect()
             };
             for (command, share) in running.iter_mut().zip(shares) {
-                if let Some(tally) = &mut command.tally {
-                    tally.amounts[column] += share;
+                if let Some(totals) = &mut command.totals {
+                    totals.amounts[column] += share;
                 }
             }
         }

@@ -9,11 +9,11 @@ const US: i64 = 1000;
 const INTERVAL: i64 = 50 * US;
 /// The device's clock is far from the host's.
 const EPOCH: i64 = 1_700_000_000_000_000_000;
-/// Bytes and instructions in a microsecond.
+/// The bytes and instructions per microsecond of a copying kernel and of an arithmetic one.
 const COPY: [f64; 2] = [2000.0, 80.0];
 const MATH: [f64; 2] = [0.0, 1000.0];
 
-/// A command on a queue of its own, in microseconds of host time.
+/// A command that is alone on its queue. Its times are microseconds of host time.
 #[derive(Clone, Copy, Debug)]
 struct Work {
     enqueued: i64,
@@ -38,13 +38,14 @@ fn back_to_back(mut start: i64, kernels: &[(i64, [f64; 2])]) -> Vec<Work> {
 #[derive(Default)]
 struct Script {
     work: Vec<Work>,
-    /// How far the sampler's clock is ahead, in microseconds, or nothing for a CPU's exact one.
+    /// How many microseconds the sampler's clock is ahead. `None` stands for a CPU, whose clock is
+    /// exact.
     skew: Option<i64>,
     /// Samples that start in these microseconds go missing.
     gap: std::ops::Range<i64>,
     /// Activity that belongs to no command.
     background: Vec<Work>,
-    /// Whether a command is in flight from first to last.
+    /// Whether a blocked command stays pending throughout the run.
     blocked: bool,
 }
 
@@ -90,8 +91,8 @@ impl Script {
     fn play(&self, round: i64) -> Outcome {
         let mut outcome = Outcome::default();
         let mut found = |finding| match finding {
-            Finding::Step(step) => outcome.steps.push(step),
-            Finding::Dispatch { counted, amounts, inexact, .. } => {
+            Attributed::Step(step) => outcome.steps.push(step),
+            Attributed::Dispatch { counted, amounts, inexact, .. } => {
                 let earlier = outcome.dispatches.insert(counted.fact.command, (amounts, inexact));
                 assert_eq!(earlier, None);
             }
@@ -107,10 +108,13 @@ impl Script {
                 |id: &usize| (from..now).contains(&(self.work[*id].start + self.work[*id].length));
             let ended = (0..self.work.len()).rev().filter(ends).map(|id| self.ended(id));
             attribution.add(samples.map(|start| self.sample(start)), ended.collect());
-            let flying = self.work.iter().filter(|w| w.enqueued < now && now <= w.start + w.length);
-            let enqueued = flying.map(|work| work.enqueued * US).chain(self.blocked.then_some(0));
-            horizon =
-                Horizon { now: now * US, queues: enqueued.map(|time| (time, None)).collect() };
+            let pending =
+                self.work.iter().filter(|w| w.enqueued < now && now <= w.start + w.length);
+            let enqueued = pending.map(|work| work.enqueued * US).chain(self.blocked.then_some(0));
+            horizon = Horizon {
+                now: now * US,
+                queues: enqueued.map(|enqueued| EarliestStart { enqueued, floor: None }).collect(),
+            };
             attribution.advance(&horizon, &mut found);
             outcome.most_held = outcome.most_held.max(attribution.samples.len());
         }

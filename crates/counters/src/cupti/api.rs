@@ -1,6 +1,7 @@
-//! The few functions of CUPTI that are used, declared here so that the build needs no CUDA.
+//! The functions of CUPTI that clprof uses, declared here so that building needs no CUDA toolkit.
 //!
-//! Each function takes one block of parameters, which starts with its own size and a reserved pointer.
+//! Each function takes one struct of parameters, called a block here. A block starts with its own
+//! size and a reserved pointer.
 
 use crate::Problem;
 use libloading::Library;
@@ -17,7 +18,7 @@ pub const PROFILER_PM_SAMPLING: u32 = 1;
 pub const TRIGGER_BY_TIME: u32 = 1;
 pub const DECODED_IMAGE_FULL: u32 = 1;
 
-/// A call that failed.
+/// A CUPTI call that failed, with its `CUptiResult`.
 #[derive(Clone, Copy, Debug)]
 pub struct Failure {
     function: &'static str,
@@ -77,16 +78,17 @@ pub struct Field {
 }
 
 impl Declaration {
-    /// The size to state to this version of the API, which refuses a block with a field that it does
-    /// not know. CUPTI's sizes leave out the padding after the last field.
+    /// The block size to pass to this version of CUPTI, which refuses a block that includes a field
+    /// it does not know. CUPTI's sizes leave out the padding after the last field.
     pub fn size(&self, version: u32) -> usize {
         let last = self.fields.iter().rfind(|field| field.since <= version);
         last.map_or(size_of::<Block<()>>(), |field| field.offset + field.size)
     }
 }
 
-/// A row is `method = function(Struct = BlockInC { field: Type = fieldInC, })`, with `since VERSION`
-/// after a field that the oldest API lacks. A method returns the block as CUPTI left it.
+/// Declares CUPTI's functions. A row is `method = function(Struct = BlockInC { field: Type =
+/// fieldInC, })`, with `since VERSION` after a field that the oldest API lacks. Each row becomes a
+/// method of [`Api`], which returns the block with CUPTI's results filled in.
 macro_rules! functions {
     ($($method:ident = $symbol:ident($struct:ident = $block:ident {
         $($field:ident: $type:ty = $name:ident $(since $since:literal)?,)*
@@ -122,11 +124,11 @@ macro_rules! functions {
         }
 
         impl Api {
-            /// Fails with the name of a function that the library lacks.
+            /// Looks up every function. The error is the name of one that the library lacks.
             pub fn new(library: &'static Library) -> Result<Self, &'static str> {
                 let mut version = OLDEST_VERSION;
-                // SAFETY: the types are those of CUPTI's headers, and the library stays loaded.
-                // `version` is valid for the write.
+                // SAFETY: each symbol is given the type that CUPTI's headers declare, and the
+                // library is never unloaded. `cuptiGetVersion` writes one `u32` to `version`.
                 unsafe {
                     let get_version: unsafe extern "C" fn(*mut u32) -> u32 =
                         symbol(library, "cuptiGetVersion")?;
@@ -141,11 +143,13 @@ macro_rules! functions {
 
             $(
                 /// # Safety
-                /// Objects must be live, and pointers valid for the sizes given with them.
+                /// The CUPTI objects in `fields` must be live, and each pointer must be valid for
+                /// the size that is passed with it.
                 pub unsafe fn $method(&self, fields: $struct) -> Result<$struct, Failure> {
                     let size = $struct::DECLARATION.size(self.version);
                     let mut block = Block { size, reserved: std::ptr::null_mut(), fields };
-                    // SAFETY: the caller vouches for the fields.
+                    // SAFETY: the block has the layout and size that the function expects, and the
+                    // caller guarantees that the objects and pointers in it are valid.
                     match unsafe { (self.$method)(&mut block) } {
                         0 => Ok(block.fields),
                         code => Err(Failure { function: stringify!($symbol), code }),
@@ -277,10 +281,10 @@ functions! {
 }
 
 impl Api {
-    /// The time by the clock of the samples.
+    /// The current time by the clock that CUPTI stamps samples with.
     pub fn now(&self) -> Result<i64, Failure> {
         let mut time = 0;
-        // SAFETY: `time` is valid for the write.
+        // SAFETY: `cuptiGetTimestamp` writes one `u64` to `time`.
         match unsafe { (self.timestamp)(&mut time) } {
             0 => Ok(time as i64),
             code => Err(Failure { function: "cuptiGetTimestamp", code }),
@@ -301,7 +305,7 @@ pub unsafe fn symbol<T: Copy>(
     library: &'static Library,
     name: &'static str,
 ) -> Result<T, &'static str> {
-    // SAFETY: the caller vouches for the type.
+    // SAFETY: the caller guarantees that the symbol has the type `T`.
     unsafe { library.get::<T>(name) }.map(|symbol| *symbol).map_err(|_| name)
 }
 
@@ -311,6 +315,6 @@ pub unsafe fn string(text: *const c_char) -> String {
     if text.is_null() {
         return String::new();
     }
-    // SAFETY: the caller vouches for it.
+    // SAFETY: `text` is not null, so the caller guarantees that it is a C string.
     unsafe { CStr::from_ptr(text) }.to_string_lossy().into()
 }

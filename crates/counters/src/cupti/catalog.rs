@@ -1,22 +1,26 @@
-//! The metrics of a chip, and the configurations that take them. None of this touches the GPU.
+//! Lists the metrics of a chip and builds the configurations that sample them. This module uses
+//! only CUPTI's host-side functions, so it needs no permission to read the GPU's counters.
 
 use super::api::{self, Api, Failure, Object};
 use crate::backend::Kind;
 use std::ffi::{CString, c_char};
 use std::rc::Rc;
 
-/// Sampled with every pass: it shows when kernels ran, which aligns the clocks.
+/// The GPU's busy percentage. It is added to every pass, because aligning the clocks needs to know
+/// when kernels ran.
 const BUSY: &str = "gr__cycles_active.avg.pct_of_peak_sustained_elapsed";
-/// What completes a bare name, for each of CUPTI's kinds: counters, ratios and throughputs.
+/// The default suffix for a name without one, for each of CUPTI's kinds of metric: counters, ratios
+/// and throughputs.
 const SUFFIXES: [&str; 3] = [".sum", ".pct", ".avg.pct_of_peak_sustained_elapsed"];
 
 /// The metrics of one chip.
 pub struct Catalog {
     pub(super) api: Rc<Api>,
     chip: CString,
-    /// Which counters the driver allows; empty if it was not asked.
+    /// CUPTI's image of the counters that the driver allows. It is empty if the driver was not
+    /// asked.
     availability: Vec<u8>,
-    /// The bare names of each kind.
+    /// The names without suffixes, for each kind of metric in the order of [`SUFFIXES`].
     bases: [Vec<String>; 3],
 }
 
@@ -28,12 +32,12 @@ pub(super) struct Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
-        // SAFETY: the object is live, and not used again.
+        // SAFETY: `self` owns the host object, and this is its last use.
         let _ = unsafe { self.api.close_host(api::CloseHost { host: self.object }) };
     }
 }
 
-/// A set of metrics, ready to be sampled. The first is the busy percentage.
+/// A set of metrics that is ready to be sampled. The first metric is always [`BUSY`].
 pub(super) struct Config {
     pub host: Host,
     pub image: Vec<u8>,
@@ -45,7 +49,7 @@ pub(super) struct Config {
 
 impl Catalog {
     pub(super) fn new(api: Rc<Api>, device: usize, availability: Vec<u8>) -> Result<Self, Failure> {
-        // SAFETY: the block holds no pointer, and gets a C string.
+        // SAFETY: `chip_name` reads no pointer from the block, and returns a C string.
         let chip = unsafe {
             api::string(api.chip_name(api::ChipName { device, ..Default::default() })?.name)
         };
@@ -54,7 +58,7 @@ impl Catalog {
         let host = catalog.host()?;
         for (kind, bases) in (0..).zip(&mut catalog.bases) {
             let asked = api::BaseMetrics { host: host.object, kind, ..Default::default() };
-            // SAFETY: the host is live, and owns the `count` C strings that it lists.
+            // SAFETY: `host` is live, and owns the `count` C strings that `base_metrics` lists.
             *bases = unsafe {
                 let list = host.api.base_metrics(asked)?;
                 (0..list.count).map(|index| api::string(*list.names.add(index))).collect()
@@ -73,7 +77,7 @@ impl Catalog {
                 .map_or(std::ptr::null(), |_| self.availability.as_ptr()),
             ..Default::default()
         };
-        // SAFETY: the name is a C string, and the image is null or as CUPTI wrote it.
+        // SAFETY: `chip` is a C string, and `availability` is null or an image that CUPTI wrote.
         let object = unsafe { self.api.open_host(asked) }?.host;
         Ok(Host { api: self.api.clone(), object })
     }
@@ -84,7 +88,7 @@ impl Catalog {
         plain.map(move |base| format!("{base}{}", SUFFIXES[kind]))
     }
 
-    /// The metrics that count something.
+    /// The metrics that are plain counters, without ratios and throughputs.
     pub(super) fn counters(&self) -> impl Iterator<Item = String> {
         self.names_of(0)
     }
@@ -101,14 +105,16 @@ impl Catalog {
         self.config([name.as_str()]).is_ok().then_some(name)
     }
 
-    /// Describes metrics.
+    /// Returns a function that gives a metric's description. It reuses one host object for all
+    /// names.
     pub(super) fn describer(&self) -> impl Fn(&str) -> Option<String> {
         let host = self.host().ok();
         move |name| {
             let (host, name) = (host.as_ref()?, CString::new(name).ok()?);
             let asked =
                 api::Properties { host: host.object, name: name.as_ptr(), ..Default::default() };
-            // SAFETY: the host is live and the name a C string, as is the description.
+            // SAFETY: `host` is live and `name` is a C string. `properties` returns a C string as
+            // the description.
             Some(unsafe { api::string(host.api.properties(asked).ok()?.description) })
         }
     }
@@ -122,7 +128,8 @@ impl Catalog {
             [BUSY].into_iter().chain(names).map(|name| CString::new(name).unwrap_or_default());
         let owned: Vec<_> = owned.collect();
         let names: Vec<_> = owned.iter().map(|name| name.as_ptr()).collect();
-        // SAFETY: the host is live, the names are C strings, and the image has the size asked for.
+        // SAFETY: `host` is live, `names` points to the C strings in `owned`, and `image` has the
+        // size that `config_size` returned.
         unsafe {
             let object = host.object;
             api.add_metrics(api::AddMetrics {

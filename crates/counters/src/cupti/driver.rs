@@ -1,4 +1,4 @@
-//! What CUDA's driver says of its devices. No context is made.
+//! Asks CUDA's driver about its devices, without creating a CUDA context.
 
 use super::api::symbol;
 use crate::{Peaks, Problem};
@@ -8,9 +8,9 @@ const CLOCK_KHZ: c_int = 13;
 const MULTIPROCESSORS: c_int = 16;
 const MEMORY_CLOCK_KHZ: c_int = 36;
 const MEMORY_BUS_BITS: c_int = 37;
-/// The domain, bus and slot.
+/// The attributes that hold a device's PCI domain, bus and slot.
 const PCI_ADDRESS: [c_int; 3] = [50, 33, 34];
-/// Each issues one warp instruction in a cycle.
+/// Each warp scheduler issues one instruction per cycle.
 const SCHEDULERS_PER_MULTIPROCESSOR: f64 = 4.0;
 
 type GetNumber = unsafe extern "C" fn(*mut c_int) -> c_int;
@@ -18,7 +18,7 @@ type GetNumber = unsafe extern "C" fn(*mut c_int) -> c_int;
 /// An initialised `libcuda`. Devices are known by their index, as in CUPTI.
 pub struct Driver {
     pub devices: usize,
-    /// The newest major version of CUDA that it runs.
+    /// The newest major version of CUDA that the driver supports.
     pub version: c_int,
     attribute: unsafe extern "C" fn(*mut c_int, c_int, c_int) -> c_int,
     uuid: unsafe extern "C" fn(*mut [u8; 16], c_int) -> c_int,
@@ -26,12 +26,16 @@ pub struct Driver {
 
 impl Driver {
     pub fn load() -> Result<Self, Problem> {
-        let library = super::locate::keep("libcuda.so.1".as_ref()).map_err(|error| {
-            format!("{error}; install NVIDIA's driver, in a container with its compute capability")
-        })?;
+        let library =
+            super::locate::load_permanently("libcuda.so.1".as_ref()).map_err(|error| {
+                format!(
+                    "{error}; install NVIDIA's driver, in a container with its compute capability"
+                )
+            })?;
         let old = |name| format!("NVIDIA's driver lacks {name}; update it");
         let (mut devices, mut version) = (0, 0);
-        // SAFETY: the types are those of CUDA's header, and each call writes one number at most.
+        // SAFETY: each symbol is given the type that `cuda.h` declares, and each call writes at
+        // most one integer, to a local.
         unsafe {
             let init: unsafe extern "C" fn(u32) -> c_int =
                 symbol(library, "cuInit").map_err(old)?;
@@ -50,7 +54,7 @@ impl Driver {
         }
     }
 
-    /// The device with this UUID, or else the one at this address.
+    /// The index of the device with this UUID, or else of the one at this PCI address.
     pub fn find(&self, uuid: Option<[u8; 16]>, pci: Option<[u32; 3]>) -> Result<usize, Problem> {
         let by_uuid = |&device: &usize| uuid.is_some() && self.uuid(device) == uuid;
         let address = |device| PCI_ADDRESS.map(|part| self.attribute(device, part));
@@ -75,14 +79,14 @@ impl Driver {
 
     fn attribute(&self, device: usize, name: c_int) -> Option<u32> {
         let mut value = 0;
-        // SAFETY: `value` is valid for the write, and a bad device gives an error.
+        // SAFETY: `cuDeviceGetAttribute` writes one integer to `value`, and rejects a bad device.
         (unsafe { (self.attribute)(&mut value, name, device as c_int) } == 0)
             .then_some(value as u32)
     }
 
     fn uuid(&self, device: usize) -> Option<[u8; 16]> {
         let mut uuid = [0; 16];
-        // SAFETY: as above.
+        // SAFETY: `cuDeviceGetUuid_v2` writes 16 bytes to `uuid`, and rejects a bad device.
         (unsafe { (self.uuid)(&mut uuid, device as c_int) } == 0).then_some(uuid)
     }
 }

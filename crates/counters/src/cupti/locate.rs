@@ -1,4 +1,5 @@
-//! Finds and loads CUPTI: the one given, the loader's, a toolkit's or pip's.
+//! Finds and loads CUPTI. It looks at the path that the user gave, or else on the dynamic linker's
+//! search path, in CUDA toolkits, and in pip's packages.
 
 use super::api::Api;
 use crate::Problem;
@@ -8,21 +9,22 @@ use std::env::{split_paths, var_os};
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
-/// The first major version that has the sampler.
+/// The first major version of CUPTI that has the PM sampler.
 const OLDEST: i32 = 12;
 const FIX: &str = "run 'pip install nvidia-cuda-cupti' (for a CUDA 12 driver, \
     nvidia-cuda-cupti-cu12) or install the CUDA toolkit, and name it with --cupti if it is not found";
 
 /// Loads a library and never closes it, because NVIDIA's libraries leave threads and exit handlers.
-pub fn keep(path: &Path) -> Result<&'static Library, String> {
-    // SAFETY: these are NVIDIA's libraries or the one that the user named, made to be loaded so.
+pub fn load_permanently(path: &Path) -> Result<&'static Library, String> {
+    // SAFETY: loading runs the library's constructors. It is one of NVIDIA's libraries, or the one
+    // that the user named as CUPTI, and those are made to be loaded at run time.
     match unsafe { Library::new(path) } {
         Ok(library) => Ok(Box::leak(Box::new(library))),
         Err(error) => Err(printable(&error.source().unwrap_or(&error).to_string())),
     }
 }
 
-/// Loads the newest CUPTI that a driver of this major version runs.
+/// Loads the newest CUPTI that works with a driver of this major version.
 pub fn load(given: Option<&Path>, driver: i32) -> Result<Api, Problem> {
     let mut problem = None;
     for path in candidates(given, driver) {
@@ -30,11 +32,12 @@ pub fn load(given: Option<&Path>, driver: i32) -> Result<Api, Problem> {
         if !is_bare && !path.is_file() {
             continue;
         }
-        match keep(&path).map(Api::new) {
+        match load_permanently(&path).map(Api::new) {
             Ok(Ok(api)) => {
-                // CUPTI opens these by name, and its folder may not be on the search path.
+                // CUPTI opens these libraries by name, and its folder may not be on the search
+                // path, so they are loaded here by their full path.
                 for helper in ["libnvperf_host.so", "libnvperf_target.so"] {
-                    let _ = keep(&path.with_file_name(helper));
+                    let _ = load_permanently(&path.with_file_name(helper));
                 }
                 return Ok(api);
             }
@@ -57,7 +60,7 @@ fn candidates(given: Option<&Path>, driver: i32) -> Vec<PathBuf> {
     let folders = match given {
         Some(file) if !file.is_dir() => return vec![Path::new(".").join(file)],
         Some(folder) => [vec![folder.into()], in_toolkit(folder), in_packages(folder)].concat(),
-        // The empty folder stands for the loader's own search.
+        // An empty folder gives a bare file name, which the dynamic linker searches for.
         None => [vec![PathBuf::new()], toolkits(), pip()].concat(),
     };
     let versions = (OLDEST..=driver.max(OLDEST)).rev().map(|major| format!("libcupti.so.{major}"));
@@ -81,7 +84,8 @@ fn entries(folder: &Path, prefix: &str) -> impl Iterator<Item = PathBuf> + use<>
     paths.into_iter()
 }
 
-/// The absolute folders in a variable. A relative one would load code from wherever the program is.
+/// The absolute folders in an environment variable. Relative ones are skipped, because they would
+/// load code from the program's working directory.
 fn folders_in(variable: &str) -> Vec<PathBuf> {
     split_paths(&var_os(variable).unwrap_or_default()).filter(|path| path.is_absolute()).collect()
 }

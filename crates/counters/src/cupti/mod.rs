@@ -1,5 +1,5 @@
-//! NVIDIA GPUs: CUPTI's PM sampler. It watches the whole device, and so is the only part of CUPTI
-//! that sees OpenCL kernels.
+//! The backend for NVIDIA GPUs, built on CUPTI's PM (performance monitor) sampler. That sampler
+//! watches the whole device, which makes it the only part of CUPTI that sees OpenCL kernels.
 
 mod api;
 mod catalog;
@@ -30,12 +30,13 @@ pub struct Cupti {
 fn load(path: Option<&Path>) -> Result<(Driver, Rc<Api>), Problem> {
     let driver = Driver::load()?;
     let api = locate::load(path, driver.version)?;
-    // SAFETY: the block is empty.
+    // SAFETY: the block of `cuptiProfilerInitialize` has no fields that could be invalid.
     unsafe { api.initialize(api::Initialize {}) }?;
     Ok((driver, Rc::new(api)))
 }
 
-/// The metrics of every GPU, if they can be known. This needs no permission to count.
+/// The metrics of every GPU, or `None` if CUDA or CUPTI cannot be loaded. This works without
+/// permission to read counters.
 pub fn catalogs(path: Option<&Path>) -> Option<Vec<Catalog>> {
     let (driver, api) = load(path).ok()?;
     (0..driver.devices).map(|device| Catalog::new(api.clone(), device, Vec::new()).ok()).collect()
@@ -49,7 +50,8 @@ impl Cupti {
     ) -> Result<Self, Problem> {
         let (driver, api) = load(path)?;
         let device = driver.find(uuid, pci)?;
-        // SAFETY: the first call has no image and gives its size; the second has one of that size.
+        // SAFETY: the first call passes a null image and only returns the size. The second passes
+        // an image of that size.
         let availability = unsafe {
             let size = api.availability(api::Availability { device, ..Default::default() })?.size;
             let mut image = vec![0; size];
@@ -98,7 +100,7 @@ impl Backend for Cupti {
 
     fn preset(&self, preset: Preset) -> Vec<&'static str> {
         match preset {
-            // A chip has the first two or the next two.
+            // The DRAM counters are named differently on different chips, so both pairs are listed.
             Preset::Memory => vec![
                 "dram__bytes_read.sum",
                 "dram__bytes_write.sum",
@@ -122,7 +124,8 @@ impl Backend for Cupti {
         self.peaks
     }
 
-    /// Decoding a sample of both presets takes 40 to 70 µs of one core, so half of this overflows.
+    /// Decoding one sample of both presets takes 40 to 70 µs of one core, so at half this interval
+    /// the hardware's buffer would overflow.
     fn default_interval(&self) -> Duration {
         Duration::from_micros(100)
     }

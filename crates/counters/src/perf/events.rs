@@ -1,11 +1,11 @@
-//! The kernel's generic events, under the names that `perf` gives them.
+//! The generic events of Linux, under the names that the `perf` tool gives them.
 
 use perf_event_open_sys::bindings::*;
 
-/// One event.
+/// An event that `perf_event_open` can count. `kind` and `config` are its attributes there.
 #[derive(Debug)]
 pub struct Event {
-    /// Its name, then the other names that `perf` takes for it.
+    /// The event's name, followed by the aliases that `perf` accepts.
     pub names: &'static [&'static str],
     pub description: &'static str,
     pub kind: u32,
@@ -17,7 +17,8 @@ impl Event {
         EVENTS.iter().find(|event| event.names.iter().any(|known| known.eq_ignore_ascii_case(name)))
     }
 
-    /// Whether it happens only inside the kernel, so that a count of user space would be zero.
+    /// Whether the event happens only inside the Linux kernel, so that counting user space gives
+    /// zero.
     pub fn is_in_kernel(&self) -> bool {
         self.kind == PERF_TYPE_SOFTWARE
             && matches!(self.config, PERF_COUNT_SW_CONTEXT_SWITCHES | PERF_COUNT_SW_CPU_MIGRATIONS)

@@ -5,7 +5,7 @@ use perf_event_open_sys::{bindings, ioctls, perf_event_open};
 use std::io;
 use std::os::fd::RawFd;
 
-/// The open events of one thread; the first leads.
+/// The open events of one thread. The first is the group's leader, through which all are read.
 #[derive(Debug)]
 pub struct Group {
     descriptors: Vec<Descriptor>,
@@ -13,10 +13,12 @@ pub struct Group {
     last: Vec<u64>,
 }
 
+/// The number of words in a reading before the counts.
 const HEADER: usize = 3;
 
-/// A descriptor with its event's id. A program may close descriptors that are not its own and reuse
-/// their numbers, and its files must then be neither read nor closed.
+/// A file descriptor with its event's id. The traced program may close descriptors that are not its
+/// own and reuse their numbers. The id reveals that, so that the program's files are never read or
+/// closed here.
 #[derive(Debug)]
 struct Descriptor {
     number: RawFd,
@@ -26,7 +28,7 @@ struct Descriptor {
 impl Descriptor {
     fn id_of(number: RawFd) -> Option<u64> {
         let mut id = 0;
-        // SAFETY: the request writes one u64, and other kinds of file refuse it.
+        // SAFETY: `PERF_EVENT_IOC_ID` writes one `u64` to `id`, and other kinds of file reject it.
         (unsafe { ioctls::ID(number, &mut id) } == 0).then_some(id)
     }
 
@@ -38,14 +40,14 @@ impl Descriptor {
 impl Drop for Descriptor {
     fn drop(&mut self) {
         if let Some(number) = self.get() {
-            // SAFETY: it is still the descriptor that was opened here.
+            // SAFETY: `get` has checked that this is still the descriptor that `Group::open` made.
             unsafe { libc::close(number) };
         }
     }
 }
 
 impl Group {
-    /// Opens `events` on a thread, where 0 is the calling one. They do not count yet.
+    /// Opens `events` on a thread, where 0 means the calling thread. They start disabled.
     pub fn open(events: &[&Event], thread: libc::pid_t) -> io::Result<Self> {
         let mut descriptors: Vec<Descriptor> = Vec::new();
         for event in events {
@@ -64,7 +66,8 @@ impl Group {
             attributes.set_exclude_hv(1);
             let leader = descriptors.first().map_or(-1, |leader| leader.number);
             let flags = bindings::PERF_FLAG_FD_CLOEXEC.into();
-            // SAFETY: `attributes` is initialised and states its own size.
+            // SAFETY: `perf_event_open` only accesses `attributes`, which is initialised and states
+            // its own size.
             let number = unsafe { perf_event_open(&mut attributes, thread, -1, leader, flags) };
             if number < 0 {
                 return Err(io::Error::last_os_error());
@@ -81,17 +84,18 @@ impl Group {
     /// Starts or stops counting.
     pub fn set_counting(&self, on: bool) {
         if let Some(leader) = self.leader() {
-            // SAFETY: it is an event's descriptor, and neither request takes a pointer.
+            // SAFETY: `leader` is an event's descriptor, and neither request takes a pointer.
             unsafe { if on { ioctls::ENABLE(leader, 0) } else { ioctls::DISABLE(leader, 0) } };
         }
     }
 
-    /// Adds what was counted since the last call. Returns whether that is everything, which it is
-    /// not if the hardware was lent to others in between; or nothing if the descriptor is gone.
+    /// Adds to `amounts` what was counted since the last call. Returns `false` if the counts are
+    /// incomplete because Linux gave the hardware to other events for a while, and `None` if the
+    /// program has closed the descriptor.
     pub fn add_to(&mut self, amounts: &mut [f64]) -> Option<bool> {
         let mut reading = vec![0u64; self.last.len()];
         let size = size_of_val(reading.as_slice());
-        // SAFETY: `reading` has room for `size` bytes.
+        // SAFETY: `read` writes at most `size` bytes, which is the size of `reading`.
         let read = unsafe { libc::read(self.leader()?, reading.as_mut_ptr().cast(), size) };
         if read != size as isize {
             return None;
@@ -100,8 +104,9 @@ impl Group {
         for (column, amount) in amounts.iter_mut().enumerate() {
             *amount += rise(HEADER + column) as f64;
         }
-        let whole = rise(2) >= rise(1) - rise(1) / 100;
+        let (enabled_ns, running_ns) = (rise(1), rise(2));
+        let is_complete = running_ns >= enabled_ns - enabled_ns / 100;
         self.last = reading;
-        Some(whole)
+        Some(is_complete)
     }
 }

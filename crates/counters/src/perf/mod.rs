@@ -1,4 +1,4 @@
-//! CPU devices: `perf_event_open` on the threads that run kernels.
+//! The backend for CPU devices: `perf_event_open` on the threads that run kernels.
 
 mod events;
 mod group;
@@ -13,9 +13,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use workers::Origins;
+use workers::StartFunctions;
 
-/// How often threads are listed even though their number has not changed.
+/// The threads are listed at least this often, because one may have replaced another without
+/// changing their number.
 const RELIST_NS: i64 = 100_000_000;
 
 pub fn knows(name: &str) -> bool {
@@ -28,27 +29,27 @@ pub fn names() -> impl Iterator<Item = String> {
 
 /// The processor's counters.
 pub struct Perf {
-    origins: Origins,
+    start_functions: StartFunctions,
     libraries: &'static [&'static str],
-    watch: Arc<Mutex<Watch>>,
+    counted: Arc<Mutex<CountedThreads>>,
 }
 
-/// The threads being counted: workers always, and the program's while they wait, because Intel's
-/// runtime then runs work-groups on them.
+/// The threads that have counters. The runtime's workers are always counted. The program's own
+/// threads are counted while they wait, because Intel's runtime then runs work-groups on them.
 #[derive(Default)]
-struct Watch {
-    /// Empty while nothing is sampled.
+struct CountedThreads {
+    /// The events of the running sampler. The list is empty while there is none.
     events: Vec<&'static Event>,
-    threads: FxHashMap<pid_t, Watched>,
+    threads: FxHashMap<pid_t, CountedThread>,
     problem: Option<Problem>,
 }
 
-struct Watched {
+struct CountedThread {
     group: Group,
     is_worker: bool,
 }
 
-impl Watch {
+impl CountedThreads {
     fn add(&mut self, thread: pid_t, is_worker: bool) {
         if self.events.is_empty() || self.threads.contains_key(&thread) {
             return;
@@ -62,7 +63,7 @@ impl Watch {
         match Group::open(&self.events, thread) {
             Ok(group) => {
                 group.set_counting(is_worker);
-                self.threads.insert(thread, Watched { group, is_worker });
+                self.threads.insert(thread, CountedThread { group, is_worker });
             }
             Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
             Err(error) => self.problem = Some(explain(&error, 2)),
@@ -72,16 +73,17 @@ impl Watch {
 
 fn descriptor_limit() -> usize {
     let mut limit = libc::rlimit { rlim_cur: 1024, rlim_max: 0 };
-    // SAFETY: `limit` is valid for the write.
+    // SAFETY: `getrlimit` writes one `rlimit` to `limit`.
     unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
     limit.rlim_cur.try_into().unwrap_or(usize::MAX)
 }
 
-/// `paranoia` is the highest setting of the kernel that allows the event.
-fn explain(error: &io::Error, paranoia: u32) -> Problem {
+/// Explains an error of `perf_event_open`. `paranoid_level` is the highest value of
+/// `kernel.perf_event_paranoid` that allows the event.
+fn explain(error: &io::Error, paranoid_level: u32) -> Problem {
     match error.raw_os_error() {
         Some(libc::EACCES | libc::EPERM) => format!(
-            "perf_event_open is not permitted; run 'sysctl kernel.perf_event_paranoid={paranoia}' \
+            "perf_event_open is not permitted; run 'sysctl kernel.perf_event_paranoid={paranoid_level}' \
              as root, or give a container the capability PERFMON"
         ),
         Some(libc::ENOENT | libc::EOPNOTSUPP | libc::ENODEV | libc::EINVAL) => {
@@ -97,8 +99,8 @@ fn explain(error: &io::Error, paranoia: u32) -> Problem {
 }
 
 fn try_event(event: &Event) -> Result<(), Problem> {
-    let paranoia = if event.is_in_kernel() { 1 } else { 2 };
-    Group::open(&[event], 0).map(drop).map_err(|error| explain(&error, paranoia))
+    let paranoid_level = if event.is_in_kernel() { 1 } else { 2 };
+    Group::open(&[event], 0).map(drop).map_err(|error| explain(&error, paranoid_level))
 }
 
 fn events_of(metrics: &[Metric]) -> Vec<&'static Event> {
@@ -108,11 +110,11 @@ fn events_of(metrics: &[Metric]) -> Vec<&'static Event> {
 impl Perf {
     pub fn open(libraries: &'static [&'static str]) -> Result<Self, Problem> {
         Event::find("task-clock").map_or(Ok(()), try_event)?;
-        let origins = Origins::locate().filter(|_| workers::threads().is_some()).ok_or(
+        let start_functions = StartFunctions::locate().filter(|_| workers::threads().is_some()).ok_or(
             "the runtime's worker threads cannot be found; that needs glibc, /proc, and the system \
              calls get_robust_list and process_vm_readv, which a sandbox may forbid",
         )?;
-        Ok(Self { origins, libraries, watch: Arc::default() })
+        Ok(Self { start_functions, libraries, counted: Arc::default() })
     }
 }
 
@@ -145,8 +147,8 @@ impl Backend for Perf {
     }
 
     fn fits(&self, metrics: &[Metric]) -> bool {
-        // The kernel accepts a group that would fit if its watchdog held no counter, and then never
-        // runs it. So the group is tried.
+        // Linux accepts a group that would fit only if its watchdog did not hold a counter, and
+        // then never schedules it. So the group is run briefly, to see whether it counts.
         Group::open(&events_of(metrics), 0).is_ok_and(|mut group| {
             group.set_counting(true);
             group.add_to(&mut vec![0.0; metrics.len()]) == Some(true)
@@ -171,62 +173,72 @@ impl Backend for Perf {
         metrics: &[Metric],
         interval: Duration,
     ) -> Result<Box<dyn Sampler + '_>, Problem> {
-        lock(&self.watch).events = events_of(metrics);
-        let mut sampler =
-            Reader { perf: self, interval, judged: FxHashSet::default(), listed: (0, 0), time: 0 };
+        lock(&self.counted).events = events_of(metrics);
+        let mut sampler = Reader {
+            perf: self,
+            interval,
+            classified: FxHashSet::default(),
+            listed_count: 0,
+            listed_at: 0,
+            time: 0,
+        };
         sampler.find_workers();
         sampler.time = now();
         Ok(Box::new(sampler))
     }
 
     fn on_wait(&self) -> Option<OnWait> {
-        let watch = self.watch.clone();
+        let counted = self.counted.clone();
         Some(Arc::new(move |waiting| {
             // SAFETY: `gettid` has no preconditions.
             let thread = unsafe { libc::gettid() };
-            let mut watch = lock(&watch);
-            watch.add(thread, false);
-            if let Some(Watched { group, is_worker: false }) = watch.threads.get(&thread) {
+            let mut counted = lock(&counted);
+            counted.add(thread, false);
+            if let Some(CountedThread { group, is_worker: false }) = counted.threads.get(&thread) {
                 group.set_counting(waiting);
             }
         }))
     }
 }
 
-/// Makes a sample of each reading.
+/// The sampler of the CPU. Each reading of the threads' counters becomes one sample.
 struct Reader<'a> {
     perf: &'a Perf,
     interval: Duration,
-    /// The threads that are known to be workers or not.
-    judged: FxHashSet<pid_t>,
-    /// The census and the time of the last complete listing.
-    listed: (u64, i64),
+    /// The threads that have been classified as workers or as the program's own.
+    classified: FxHashSet<pid_t>,
+    /// The [`workers::link_count`] at the last listing, or 0 if a thread could not be classified.
+    listed_count: u64,
+    /// When the threads were last listed.
+    listed_at: i64,
+    /// When the counters were last read.
     time: i64,
 }
 
 impl Reader<'_> {
     fn find_workers(&mut self) {
-        let census = workers::census();
-        if census == self.listed.0 && self.time < self.listed.1 + RELIST_NS {
+        let link_count = workers::link_count();
+        if link_count == self.listed_count && self.time < self.listed_at + RELIST_NS {
             return;
         }
         let Some(threads) = workers::threads() else { return };
-        self.listed = (census, self.time);
-        self.judged.retain(|thread| threads.contains(thread));
-        lock(&self.perf.watch).threads.retain(|thread, _| threads.contains(thread));
+        (self.listed_count, self.listed_at) = (link_count, self.time);
+        self.classified.retain(|thread| threads.contains(thread));
+        lock(&self.perf.counted).threads.retain(|thread, _| threads.contains(thread));
         for thread in threads {
-            if self.judged.contains(&thread) {
+            if self.classified.contains(&thread) {
                 continue;
             }
-            let Some(is_worker) = self.perf.origins.is_worker(thread, self.perf.libraries) else {
-                self.listed.0 = 0;
+            let Some(is_worker) = self.perf.start_functions.is_worker(thread, self.perf.libraries)
+            else {
+                self.listed_count = 0;
                 continue;
             };
-            self.judged.insert(thread);
+            self.classified.insert(thread);
             if is_worker {
-                let mut watch = lock(&self.perf.watch);
-                watch.threads.remove(&thread);
-                watch.add(thread, true);
+                let mut counted = lock(&self.perf.counted);
+                counted.threads.remove(&thread);
+                counted.add(thread, true);
             }
         }
     }
@@ -238,18 +250,18 @@ impl Sampler for Reader<'_> {
     }
 
     fn read(&mut self, samples: &mut Vec<Sample>) -> Result<(), Interruption> {
-        let mut watch = lock(&self.perf.watch);
-        if let Some(problem) = watch.problem.take() {
+        let mut counted = lock(&self.perf.counted);
+        if let Some(problem) = counted.problem.take() {
             return Err(Interruption::Failed(problem));
         }
-        let (mut amounts, mut whole) = (vec![0.0; watch.events.len()], true);
-        for watched in watch.threads.values_mut() {
+        let (mut amounts, mut is_complete) = (vec![0.0; counted.events.len()], true);
+        for thread in counted.threads.values_mut() {
             let closed = || Interruption::Failed("the program closed their descriptors".into());
-            whole &= watched.group.add_to(&mut amounts).ok_or_else(closed)?;
+            is_complete &= thread.group.add_to(&mut amounts).ok_or_else(closed)?;
         }
-        drop(watch);
+        drop(counted);
         let start = std::mem::replace(&mut self.time, now());
-        if whole {
+        if is_complete {
             samples.push(Sample { start, end: self.time, busy: None, amounts: amounts.into() });
         }
         self.find_workers();
@@ -259,6 +271,6 @@ impl Sampler for Reader<'_> {
 
 impl Drop for Reader<'_> {
     fn drop(&mut self) {
-        *lock(&self.perf.watch) = Watch::default();
+        *lock(&self.perf.counted) = CountedThreads::default();
     }
 }

@@ -1,7 +1,7 @@
 //! The commands that the program's threads have reported, until the worker takes them.
 
 use super::{Enqueued, Stamps};
-use crate::attribution::{Counted, Ended, Flight, Horizon};
+use crate::attribution::{Counted, Ended, Horizon, PendingCommands};
 use crate::now;
 use clprof_format::schema::DispatchCounters;
 use rustc_hash::FxHashMap;
@@ -11,42 +11,54 @@ const MOST_DRIFT: i64 = 5000;
 
 #[derive(Debug, Default)]
 pub struct Inbox {
-    flight: Flight,
-    tickets: u64,
-    /// Commands that are with the driver, by ticket; and those that it has accepted, by id.
-    unanswered: FxHashMap<u64, Pending>,
-    accepted: FxHashMap<u64, Pending>,
+    pending: PendingCommands,
+    last_submission: u64,
+    /// Commands whose enqueue call has not returned yet, by submission number.
+    submitted: FxHashMap<u64, Tracked>,
+    /// Commands that the driver has accepted, by their id in the trace.
+    accepted: FxHashMap<u64, Tracked>,
+    /// How many pending dispatches are counted.
     counted: usize,
-    /// Until a dispatch is counted there may be no worker, and nothing is kept for it.
+    /// Whether any dispatch has been counted. Before that there may be no worker to empty `ended`,
+    /// so nothing is put there.
     has_counted: bool,
     ended: Vec<Ended>,
-    /// What turns device time into host time, and the host time at which that was so.
-    to_host: Option<(i64, i64)>,
+    to_host: Option<ClockOffset>,
+}
+
+/// A lower bound on the offset that turns a device time into a host time.
+#[derive(Clone, Copy, Debug)]
+struct ClockOffset {
+    offset: i64,
+    /// The host time at which the bound held.
+    time: i64,
 }
 
 #[derive(Debug)]
-struct Pending {
-    ticket: u64,
+struct Tracked {
+    submission: u64,
     command: Enqueued,
     counted: Option<Box<Counted>>,
 }
 
 impl Inbox {
-    /// Returns the command's ticket. A dispatch that is counted has a `group`.
+    /// Notes a command and returns its submission number. A counted dispatch has a `group`.
     pub fn enqueued(&mut self, command: Enqueued, group: Option<usize>) -> u64 {
-        self.tickets += 1;
-        let ticket = self.tickets;
-        self.flight.enqueued(command.queue, ticket, now());
+        self.last_submission += 1;
+        let submission = self.last_submission;
+        self.pending.enqueued(command.queue, submission, now());
         self.counted += usize::from(group.is_some());
         self.has_counted |= group.is_some();
         let counted = group.map(|group| Box::new(Counted { group, fact: Default::default() }));
-        self.unanswered.insert(ticket, Pending { ticket, command, counted });
-        ticket
+        self.submitted.insert(submission, Tracked { submission, command, counted });
+        submission
     }
 
-    pub fn answered(&mut self, ticket: u64, id: Option<u64>, fact: Option<DispatchCounters>) {
-        let Some(mut pending) = self.unanswered.remove(&ticket) else { return };
-        let Some(command) = id else { return self.settle(pending, None) };
+    /// Notes that the enqueue call returned. Without an `id`, the command's end will never be
+    /// reported.
+    pub fn returned(&mut self, submission: u64, id: Option<u64>, fact: Option<DispatchCounters>) {
+        let Some(mut pending) = self.submitted.remove(&submission) else { return };
+        let Some(command) = id else { return self.finish(pending, None) };
         if let (Some(counted), Some(fact)) = (&mut pending.counted, fact) {
             counted.fact = DispatchCounters { command, ..fact };
         }
@@ -55,37 +67,43 @@ impl Inbox {
 
     pub fn ended(&mut self, id: u64, stamps: Option<Stamps>) {
         if let Some(pending) = self.accepted.remove(&id) {
-            self.settle(pending, stamps);
+            self.finish(pending, stamps);
         }
     }
 
-    fn settle(&mut self, Pending { ticket, command, counted }: Pending, stamps: Option<Stamps>) {
+    fn finish(
+        &mut self,
+        Tracked { submission, command, counted }: Tracked,
+        stamps: Option<Stamps>,
+    ) {
         self.counted -= usize::from(counted.is_some());
-        // Stamps that are impossible, or that would overflow in sums, say nothing.
+        // Timestamps are ignored if they are impossible, or so large that sums would overflow.
         let is_sane =
             |s: &Stamps| s.queued > 0 && s.queued <= s.start && s.start <= s.end && s.end < 1 << 62;
         let times =
             stamps.filter(is_sane).map(|s| [s.queued, s.start, s.end].map(|time| time as i64));
         let floor = times.filter(|_| command.in_order).map(|[.., end]| end);
-        let enqueued = self.flight.ended(command.queue, ticket, floor).filter(|_| self.has_counted);
+        let enqueued =
+            self.pending.ended(command.queue, submission, floor).filter(|_| self.has_counted);
         if let (Some([queued, start, end]), Some(enqueued)) = (times, enqueued) {
-            // It was queued after it was reported, and has ended by now.
+            // The driver queued the command after it was noted here, which bounds the offset from
+            // below. The command has ended by now, which bounds the offset from above.
             let least = enqueued - queued;
-            let aged = |(offset, time): (i64, i64)| offset - (enqueued - time).abs() / MOST_DRIFT;
+            let aged = |ClockOffset { offset, time }| offset - (enqueued - time).abs() / MOST_DRIFT;
             let earlier = self.to_host.map(aged).filter(|&offset| offset <= now() - end);
             let to_host = earlier.map_or(least, |earlier| earlier.max(least));
-            self.to_host = Some((to_host, enqueued));
+            self.to_host = Some(ClockOffset { offset: to_host, time: enqueued });
             self.ended.push(Ended { start, end, to_host, is_kernel: command.is_kernel, counted });
         }
     }
 
-    /// How many counted dispatches are in flight.
+    /// How many counted dispatches have not ended yet.
     pub fn counted(&self) -> usize {
         self.counted
     }
 
-    /// The commands that have ended, and what is known of those that have not.
+    /// Removes and returns the ended commands, with bounds on the start of those that are pending.
     pub fn take(&mut self) -> (Vec<Ended>, Horizon) {
-        (std::mem::take(&mut self.ended), self.flight.horizon(now()))
+        (std::mem::take(&mut self.ended), self.pending.horizon(now()))
     }
 }

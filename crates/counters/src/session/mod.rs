@@ -1,5 +1,5 @@
-//! The counters of one device in a running program. The program's threads tell a [`Session`] of
-//! each command, and its [`Worker`] does everything else on a thread of its own.
+//! The counters of one device in a running program. The program's threads report each command to a
+//! [`Session`], and its [`Worker`] samples and attributes on a thread of its own.
 
 mod inbox;
 #[cfg(test)]
@@ -11,18 +11,20 @@ mod worker;
 pub use worker::Worker;
 
 use crate::backend::OnWait;
-use crate::turns::Turns;
+use crate::rotation::Rotation;
 use crate::{lock, now};
-use clprof_format::schema::{CounterSetup, DispatchCounters};
+use clprof_format::schema::{CounterReading, CounterSetup, DispatchCounters};
 use clprof_os::thread::Uncancellable;
 use inbox::Inbox;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-/// The longest that the program waits for the sampler to start or switch, and for it to finish.
+/// The longest that the program waits for the sampler to start or to switch to another pass.
 const START_LIMIT: Duration = Duration::from_secs(20);
+/// The longest that the program waits for the last values when it ends.
 const FINISH_LIMIT: Duration = Duration::from_secs(2);
-/// Once every group has had a turn, a pass runs this many times as long as it took to switch to it.
+/// Once every group has had a dispatch, a pass runs this many times as long as the switch to it
+/// took. That limits the time spent on switches to a fifth of the run.
 const RUN_PER_SWITCH: i64 = 4;
 
 /// What the user asked for.
@@ -32,7 +34,7 @@ pub struct Settings {
     pub device: u64,
     /// The device's name, for messages.
     pub device_name: String,
-    /// The groups of names.
+    /// The names of the counters, in groups.
     pub counters: Vec<Vec<String>>,
     /// The sampling interval.
     pub interval: Option<Duration>,
@@ -41,13 +43,22 @@ pub struct Settings {
 /// What goes into the trace. Times are by the device's clock.
 #[derive(Debug)]
 pub enum Output {
-    /// How counters are taken; stated again when that changes.
+    /// How the counters are sampled. It is written again whenever that changes.
     Setup(CounterSetup),
-    /// The values of a dispatch that ended at this time.
-    Dispatch(i64, DispatchCounters),
-    /// From this time on, each counter's track has this value, which is a rate per second if the
-    /// flag is set.
-    Tracks(i64, Vec<(String, f64, bool)>),
+    /// The values of one dispatch.
+    Dispatch {
+        /// When the dispatch ended.
+        time: i64,
+        /// The dispatch and its values.
+        fact: DispatchCounters,
+    },
+    /// A step of the counter tracks.
+    Tracks {
+        /// When the step begins.
+        time: i64,
+        /// The value of each track from then on.
+        values: Vec<CounterReading>,
+    },
     /// Something that the user should know.
     Notice(String),
 }
@@ -55,17 +66,18 @@ pub enum Output {
 /// A kernel or transfer that is about to be given to the driver.
 #[derive(Clone, Copy, Debug)]
 pub struct Enqueued {
-    /// Its queue's id.
+    /// The id of the command's queue.
     pub queue: u64,
-    /// Whether later commands of the queue wait for it.
+    /// Whether later commands on the queue wait for this one.
     pub in_order: bool,
-    /// Whether it is a kernel.
+    /// Whether the command is a kernel and not a transfer.
     pub is_kernel: bool,
 }
 
-/// Stands for a command until the driver has answered. Give it to [`Session::answered`].
+/// Identifies a command during its enqueue call, before it has an id. Pass it to
+/// [`Session::returned`] afterwards.
 #[derive(Debug)]
-pub struct Ticket(u64);
+pub struct Submission(u64);
 
 /// The driver's timestamps of a command.
 #[derive(Clone, Copy, Debug)]
@@ -98,19 +110,27 @@ struct Shared {
 struct State {
     phase: Phase,
     inbox: Inbox,
-    turns: Turns,
-    /// Host times before which no switch is affordable, and before which none is tried.
+    rotation: Rotation,
+    /// Before this host time, passes are switched only for a group that has had no dispatch.
     affordable_from: i64,
+    /// Before this host time, no switch is tried, because one is under way or has just failed.
     possible_from: i64,
-    /// Whether a start took too long, so that nobody waits for another.
-    is_stuck: bool,
+    /// Whether a sampler failed to start within [`START_LIMIT`]. No thread waits for a start again.
+    start_timed_out: bool,
 }
 
 impl Default for State {
     fn default() -> Self {
-        let (inbox, turns) = Default::default();
+        let (inbox, rotation) = Default::default();
         let phase = Phase::Starting(0);
-        Self { phase, inbox, turns, affordable_from: 0, possible_from: 0, is_stuck: false }
+        Self {
+            phase,
+            inbox,
+            rotation,
+            affordable_from: 0,
+            possible_from: 0,
+            start_timed_out: false,
+        }
     }
 }
 
@@ -125,7 +145,7 @@ impl Shared {
         waited.unwrap_or_else(PoisonError::into_inner).0
     }
 
-    /// Moves on from phase `from`, unless something else has happened since.
+    /// Changes the phase to `to`, unless another thread has already changed it from `from`.
     fn change(&self, state: &mut State, from: Phase, to: Phase) {
         if state.phase == from {
             state.phase = to;
@@ -134,11 +154,11 @@ impl Shared {
     }
 }
 
-/// The program's side. No method waits without a bound.
+/// The part of a session that the program's threads use. Every wait in it has a time limit.
 pub struct Session(Arc<Shared>);
 
 impl Session {
-    /// A session that counts once its worker is run.
+    /// Creates a session, which starts counting once the returned worker is run.
     pub fn new(settings: Settings, emit: impl Fn(Output) + Send + 'static) -> (Self, Worker) {
         let shared = Arc::new(Shared::default());
         (Self(shared.clone()), Worker::new(shared, settings, Box::new(emit)))
@@ -149,34 +169,47 @@ impl Session {
         matches!(self.ready(lock(&self.0.state)).phase, Phase::Running(_))
     }
 
-    /// Notes a command that may disturb the counts, unless counting is over.
-    pub fn enqueued(&self, command: Enqueued) -> Option<Ticket> {
+    /// Notes a command that gets no counters but may disturb those of others. Returns `None` if
+    /// counting is over.
+    pub fn enqueued(&self, command: Enqueued) -> Option<Submission> {
         let mut state = lock(&self.0.state);
-        (state.phase != Phase::Over).then(|| Ticket(state.inbox.enqueued(command, None)))
+        (state.phase != Phase::Over).then(|| Submission(state.inbox.enqueued(command, None)))
     }
 
-    /// Notes a dispatch and gives it a group. Dispatches of one `key` take the groups in turn.
+    /// Notes a dispatch and assigns it a group. The groups rotate among the dispatches of one
+    /// `key`.
     ///
-    /// The hardware can change groups only while no counted dispatch runs. So `drain` may be called,
-    /// to let those in flight end within a bounded time, if they can.
-    pub fn launched(&self, command: Enqueued, key: u64, drain: impl FnOnce()) -> Option<Ticket> {
+    /// The hardware can switch passes only while no counted dispatch runs. Before a switch this
+    /// calls `drain`, which should wait a bounded time for the pending dispatches to end.
+    pub fn launched(
+        &self,
+        command: Enqueued,
+        key: u64,
+        drain: impl FnOnce(),
+    ) -> Option<Submission> {
         let mut state = self.ready(lock(&self.0.state));
         if let Phase::Running(running) = state.phase
             && let time = now()
             && time >= state.possible_from
-            && let Some(pass) = state.turns.wanted(key, running, time >= state.affordable_from)
+            && let Some(pass) = state.rotation.wanted(key, running, time >= state.affordable_from)
         {
             state = self.switch(state, running, pass, drain);
         }
         let (Phase::Starting(running) | Phase::Running(running)) = state.phase else { return None };
-        let group = state.turns.take(key, running);
-        Some(Ticket(state.inbox.enqueued(command, group)))
+        let group = state.rotation.take(key, running);
+        Some(Submission(state.inbox.enqueued(command, group)))
     }
 
-    /// Gives a command the id under which its end will be reported, or none if it will not be. A
-    /// dispatch needs its `description`, to which the duration and values are added.
-    pub fn answered(&self, ticket: Ticket, id: Option<u64>, description: Option<DispatchCounters>) {
-        lock(&self.0.state).inbox.answered(ticket.0, id, description);
+    /// Notes that a command's enqueue call has returned. `id` is what [`ended`](Self::ended) will
+    /// be called with, or `None` if it will not be called. A counted dispatch needs its
+    /// `description`, to which the duration and values are added.
+    pub fn returned(
+        &self,
+        submission: Submission,
+        id: Option<u64>,
+        description: Option<DispatchCounters>,
+    ) {
+        lock(&self.0.state).inbox.returned(submission.0, id, description);
     }
 
     /// Notes that a command ended, or failed and so has no stamps. Unknown ids are ignored.
@@ -197,7 +230,7 @@ impl Session {
         }
     }
 
-    /// Has the last values written, and stops the sampler.
+    /// Makes the worker write the last values and stop the sampler, and waits for that.
     pub fn finish(&self) {
         let mut state = lock(&self.0.state);
         let phase = state.phase;
@@ -209,9 +242,9 @@ impl Session {
 
     fn ready<'a>(&self, mut state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
         let is_starting = |phase| matches!(phase, Phase::Starting(_));
-        if !state.is_stuck {
+        if !state.start_timed_out {
             state = self.0.wait_while(state, START_LIMIT, is_starting);
-            state.is_stuck = is_starting(state.phase);
+            state.start_timed_out = is_starting(state.phase);
         }
         state
     }
@@ -223,7 +256,8 @@ impl Session {
         to: usize,
         drain: impl FnOnce(),
     ) -> MutexGuard<'a, State> {
-        // Draining reports commands, and may run callbacks that launch more.
+        // The lock is released while draining, because that reports ended commands and may run
+        // callbacks that launch more kernels.
         state.possible_from = i64::MAX;
         drop(state);
         let began = now();

@@ -1,4 +1,4 @@
-//! A back end for tests: two counters fit at once, and each counts at a steady rate.
+//! A backend for tests. Two counters fit in one pass, and each counts at a steady rate.
 
 use crate::backend::{Interruption, Kind, Metric, Sample, Sampler};
 use crate::{Backend, Counter, Preset, Problem, now};
@@ -17,7 +17,7 @@ pub struct Scripted {
 }
 
 pub fn rate(name: &str) -> Option<f64> {
-    RATES.iter().find(|rate| rate.0 == name).map(|rate| rate.1)
+    RATES.into_iter().find_map(|(known, rate)| (known == name).then_some(rate))
 }
 
 impl Backend for Scripted {
@@ -30,7 +30,7 @@ impl Backend for Scripted {
     }
 
     fn names(&self) -> Vec<String> {
-        RATES.map(|rate| rate.0.into()).into()
+        RATES.map(|(name, _)| name.into()).into()
     }
 
     fn resolve(&self, name: &str) -> Option<Result<Metric, Problem>> {

@@ -31,14 +31,14 @@ impl Program {
         Self { session, backend, output, drains: Cell::new(0) }
     }
 
-    /// Launches on a queue of its own, and returns the time.
+    /// Launches a kernel on a queue of its own, and returns the time of the launch.
     fn launch(&self, command: u64) -> u64 {
         let enqueued = Enqueued { queue: command, in_order: true, is_kernel: true };
 
-        if let Some(ticket) =
+        if let Some(submission) =
             self.session.launched(enqueued, 0, || self.drains.set(self.drains.get() + 1))
         {
-            self.session.answered(ticket, Some(command), Some(DispatchCounters::default()));
+            self.session.returned(submission, Some(command), Some(DispatchCounters::default()));
         }
         now() as u64
     }
@@ -58,9 +58,9 @@ impl Program {
         for output in &self.output {
             match output {
                 Output::Setup(setup) => seen.setup = setup,
-                Output::Dispatch(_, fact) => seen.dispatches.push(fact),
+                Output::Dispatch { fact, .. } => seen.dispatches.push(fact),
                 Output::Notice(text) => seen.notices.push(text),
-                Output::Tracks(..) => {}
+                Output::Tracks { .. } => {}
             }
         }
         seen
@@ -68,7 +68,7 @@ impl Program {
 }
 
 impl Seen {
-    /// The counters of each dispatch, whose values must be right.
+    /// The names of each dispatch's counters. It also asserts that their values are right.
     fn names(&self) -> Vec<String> {
         let names = |dispatch: &DispatchCounters| {
             let checked = dispatch.values.iter().map(|counter| {
@@ -116,7 +116,7 @@ fn a_dispatch_that_cannot_end_prevents_the_switch_and_blocks_nothing() {
 fn an_overflow_is_reported_and_sampling_goes_on_more_slowly() {
     let program = Program::start(&[&["reads"]]);
     let start = program.launch(1);
-    // The second can only be taken by the sampler that follows the first.
+    // Overflow twice. Only a new sampler can see the second overflow, so one has started by then.
     for _ in 0..2 {
         program.backend.overflow.store(true, Ordering::Relaxed);
         while program.backend.overflow.load(Ordering::Relaxed) {

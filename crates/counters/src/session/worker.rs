@@ -1,12 +1,12 @@
-//! The background side of a session: it runs one sampler after another and reports what they find.
+//! The background thread of a session. It runs one sampler after another and writes their results.
 
 use super::{Output, Phase, Settings, Shared};
-use crate::attribution::{Attribution, Counted, Finding, Inexact};
+use crate::attribution::{Attributed, Attribution, Counted, Inexact};
 use crate::backend::{Interruption, Kind, Sample};
 use crate::plan::Plan;
-use crate::turns::Turns;
+use crate::rotation::Rotation;
 use crate::{Backend, Problem, lock, now};
-use clprof_format::schema::{CounterSetup, CounterValue};
+use clprof_format::schema::{CounterReading, CounterSetup, CounterValue};
 use clprof_text::printable;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,8 +14,9 @@ use std::time::Duration;
 const LONGEST_INTERVAL: Duration = Duration::from_millis(100);
 /// Samples are attributed in batches of at least this many nanoseconds.
 const BATCH: i64 = 20_000_000;
-/// A sampler that ran for this many nanoseconds overflowed from a stall, and may keep its interval.
-const KEPT_UP: i64 = 3_000_000_000;
+/// If a sampler ran for this many nanoseconds before it overflowed, the cause was a passing stall
+/// and not too short an interval, so the interval stays as it is.
+const STABLE_AFTER: i64 = 3_000_000_000;
 
 /// Samples a device until its [`Session`](super::Session) finishes. Dropping it ends the session.
 pub struct Worker {
@@ -41,7 +42,7 @@ impl Worker {
         Self { shared, settings, emit }
     }
 
-    /// Counts with `backend`, or says why there is none.
+    /// Counts until the session finishes, or writes a notice if the backend could not be opened.
     pub fn run(self, backend: Result<Box<dyn Backend>, Problem>) {
         match backend {
             Ok(backend) => self.count(&*backend),
@@ -61,7 +62,8 @@ impl Worker {
         if plan.groups.is_empty() {
             return;
         }
-        lock(&self.shared.state).turns = Turns::new(plan.groups.iter().map(|g| g.pass).collect());
+        lock(&self.shared.state).rotation =
+            Rotation::new(plan.groups.iter().map(|g| g.pass).collect());
         if let Some(on_wait) = backend.on_wait() {
             self.shared.on_wait.get_or_init(|| on_wait);
         }
@@ -75,11 +77,11 @@ impl Worker {
         if let Err(problem) = counting.run() {
             self.notice(&format!("counting stopped, because {problem}"));
         }
-        counting.sum_up();
+        counting.report_gaps();
     }
 }
 
-/// What lasts from one sampler to the next.
+/// The worker's state that outlives a single sampler.
 struct Counting<'a> {
     worker: &'a Worker,
     backend: &'a dyn Backend,
@@ -96,7 +98,7 @@ impl Counting<'_> {
         loop {
             let phase = lock(&self.worker.shared.state).phase;
             let (Phase::Starting(pass) | Phase::Running(pass)) = phase else { return Ok(()) };
-            self.state_setup(pass);
+            self.write_setup(pass);
             let began = now();
             match self.sample(pass) {
                 Ok(()) => {}
@@ -106,7 +108,7 @@ impl Counting<'_> {
         }
     }
 
-    fn state_setup(&mut self, pass: usize) {
+    fn write_setup(&mut self, pass: usize) {
         let peaks = self.backend.peaks();
         let setup = CounterSetup {
             device: self.worker.settings.device,
@@ -125,7 +127,7 @@ impl Counting<'_> {
     fn overflowed(&mut self, after: i64) {
         self.overflows += 1;
         let may_slow = self.worker.settings.interval.is_none();
-        if may_slow && after < KEPT_UP {
+        if may_slow && after < STABLE_AFTER {
             self.interval = (self.interval * 2).min(LONGEST_INTERVAL);
         }
         if self.overflows == 1 {
@@ -139,7 +141,7 @@ impl Counting<'_> {
         }
     }
 
-    /// Samples one pass until another is wanted, or none.
+    /// Samples one pass until the session switches to another or finishes.
     fn sample(&mut self, pass: usize) -> Result<(), Interruption> {
         let (shared, backend, interval) = (&*self.worker.shared, self.backend, self.interval);
         let metrics = &self.plan.passes[pass];
@@ -148,7 +150,7 @@ impl Counting<'_> {
         let mut reporter =
             Reporter { worker: self.worker, plan: &self.plan, pass, tracks_end: None, lost: 0 };
         let mut samples = Vec::new();
-        // A dispatch needs idle samples on both sides.
+        // Attribution needs idle samples before the first dispatch and after the last.
         let margin = || std::thread::sleep(3 * interval);
 
         margin();
@@ -169,25 +171,25 @@ impl Counting<'_> {
             if read_at >= attributed_at + BATCH {
                 let (ended, horizon) = lock(&shared.state).inbox.take();
                 attribution.add(samples.drain(..), ended);
-                attribution.advance(&horizon, &mut |finding| reporter.report(finding));
+                attribution.advance(&horizon, &mut |result| reporter.report(result));
                 attributed_at = read_at;
             }
         }
         let (ended, horizon) = lock(&shared.state).inbox.take();
         attribution.add(samples, ended);
-        attribution.finish(&horizon, &mut |finding| reporter.report(finding));
+        attribution.finish(&horizon, &mut |result| reporter.report(result));
         reporter.close_tracks();
         self.lost += reporter.lost;
         result
     }
 
-    fn sum_up(&self) {
+    fn report_gaps(&self) {
         if self.lost > 0 {
             let (lost, overflows) = (self.lost, self.overflows);
             let text = format!("dispatches without values for lack of samples: {lost}");
             self.worker.notice(&format!("{text}; overflows of the hardware buffer: {overflows}"));
         }
-        let incomplete = lock(&self.worker.shared.state).turns.incomplete();
+        let incomplete = lock(&self.worker.shared.state).rotation.incomplete();
         if incomplete > 0 {
             let groups = self.plan.groups.len();
             self.worker.notice(&format!(
@@ -198,7 +200,7 @@ impl Counting<'_> {
     }
 }
 
-/// Turns the findings of one pass into output.
+/// Converts the attributed results of one pass into [`Output`].
 struct Reporter<'a> {
     worker: &'a Worker,
     plan: &'a Plan,
@@ -209,10 +211,10 @@ struct Reporter<'a> {
 }
 
 impl Reporter<'_> {
-    fn report(&mut self, finding: Finding) {
-        match finding {
-            Finding::Step(step) => self.step(&step),
-            Finding::Dispatch { time, counted, amounts, inexact } => {
+    fn report(&mut self, result: Attributed) {
+        match result {
+            Attributed::Step(step) => self.step(&step),
+            Attributed::Dispatch { time, counted, amounts, inexact } => {
                 self.dispatch(time, *counted, &amounts, inexact);
             }
         }
@@ -239,11 +241,12 @@ impl Reporter<'_> {
             }
         }
         fact.inexact = inexact.map(|inexact| inexact.name().into());
-        (self.worker.emit)(Output::Dispatch(time, fact));
+        (self.worker.emit)(Output::Dispatch { time, fact });
     }
 
     fn step(&mut self, step: &Sample) {
-        /// A new alignment moves steps by less than this, and missing samples by more.
+        /// A gap between steps that is longer than this many nanoseconds means that samples are
+        /// missing. A change of alignment causes only shorter gaps.
         const GAP: i64 = 1_000_000;
         if self.tracks_end.is_some_and(|end| step.start > end + GAP) {
             self.close_tracks();
@@ -252,7 +255,8 @@ impl Reporter<'_> {
         self.set_tracks(start, |column| step.amounts[column] / step.length() as f64);
     }
 
-    /// Keeps the tracks from showing their last values through a time without samples.
+    /// Sets the tracks to zero, so that they do not show their last values while there are no
+    /// samples.
     fn close_tracks(&mut self) {
         if let Some(end) = self.tracks_end.take() {
             self.set_tracks(end, |_| 0.0);
@@ -262,8 +266,9 @@ impl Reporter<'_> {
     fn set_tracks(&self, time: i64, per_nanosecond: impl Fn(usize) -> f64) {
         let values = self.plan.passes[self.pass].iter().enumerate().map(|(column, metric)| {
             let is_rate = metric.kind == Kind::Count;
-            (metric.name.clone(), per_nanosecond(column) * if is_rate { 1e9 } else { 1.0 }, is_rate)
+            let value = per_nanosecond(column) * if is_rate { 1e9 } else { 1.0 };
+            CounterReading { name: metric.name.clone(), value, is_rate }
         });
-        (self.worker.emit)(Output::Tracks(time, values.collect()));
+        (self.worker.emit)(Output::Tracks { time, values: values.collect() });
     }
 }

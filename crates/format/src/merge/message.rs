@@ -3,12 +3,12 @@
 use crate::read::{Fields, Malformed, Wire};
 use crate::wire::Message;
 
-/// What becomes of a field.
+/// What to do with a field while copying.
 pub enum Edit {
     Keep,
-    /// It gets this value, in the same wire type.
+    /// Write the field with this value, in the same wire type.
     Number(u64),
-    /// Whatever takes its place has been written.
+    /// Leave the field out, because the callback has already written its replacement.
     Done,
 }
 

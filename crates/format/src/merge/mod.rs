@@ -39,7 +39,7 @@ impl<W: Write> Merger<W> {
         Self { output, compress, chunk: Vec::new(), clocks, rewriter: Rewriter::new() }
     }
 
-    /// Copies the next input, as far as it makes sense.
+    /// Copies the next input, up to its end or to the first damaged packet.
     pub fn add(&mut self, source: impl Read) -> Result<Copied, Error> {
         self.rewriter.next_input(self.clocks.next().unwrap_or_default());
         let mut packets = Packets::new(source)?;
@@ -51,7 +51,8 @@ impl<W: Write> Merger<W> {
                 Ok(Packet::Foreign) => foreign_packets += 1,
                 Ok(kind) => {
                     held.bytes(perfetto::PACKET, &new);
-                    // A slice whose end was cut off would stay open to the end of the merged trace.
+                    // A slice's begin is held back until its end arrives. If the end was cut off,
+                    // the slice would otherwise stay open to the end of the merged trace.
                     if kind == Packet::Whole {
                         self.write(&held)?;
                         held.clear();
@@ -84,8 +85,9 @@ impl<W: Write> Merger<W> {
     }
 }
 
-/// The output has the clock of the host that booted first, so that no time becomes negative.
-/// Traces of one boot move together: their clock is exact, while their wall clock drifts.
+/// Works out how far to shift each input's times. The output uses the clock of the host that booted
+/// first, so that no time becomes negative. Traces from one boot get the same shift, because they
+/// share an exact clock while their offsets to the wall clock drift.
 fn clocks(inputs: &[Process]) -> Vec<Clock> {
     let mut booted = FxHashMap::default();
     let booted: Vec<i64> = (inputs.iter())
@@ -101,7 +103,7 @@ fn clocks(inputs: &[Process]) -> Vec<Clock> {
     booted.iter().zip(inputs).map(clock).collect()
 }
 
-/// Some containers hide the boot id.
+/// Identifies a process's boot. The host's name is used where a container hides the boot id.
 fn boot(process: &Process) -> &str {
     if process.boot_id.is_empty() { &process.host } else { &process.boot_id }
 }

@@ -1,15 +1,17 @@
-//! Keeps the numbers of one input apart from those of the others.
+//! Renumbers the ids of each input so that they do not collide with those of earlier inputs.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// One kind of number, such as pids. A number stays as it is unless an earlier input took it.
 pub struct Numbers {
-    /// A taken number is raised in such steps, so that one can still read what it was.
+    /// A number that is taken is raised by multiples of this, so that the original stays
+    /// recognisable.
     step: u64,
     /// No number reaches this.
     limit: u64,
     taken: FxHashSet<u64>,
-    /// The last resort counts down from the limit.
+    /// The last of the fallback numbers, which count down from `limit` when no multiple of `step`
+    /// is free.
     spare: u64,
     of_input: FxHashMap<u64, u64>,
 }
@@ -23,7 +25,7 @@ impl Numbers {
         self.of_input.clear();
     }
 
-    /// What this input's `old` is in the output. Zero means none, and stays.
+    /// The number in the output for this input's `old`. Zero means none, and is not changed.
     pub fn get(&mut self, old: u64) -> u64 {
         const MOST_STEPS: u64 = 1000;
         if old == 0 {

@@ -9,7 +9,7 @@ use crate::schema::{Fact, Process, TAG_SHIFT};
 use crate::wire::Message;
 use rustc_hash::FxHashMap;
 
-/// Above the highest pid that Linux gives.
+/// The step by which a colliding pid is raised. It is above the highest pid that Linux assigns.
 const PID_STEP: u64 = 10_000_000;
 
 /// What a packet turned out to be.
@@ -17,9 +17,9 @@ const PID_STEP: u64 = 10_000_000;
 pub enum Packet {
     /// The first half of a slice.
     Begin,
-    /// Any other of ours.
+    /// Any other packet that clprof wrote.
     Whole,
-    /// Nothing was written: it is from another producer, such as the kernel's scheduler data.
+    /// A packet from another producer, such as Linux's scheduler data. It is not copied.
     Foreign,
 }
 
@@ -45,7 +45,7 @@ pub struct Rewriter {
     sequences: FxHashMap<u64, Sequence>,
     last_sequence: u64,
     tags: Numbers,
-    /// Pids and tids, which are one kind of number.
+    /// The pids and tids, which Linux takes from the same range.
     tasks: Numbers,
 }
 
@@ -93,7 +93,7 @@ impl Rewriter {
             sequences: FxHashMap::default(),
             // Sequence 1 is that of Perfetto's own service.
             last_sequence: 1,
-            // Uuids stay positive in SQL.
+            // This limit keeps uuids positive in SQL, whose integers are signed.
             tags: Numbers::new(1, 1 << (u64::BITS - 1 - TAG_SHIFT)),
             tasks: Numbers::new(PID_STEP, i32::MAX as u64),
         }
@@ -174,7 +174,8 @@ impl Rewriter {
         })
     }
 
-    /// Makes a moved process say which clock it now has, so that the output can be merged again.
+    /// Rewrites the boot id and clock offset of a process whose times were shifted, so that the
+    /// output can be merged again.
     fn restate(&self, argument: &[u8], out: &mut Vec<u8>) -> Edited {
         let Some(Bytes(name)) = find(argument, annotation::NAME) else { return Ok(Edit::Keep) };
         let Clock { shift_ns, boot_id } = &self.clock;

@@ -101,8 +101,8 @@ named! {
 }
 
 named! {
-    /// What became of a command. Only a timed one has a duration and a time on the device; any
-    /// other stands at the end of its call.
+    /// The outcome of a command. Only a timed one has a duration and a start on the device; any
+    /// other is placed at the end of its call.
     #[derive(Default)]
     State {
         #[default]
@@ -115,7 +115,7 @@ named! {
 }
 
 named! {
-    /// Where a transfer takes its data.
+    /// The source and destination of a transfer.
     Direction {
         HostToDevice = "host_to_device",
         DeviceToHost = "device_to_host",

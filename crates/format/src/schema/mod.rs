@@ -4,6 +4,7 @@
 pub mod codec;
 mod command;
 mod command_types;
+mod counter_reading;
 mod facts;
 mod lists;
 mod objects;
@@ -13,6 +14,7 @@ mod stacks;
 pub use clprof_api::ObjectType;
 pub use command::{Argument, Command, MemoryUse};
 pub use command_types::{Class, CommandType, Direction, State};
+pub use counter_reading::CounterReading;
 pub use facts::*;
 pub use lists::{Ids, Names};
 pub use objects::*;

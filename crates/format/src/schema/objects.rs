@@ -46,7 +46,7 @@ facts! {
         earlier: bool,
     }
 
-    /// The last reference to memory went: the program's, and that of every view of it.
+    /// Memory was freed: the program has released it and every view of it.
     Free = Memory "free" {
         /// The object's type.
         r#type: ObjectType,
@@ -98,9 +98,9 @@ facts! {
         objects: Vec<ObjectCount>,
         /// Bytes that are allocated now.
         live_bytes: u64,
-        /// The most that ever were.
+        /// The highest value that `live_bytes` has had.
         peak_bytes: u64,
-        /// How long after the [`Process`](super::Process) event that was first reached.
+        /// How long after the [`Process`](super::Process) event the peak was first reached.
         peak_after_ns: u64,
         /// The largest owners at that time.
         peak_owners: Vec<Owner>,
@@ -108,7 +108,7 @@ facts! {
         peak_by_placement: Option<BytesByPlacement>,
         /// Host-pointer and imported bytes that are in use now.
         host_pointer_bytes: u64,
-        /// The most that ever were.
+        /// The highest value that `host_pointer_bytes` has had.
         peak_host_pointer_bytes: u64,
     }
 

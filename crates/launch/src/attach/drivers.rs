@@ -5,24 +5,31 @@ use super::variable;
 use std::env;
 use std::path::{Path, PathBuf};
 
-/// The variable in which newer loaders take further drivers.
+/// The variable that lists extra drivers for newer loaders.
 pub const LIST_VARIABLE: &str = "OCL_ICD_FILENAMES";
 
 const USUAL_FOLDER: &str = "/etc/OpenCL/vendors";
 
-/// The library of each GPU driver, and the usual name of its `.icd` file.
-const GPU_DRIVERS: [(&str, &str); 4] = [
-    ("libnvidia-opencl.so.1", "nvidia.icd"),
-    ("libamdocl64.so", "amdocl64.icd"),
-    ("intel-opencl/libigdrcl.so", "intel.icd"),
-    ("libRusticlOpenCL.so.1", "rusticl.icd"),
+/// A GPU driver that may be installed without being registered.
+struct GpuDriver {
+    /// The driver's library, relative to a folder of libraries.
+    library: &'static str,
+    /// The usual name of the driver's `.icd` file.
+    icd_file: &'static str,
+}
+
+const GPU_DRIVERS: [GpuDriver; 4] = [
+    GpuDriver { library: "libnvidia-opencl.so.1", icd_file: "nvidia.icd" },
+    GpuDriver { library: "libamdocl64.so", icd_file: "amdocl64.icd" },
+    GpuDriver { library: "intel-opencl/libigdrcl.so", icd_file: "intel.icd" },
+    GpuDriver { library: "libRusticlOpenCL.so.1", icd_file: "rusticl.icd" },
 ];
 
 /// A driver that is registered with the loader.
 pub struct Driver {
     /// The `.icd` file or the variable that names it.
     pub origin: String,
-    /// Its library, as a path or a name.
+    /// The driver's library, as a path or a bare file name.
     pub library: String,
 }
 
@@ -60,7 +67,7 @@ pub struct Unregistered {
     pub icd_file: &'static str,
 }
 
-/// Looks for such drivers in the usual folders of libraries.
+/// Looks for unregistered GPU drivers in the usual folders of libraries.
 pub fn unregistered() -> Vec<Unregistered> {
     let multiarch = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
     let usual = [
@@ -83,8 +90,8 @@ pub fn unregistered() -> Vec<Unregistered> {
     };
     GPU_DRIVERS
         .into_iter()
-        .filter(|(library, _)| !known.iter().any(|other| stem(other) == stem(library)))
-        .filter_map(|(library, icd_file)| {
+        .filter(|GpuDriver { library, .. }| !known.iter().any(|other| stem(other) == stem(library)))
+        .filter_map(|GpuDriver { library, icd_file }| {
             let library = folders.iter().map(|it| it.join(library)).find(|path| path.is_file())?;
             Some(Unregistered { library, icd_file })
         })

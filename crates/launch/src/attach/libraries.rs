@@ -1,4 +1,4 @@
-//! The two libraries that `clprof` carries, and where programs find them.
+//! The two libraries that are embedded in `clprof`, and the paths from which programs load them.
 
 use super::{cache, variable};
 use anyhow::{Context, Result, ensure};
@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-/// The library that records.
+/// The OpenCL layer, which records the program's calls.
 pub const LAYER: Library = Library {
     file: "libcl_profiler_layer.so",
     #[cfg(embedded_layer)]
@@ -18,7 +18,7 @@ pub const LAYER: Library = Library {
     separators: ":",
 };
 
-/// The library that gives layers to loaders without them.
+/// The forwarding library, which adds layers to loaders that do not support them.
 pub const FORWARDER: Library = Library {
     file: "libclprof_forward.so",
     embedded: Some(include_bytes!(env!("EMBEDDED_FORWARDER"))),
@@ -31,9 +31,10 @@ pub struct Library {
     /// The library's file name.
     pub file: &'static str,
     embedded: Option<&'static [u8]>,
-    /// The variable that names another copy.
+    /// The environment variable with which a user can name another copy of the library.
     replaced_by: Option<&'static str>,
-    /// The characters that split the variable which lists the library. Its path cannot hold them.
+    /// The separators of the variable that lists the library, such as `LD_PRELOAD`. The library's
+    /// path must not contain them.
     pub(super) separators: &'static str,
 }
 

@@ -1,4 +1,4 @@
-//! The `.lay` files, through which a loader gives a layer to every program.
+//! The `.lay` files, which make a loader load a layer into every program.
 
 use super::libraries::LAYER;
 use anyhow::{Context, Result, ensure};
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use tempfile::TempDir;
 
-/// The variable that moves [`folder`].
+/// The environment variable that overrides the default of [`folder`].
 pub const FOLDER_VARIABLE: &str = "OPENCL_LAYER_PATH";
 
 const USUAL_FOLDER: &str = "/etc/OpenCL/layers";
@@ -21,8 +21,9 @@ pub fn folder() -> PathBuf {
     super::variable(FOLDER_VARIABLE).map_or(USUAL_FOLDER.into(), PathBuf::from)
 }
 
-/// Writes our `.lay` file and returns its path. It names a copy of the layer beside it, since other
-/// users cannot read the cache, and must not load what only this user controls.
+/// Writes clprof's `.lay` file and returns its path. The file names a copy of the layer in the same
+/// folder, because other users cannot read this user's cache, and must not load code that this user
+/// can change.
 pub fn install(folder: &Path) -> Result<PathBuf> {
     let layer = fs::read(LAYER.path()?)?;
     let put = |name: &str, bytes: &[u8]| -> io::Result<()> {

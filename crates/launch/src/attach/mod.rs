@@ -16,7 +16,8 @@ use std::path::Path;
 use std::process::Command;
 use tempfile::TempDir;
 
-/// What a program was started with. Keep it until the program has ended.
+/// The setup with which a program was started. Keep it until the program has ended, because it may
+/// own a temporary folder that the program's loader reads.
 pub struct Attachment {
     program: OsString,
     forwarding: bool,
@@ -46,7 +47,7 @@ pub fn prepare(command: &mut Command) -> Result<Attachment> {
 }
 
 impl Attachment {
-    /// What about the program's file keeps the layer out, and what to do about it.
+    /// If a property of the program's file keeps the layer from loading, says which and what to do.
     pub fn obstacle(&self) -> Option<String> {
         let Obstacle { what, fix } = Program::find(&self.program).ok()?.obstacle()?;
         Some(format!("{} {what}; {fix}", self.name()))
@@ -56,7 +57,8 @@ impl Attachment {
         clprof_text::printable(&self.program.to_string_lossy())
     }
 
-    /// Why no process loaded the layer although there is no obstacle, and what to do about it.
+    /// Explains why no process loaded the layer although there is no [`obstacle`](Self::obstacle),
+    /// and what to do about it.
     pub fn why_nothing_was_recorded(&self) -> String {
         let name = self.name();
         let loader = Program::find(&self.program).ok().and_then(|it| it.linked_loader());
@@ -79,7 +81,7 @@ impl Attachment {
     }
 }
 
-/// Whether the forwarding library is wanted.
+/// Whether to preload the forwarding library. `CLPROF_FORWARD` can turn it off.
 pub fn forwarding() -> Result<bool> {
     variable("CLPROF_FORWARD").map_or(Ok(true), |value| {
         clprof_options::switch(&value)

@@ -10,7 +10,8 @@ use std::process::ExitStatus;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-/// How long the kernel may take to finish a process whose memory is gone. Closing a GPU is slow.
+/// How long Linux may take to finish a process after freeing its memory. Closing a GPU device is
+/// slow.
 const LONGEST_TEARDOWN: Duration = Duration::from_secs(5);
 
 /// The last states of the children that `clprof` has reaped most recently.
@@ -18,7 +19,8 @@ const LONGEST_TEARDOWN: Duration = Duration::from_secs(5);
 pub struct EndedChildren(VecDeque<Stat>);
 
 impl EndedChildren {
-    /// A writer asks within moments, so older entries are of children that never used OpenCL.
+    /// How many entries are kept. A writer looks its process up almost at once, so older entries
+    /// belong to children that never used OpenCL.
     const MOST: usize = 4096;
 
     pub fn add(&mut self, child: Stat) {
@@ -31,7 +33,7 @@ impl EndedChildren {
     }
 }
 
-/// The last fact of a process whose records have all been read.
+/// The `End` fact of a process whose records have all been read.
 pub(super) fn of(member: &Member, progress: Progress, shared: &Shared) -> End {
     let end = |ending, complete| End { ending, signal: None, status: None, complete };
     if progress.alive {
@@ -42,18 +44,20 @@ pub(super) fn of(member: &Member, progress: Progress, shared: &Shared) -> End {
     match status.map(|status| status.signal()) {
         _ if progress.exited => exit,
         Some(Some(signal)) => End { signal: Some(signal), ..end(Ending::Signal, false) },
-        // It called `_exit`, which is the normal end of Go programs and of Python's workers.
+        // The process called `_exit`, which is the normal end of Go programs and of Python's
+        // workers.
         Some(None) => exit,
         None => end(Ending::Vanished, !progress.busy),
     }
 }
 
-/// The status with which the recorded program ended. There is none if it called `exec`, or if
-/// another process reaped it and the kernel does not tell.
+/// The status with which the recorded program ended. Returns `None` if it called `exec`, or if
+/// another process reaped it and Linux is too old to report the status through a pidfd.
 fn exit_status(member: &Member, shared: &Shared) -> Option<ExitStatus> {
     let (identity, started) = (&member.identity, Instant::now());
     while started.elapsed() < LONGEST_TEARDOWN && !member.has_joined_again.load(SeqCst) {
-        // A child is noted before it is reaped, so one of these two has it at every moment.
+        // A child is added to `ended_children` before it is reaped, so it is always found either
+        // there or in `/proc`.
         let stat =
             identity.stat().or_else(|| shared.ended_children.lock().find(&identity.instance));
         let Some(stat) = stat else { return identity.exit_status() };

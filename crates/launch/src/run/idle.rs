@@ -11,12 +11,14 @@ use std::path::Path;
 
 /// A trace that no process is writing to.
 pub struct FinishedTrace {
-    /// Its lock keeps another run from taking the file between the analysis and the addition.
+    /// The locked file. The lock keeps another run from overwriting it between the analysis and the
+    /// append.
     file: File,
 }
 
 impl FinishedTrace {
-    /// There is none if the file cannot be written, or if another run has taken it already.
+    /// Opens and locks the trace. Returns `None` if it cannot be written or another run has locked
+    /// it.
     pub fn open(path: &Path) -> Option<Self> {
         let file = File::options().append(true).open(path).ok()?;
         let is_taken = matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock));

@@ -38,7 +38,7 @@ pub fn record(settings: &Settings, words: &[OsString]) -> Result<Run> {
     let run = |status, trace| Run { status, trace, must_judge_leaks: options.fail_on_leak };
     let mut command = Command::new(program);
     command.args(arguments);
-    child::start_alike(&mut command);
+    child::pass_on_inherited(&mut command);
     settings::pass_on(settings, &mut command)?;
     // Opening a FIFO waits for its reader, so signals must still be able to end this process.
     let open = || TraceFile::open(options, program);
@@ -53,7 +53,7 @@ pub fn record(settings: &Settings, words: &[OsString]) -> Result<Run> {
     let child = match command.spawn() {
         Ok(child) => child,
         Err(error) => {
-            let status = refusal(program, &error);
+            let status = report_failed_start(program, &error);
             file.inspect(TraceFile::set_stale_trace_aside);
             return Ok(run(status, None));
         }
@@ -68,7 +68,10 @@ pub fn record(settings: &Settings, words: &[OsString]) -> Result<Run> {
     let Some(file) = file else { return Ok(run(end.status, None)) };
     Ok(match supervisor.wait_for_trace(&recorder, !file.is_file) {
         Ok(0) => {
-            terminal::say(format_args!("nothing was recorded: {}", why_nothing(end, &attachment)));
+            terminal::say(format_args!(
+                "nothing was recorded: {}",
+                why_nothing_was_recorded(end, &attachment)
+            ));
             file.set_stale_trace_aside();
             run(end.status, None)
         }
@@ -107,14 +110,15 @@ impl Run {
 }
 
 /// Says why the program did not start, and returns the status that a shell gives for that.
-fn refusal(program: &OsStr, error: &io::Error) -> ExitStatus {
+fn report_failed_start(program: &OsStr, error: &io::Error) -> ExitStatus {
     let hint = if error.kind() == ErrorKind::WouldBlock { "; see 'ulimit -u'" } else { "" };
     terminal::say(printable(&format!("cannot run {}: {error}{hint}", program.display())));
     ExitStatus::from_raw(if error.kind() == ErrorKind::NotFound { 127 } else { 126 } << 8)
 }
 
-/// What was seen of the program while it ran counts before what its file suggests.
-fn why_nothing(end: ProgramEnd, attachment: &Attachment) -> String {
+/// Explains why a run recorded nothing. The most certain cause comes first: an obstacle in the
+/// program's file, then what the supervisor saw, and last a guess from the program's libraries.
+fn why_nothing_was_recorded(end: ProgramEnd, attachment: &Attachment) -> String {
     if let Some(obstacle) = attachment.obstacle() {
         obstacle
     } else if let Some(user) = end.other_user {

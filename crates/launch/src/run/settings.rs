@@ -18,7 +18,7 @@ pub fn load_settings(
     Ok(settings)
 }
 
-/// Refuses now what would otherwise fail only once the program has run.
+/// Checks, before the program starts, the options that would otherwise fail only after it has run.
 pub(super) fn check(options: &Options) -> Result<()> {
     Suppressions::load(options.suppressions.as_deref())?;
     if let Some(folder) = &options.dump_programs {
@@ -31,7 +31,7 @@ pub(super) fn check(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Keeps the variables that set options away from `command`.
+/// Removes every variable that sets an option from the environment of `command`.
 pub fn remove_option_variables(command: &mut Command) {
     let others = ["CLPROF_CONFIG", "CLKP_TRACE_DEST", "CLKP_TRACE_MAX_SIZE", "CLKP_KERNEL_DIR"];
     for variable in OPTIONS.iter().map(Spec::variable).chain(others.map(String::from)) {
@@ -39,7 +39,7 @@ pub fn remove_option_variables(command: &mut Command) {
     }
 }
 
-/// Gives the layer the options as variables, in place of those that they came from.
+/// Passes the final options to the layer as environment variables, replacing the inherited ones.
 pub(super) fn pass_on(settings: &Settings, command: &mut Command) -> Result<()> {
     remove_option_variables(command);
     // A process that cannot reach this run, such as one on another host, writes a trace of its own.

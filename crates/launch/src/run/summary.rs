@@ -17,7 +17,8 @@ use std::process::ExitCode;
 pub fn summarise(trace: &Path, options: &Options) -> anyhow::Result<ExitCode> {
     let suppressions = Suppressions::load(options.suppressions.as_deref())?;
     let query = Query { suppressions, idle_stretches: MOST_SLICES, ..Query::default() };
-    // Queries that were written for opencl-kernel-profiler expect only its category.
+    // Idle gaps are not added under `--names clkp`, because queries that were written for
+    // opencl-kernel-profiler expect only its category.
     let finished = (options.names == Names::Plain).then(|| FinishedTrace::open(trace)).flatten();
     let report = analyse(&[trace.to_owned()], &query)?;
     if let Some(finished) = finished {
@@ -28,7 +29,8 @@ pub fn summarise(trace: &Path, options: &Options) -> anyhow::Result<ExitCode> {
     } else {
         let mut text = b"\n".to_vec();
         clprof_render::text::summary(&report, &mut text, Style::of(&io::stderr()))?;
-        // One write keeps the summaries of several ranks apart. A closed stderr changes no verdict.
+        // A single write keeps the summaries of several MPI ranks from interleaving. An error is
+        // ignored, so that a closed stderr does not change the exit status.
         let _ = io::stderr().write_all(&text);
     }
     Ok(ExitCode::from(if options.fail_on_leak { LeakCheck::of(&report).announce() } else { 0 }))

@@ -19,8 +19,9 @@ pub struct TraceFile {
 }
 
 impl TraceFile {
-    /// Opens the file before the program starts, so that a bad path costs no run. The pid of
-    /// `clprof` stands in for the program's until [`name_after`](Self::name_after).
+    /// Opens the file before the program starts, so that a bad path does not waste a run. Until
+    /// [`name_after`](Self::name_after) is called, the name has the pid of `clprof` in place of the
+    /// program's.
     pub fn open(options: &Options, program: &OsStr) -> Result<Self> {
         let file = Self::open_at(path(options, program, std::process::id()), options)?;
         ensure!(
@@ -72,7 +73,7 @@ impl TraceFile {
 
 impl Drop for TraceFile {
     fn drop(&mut self) {
-        // A writer that is blocked on a pipe holds the sink's lock.
+        // A pipe is left alone, because a writer that is blocked on it holds the sink's lock.
         if self.is_file {
             self.sink.discard_if_unused();
         }

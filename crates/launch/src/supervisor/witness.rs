@@ -1,16 +1,20 @@
-//! Tells a signal that was sent to `clprof` alone from one that was sent to its process group.
+//! Distinguishes a signal that was sent to `clprof` alone from one that was sent to its process
+//! group.
 //!
-//! The kernel does not say which it was. So an idle process with the same signals blocked stays in
-//! the group, and a signal that is pending there too went to the whole group. That process is a
-//! `cat`, because `pkill clprof` would also reach a copy of `clprof`. It ends with its input.
+//! Linux does not say which it was. So an idle process, the witness, stays in the group with the
+//! same signals blocked. A signal that is pending in the witness too was sent to the whole group.
+//! The witness is a `cat`, because `pkill clprof` would also reach a copy of `clprof`, and because
+//! it exits by itself when `clprof` dies and its input closes.
 
 use clprof_os::procfs;
 use std::process::{Child, Command, Stdio};
 
-/// The idle process. The thread that starts it must have the signals blocked.
+/// The idle process. It inherits its signal mask, so the thread that starts it must have the
+/// signals blocked.
 pub struct Witness {
     process: Child,
-    /// The signals that earlier idle processes got and nobody has asked about yet.
+    /// The signals that earlier witnesses received and that [`take`](Self::take) has not returned
+    /// yet.
     unclaimed: u64,
 }
 
@@ -42,7 +46,8 @@ impl Witness {
         self.unclaimed = 0;
     }
 
-    /// Only a process's own threads can take its pending signals, so a new process replaces it.
+    /// Moves the witness's pending signals to `unclaimed`. They cannot be cleared from outside, so
+    /// the witness is then replaced by a new one.
     fn collect(&mut self) {
         let pending = procfs::pending_signals(self.pid()).unwrap_or(0);
         let unclaimed = self.unclaimed | pending;

@@ -104,7 +104,7 @@ fn not_cut(selection: &Selection) -> Option<&'static str> {
 }
 
 fn arguments(call: &Event) -> Option<String> {
-    // A kernel's argument says more than the address that it was read from.
+    // The value of a kernel's argument is shown in place of the address that it was read from.
     let pointed_at = call.arguments.get(Argument::KernelArgument);
     named_values(call.arguments.parameters().map(|(name, value)| match pointed_at {
         Some(argument) if name == VALUE_PARAMETER => {

@@ -1,4 +1,4 @@
-//! Allocations as rows. Each is written when it is freed, and those that never were come last.
+//! Allocations as rows. Each is written when it is freed, and those that are never freed come last.
 
 use super::sink::Sink;
 use super::{Exporter, Origin};
@@ -29,7 +29,7 @@ pub const COLUMNS: [&str; 14] = [
 #[derive(Default)]
 struct Life {
     start: Option<Start>,
-    /// Whether its start has come, but was not selected.
+    /// Whether the allocation's event has been read, but was outside the selection.
     is_skipped: bool,
     free_ns: Option<u64>,
     name: Option<String>,
@@ -37,7 +37,8 @@ struct Life {
 
 struct Start {
     origin: Origin,
-    /// When the trace told of it, which is later than its creation if recording was paused then.
+    /// The time of the allocation's event, which is later than its creation if recording was paused
+    /// then.
     noted_ns: u64,
     alloc: Alloc,
 }

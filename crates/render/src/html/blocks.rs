@@ -6,7 +6,7 @@ use crate::markup::{Text, footnotes};
 use clprof_analysis::Report;
 use maud::{Markup, html};
 
-/// A block with nothing to say gives no markup.
+/// Lays out one block. An empty block gives no markup.
 pub fn block(block: &Block, report: &Report, detail: Detail) -> Markup {
     match block {
         Block::Table(content) => table(content),
@@ -55,7 +55,7 @@ fn table(table: &Table) -> Markup {
     }
 }
 
-/// The style sheet may cut a long name, so the whole of it also shows under the pointer.
+/// A row's name. The style sheet may cut a long one, so the whole name is also its tooltip.
 fn name(name: &str, link: Option<&str>) -> Markup {
     html! {
         td.name title=(Text(name)) {

@@ -2,6 +2,7 @@
 
 use super::svg::{Axis, Svg, Unit};
 use clprof_analysis::statistics::Statistics;
+use clprof_format::stats::Bucket;
 use clprof_text::{count, duration};
 use maud::Markup;
 
@@ -39,7 +40,7 @@ fn histogram(stats: &Statistics, axis: &Axis, class: &str) -> Markup {
         svg.line("grid", [x, 0.0], [x, HEIGHT]);
     }
     let mut bars: Vec<Bar> = Vec::new();
-    for (ns, count) in stats.tally.histogram() {
+    for Bucket { ns, count } in stats.tally.histogram() {
         let x = (axis.at(ns) / BAR).floor() * BAR;
         match bars.last_mut() {
             Some(bar) if bar.x == x => {

@@ -157,7 +157,7 @@ impl Svg {
         self.shapes.push(html! { path class=(class) d=(steps) {} });
     }
 
-    /// `tip` shows under the pointer.
+    /// Draws a rectangle, with `tip` as its tooltip.
     pub fn rectangle(&mut self, class: &str, x: Range<f64>, y: Range<f64>, tip: &str) {
         let (width, height) = (pixels(x.end - x.start), pixels(y.end - y.start));
         self.shapes.push(html! {
@@ -188,7 +188,7 @@ impl Svg {
     }
 }
 
-/// A tenth of a pixel is fine enough, and keeps the page small.
+/// Formats a coordinate to a tenth of a pixel, which is fine enough and keeps the page small.
 fn pixels(value: f64) -> String {
     format!("{value:.1}")
 }

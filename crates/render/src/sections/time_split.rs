@@ -87,7 +87,8 @@ fn one_device(report: &Report, device: &DeviceTime, Detail { all, brief, .. }: D
     table
 }
 
-/// The rate of small transfers tells only how small they were, so a summary leaves it out.
+/// The rates of a device's transfers. A summary leaves out those of small transfers, which reflect
+/// their size and not the bus.
 fn bandwidth(device: &DeviceTime, all: bool) -> String {
     let mut directions: Vec<_> = device.bandwidth.iter().collect();
     if !all {

@@ -95,7 +95,8 @@ pub fn calls(report: &Report, detail: Detail) -> Vec<Block> {
     )])
 }
 
-/// A brief report does not spend a line on saying that it left out one line.
+/// How many rows to show. If only one would be left out, a brief report shows it, because saying so
+/// would take a line too.
 fn shown_rows(rows: &[&Row], detail: Detail) -> usize {
     if detail.brief && rows.len() == detail.rows + 1 {
         rows.len()

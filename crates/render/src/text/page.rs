@@ -21,7 +21,7 @@ impl Page<'_> {
         writeln!(self.out)
     }
 
-    /// A paragraph that hangs from `lead`.
+    /// Writes a paragraph that starts with `lead` and has a hanging indent.
     pub fn line(
         &mut self,
         paint: fn(Style, String) -> String,
@@ -124,7 +124,8 @@ impl Page<'_> {
         self.footnotes("  ", &list.footnotes)
     }
 
-    /// The place stays whole, so that an editor or a terminal can follow it.
+    /// Writes one frame. Its file and line are never broken, so that an editor or a terminal can
+    /// link to them.
     fn frame(&mut self, StackLine { function, place }: &StackLine) -> io::Result<()> {
         let place = printable(place);
         let room = self.style.width().saturating_sub(STACK_INDENT.len() + 2 + place.width());

@@ -6,10 +6,9 @@ mod tune;
 pub use replay::write as replay;
 pub use tune::write as tune;
 
-use crate::compare::Difference;
 use crate::statistics::{Change, Speedup};
 use clprof_terminal::Style;
-use clprof_text::{count, counted, duration};
+use clprof_text::duration;
 use std::io::{self, Write};
 
 /// A work size such as `16x8`.
@@ -23,34 +22,6 @@ fn local_size(local: &Option<Vec<u64>>) -> String {
 
 fn time(ns: Option<u64>) -> String {
     ns.map_or("-".to_owned(), duration)
-}
-
-fn argument(difference: &Difference) -> String {
-    let name = difference.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-    format!("argument {}{name}", difference.argument)
-}
-
-fn magnitude(largest: Option<f64>) -> String {
-    match largest {
-        None => "an infinity or a NaN".to_owned(),
-        Some(largest) if largest.fract() == 0.0 && largest < 1e15 => format!("up to {largest}"),
-        Some(largest) if (0.01..1e6).contains(&largest) => format!("up to {largest:.3}"),
-        Some(largest) => format!("up to {largest:.1e}"),
-    }
-}
-
-/// Where and by how much an argument differs, as a clause.
-pub(crate) fn difference(it: &Difference) -> String {
-    format!(
-        "{} differs in {} of {}, by {}; [{}] is {} and was {}",
-        argument(it),
-        count(it.count),
-        counted(it.elements, it.r#type.map_or("byte", |element| element.name())),
-        magnitude(it.largest_difference),
-        it.first_index,
-        it.found,
-        it.expected,
-    )
 }
 
 /// A comparison of times, as the end of a sentence that begins "It is".

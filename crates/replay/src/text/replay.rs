@@ -1,6 +1,7 @@
 //! The text of `clprof replay`.
 
-use super::{argument, difference, local_size, magnitude, notes, size, speedup, time};
+use super::{local_size, notes, size, speedup, time};
+use crate::describe::{argument, difference, magnitude};
 use crate::replay::{Outcome, Report};
 use clprof_terminal::{Style, Table};
 use clprof_text::{count, counted};

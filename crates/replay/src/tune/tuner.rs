@@ -4,9 +4,9 @@ use super::Candidate;
 use super::candidates::Candidates;
 use super::pool::{self, Prepared};
 use super::space::Space;
+use crate::describe;
 use crate::runner::{Failure, Runner};
 use crate::statistics::{Change, FEWEST_PAIRS, Speedup};
-use crate::text;
 use crate::trial::{Launch, Trial, Verdict};
 use anyhow::{Result, bail};
 use clprof_text::duration;
@@ -75,7 +75,7 @@ impl Tuner {
                 "cannot check candidates, as the unchanged kernel differs from {from} on {}: {}. \
                  'clprof replay' shows more; --tolerance and --type may help",
                 runner.device.name,
-                text::difference(difference)
+                describe::difference(difference)
             );
         }
         Ok(Self {
@@ -241,7 +241,11 @@ impl Tuner {
         let (verdict, Launch { build, shape, local_scale }) =
             (trial.verdict(&self.unordered), &trial.launch);
         let wrong = || {
-            trial.differences().next().filter(|_| verdict == Verdict::Wrong).map(text::difference)
+            trial
+                .differences()
+                .next()
+                .filter(|_| verdict == Verdict::Wrong)
+                .map(describe::difference)
         };
         Candidate {
             global: shape.global.clone(),

@@ -236,7 +236,8 @@ impl Memory {
                 null_mut()
             ));
         }
-        // SAFETY: the type is that of the extension, and the caller vouches for the pointers.
+        // SAFETY: the function is given the type that the extension declares, and the caller
+        // guarantees that the pointers are valid for this size.
         let status = unsafe {
             extension!(
                 self.queue,

@@ -102,7 +102,8 @@ impl Queue {
         let name = CString::new(name)?;
         let address =
             raw!(clGetExtensionFunctionAddressForPlatform(self.device.platform(), name.as_ptr()));
-        // SAFETY: the caller vouches for the type, for which null stands for none.
+        // SAFETY: the caller guarantees that the type is an `Option` of this function, for which
+        // null is `None`.
         Ok(unsafe { std::mem::transmute_copy(&address) })
     }
 }

@@ -61,7 +61,8 @@ impl Linker {
     pub fn mapping_of(self, address: usize, memory: &impl Memory) -> Option<Mapping> {
         let Some(find_object) = self.find_object else { return Some(search(address)?.0) };
         let mut found = FoundObject::default();
-        // SAFETY: it only compares the address, and `found` has the layout that it fills.
+        // SAFETY: `_dl_find_object` does not dereference the address, and `found` has the layout
+        // that it fills in.
         if unsafe { find_object(address, &mut found) } != 0 {
             return None;
         }
@@ -131,7 +132,7 @@ impl Library {
 /// Turns the linker's null into none, and clears the error so that the program never sees it.
 fn without_error(result: *mut c_void) -> Option<*mut c_void> {
     if result.is_null() {
-        // SAFETY: it takes nothing, and its result is not used.
+        // SAFETY: `dlerror` takes no arguments, and its result is not used.
         unsafe { libc::dlerror() };
     }
     (!result.is_null()).then_some(result)

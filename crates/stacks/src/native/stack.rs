@@ -20,7 +20,8 @@ impl Registers {
         #[cfg(target_arch = "x86_64")]
         {
             let (address, stack_pointer, frame_pointer): (usize, usize, usize);
-            // SAFETY: it only copies registers. They are named so that none of the outputs is `rbp`.
+            // SAFETY: the assembly only copies registers. The outputs are named so that none of
+            // them is `rbp`.
             unsafe {
                 std::arch::asm!(
                     "lea rax, [rip]", "mov rcx, rsp", "mov rdx, rbp",

@@ -83,7 +83,7 @@ impl Interpreter {
 
     fn with_layout(library: Library, layout: Layout) -> Option<Self> {
         let code_type = library.symbol(c"PyCode_Type")?;
-        // SAFETY: it is used for the start of a type object, in a module that is never unloaded.
+        // SAFETY: `Direct` reads only the start of a type object, in a module that is never unloaded.
         let memory = unsafe { Direct::new() };
         let has_usual_header =
             memory.word(code_type + OBJECT_TYPE) == library.symbol(c"PyType_Type");
@@ -260,6 +260,6 @@ impl Interpreter {
 /// # Safety
 /// `F` must be a pointer to a function of the type that the symbol has.
 unsafe fn function<F>(library: Library, name: &CStr) -> Option<F> {
-    // SAFETY: a pointer to a function is an address, and the caller vouches for its type.
+    // SAFETY: a pointer to a function is an address, and the caller guarantees its type.
     library.symbol(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
 }

@@ -42,7 +42,7 @@ impl Buffer {
     pub fn open(thread: u32) -> io::Result<Self> {
         // Where the kernel allows it, the time of a system call counts for the code that made it.
         let event = open_event(thread, true).or_else(|_| open_event(thread, false))?;
-        // SAFETY: it only takes a number.
+        // SAFETY: `sysconf` takes an integer and has no preconditions.
         let page_bytes = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
         let data_bytes = BUFFER_BYTES.max(page_bytes);
         let (length, access) = (page_bytes + data_bytes, libc::PROT_READ | libc::PROT_WRITE);

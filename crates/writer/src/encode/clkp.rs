@@ -15,7 +15,7 @@ use clprof_spool::record::Command;
 pub struct CallArguments {
     /// The function that was called.
     pub function: Function,
-    /// The program that it made, or whose kernel it launched.
+    /// The program that the call created, or whose kernel it launched.
     program: ProgramId,
     launch: Option<Launch>,
 }
@@ -59,7 +59,8 @@ pub fn is_wanted(out: &Output) -> bool {
     out.packets.names != Names::Plain && out.is_detailed()
 }
 
-/// The program made a queue. `properties` are the flags that it asked for, if it gave any.
+/// Writes the events for a new queue. `properties` are the flags that the program asked for, if it
+/// gave any.
 pub fn queue_created(
     out: &mut Output,
     thread: &Thread,
@@ -87,15 +88,15 @@ pub fn queue_created(
     );
 }
 
-/// The layer wrote part of a program to the file at `path`.
+/// Writes the event which says that a program was dumped to the file at `path`.
 pub fn program_dumped(out: &mut Output, thread: &Thread, ns: u64, path: &[u8]) {
     out.packets
         .clkp_instant(On::Track(&thread.lane.track), ns, "writeProgramOnDisk")
         .text("dir", Text::Inline(path));
 }
 
-/// The layer waited for a launch during `wait`, and then learnt that it had ended. Few queries need
-/// that, and it doubles the size of a trace, so only `clkp-exact` writes it.
+/// Writes the span `wait`, from a launch's call until the layer saw it end. Few queries need that
+/// event, and it doubles the size of a trace, so only `clkp-exact` writes it.
 pub fn launch_ended(out: &mut Output, queue: &mut Queue, wait: Span) {
     if out.packets.names == Names::ClkpExact {
         let lane = queue.waits.take(&mut out.packets, wait.start, wait.end);

@@ -9,8 +9,8 @@ use std::rc::Rc;
 /// A kernel's arguments by index.
 type Arguments = Rc<BTreeMap<u32, String>>;
 
-/// What a launch's event needs of its kernel or command buffer, which the program may change or
-/// release before the launch ends.
+/// A copy of what a launch's event needs from its kernel or command buffer. It is taken at the
+/// enqueue, because the program may change or release the object before the launch ends.
 #[derive(Default)]
 pub enum Snapshot {
     #[default]
@@ -29,7 +29,7 @@ impl Snapshot {
 
 #[derive(Default)]
 pub struct Kernels {
-    /// By the index that the layer gave each.
+    /// The kernels' names, by the index that the layer gave each.
     names: FxHashMap<u64, String>,
     arguments: FxHashMap<u64, Arguments>,
     /// The launches in each command buffer.

@@ -1,10 +1,11 @@
-//! Sibling tracks of one name. Perfetto silently swaps the ends of slices that overlap on a track.
+//! Spreads overlapping slices over sibling tracks of one name. On a single track, Perfetto would
+//! silently swap the ends of slices that overlap without nesting.
 
 use crate::packets::{Lane, Packets, Track, TrackKind};
 use std::rc::Rc;
 
-/// With more slices at once than this, each new lane replaces the latest, so that the search for
-/// a free one stays short.
+/// The most lanes that are searched for a free one. Beyond this, a new lane replaces the last, so
+/// that the search stays short.
 const MOST_LANES: usize = 64;
 
 /// Tracks that Perfetto draws as one, so that slices on them may overlap.
@@ -26,7 +27,7 @@ impl Lanes {
         Self { parent, name, rank, lanes: Vec::new() }
     }
 
-    /// The first lane that is free from `start`, which is then taken until `end`.
+    /// Reserves the first lane that is free at `start`, until `end`.
     pub fn take(&mut self, packets: &mut Packets, start: u64, end: u64) -> &mut Lane {
         let index = self.lanes.iter().position(|taken| taken.until <= start).unwrap_or_else(|| {
             self.lanes.truncate(MOST_LANES - 1);

@@ -1,4 +1,4 @@
-//! Sources, IL, binaries and build options.
+//! Writes programs to the trace: their sources, IL, binaries and build options.
 
 use super::Output;
 use super::calls::Thread;
@@ -14,7 +14,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-/// With its other forms, a larger program could exceed the 256 MiB of a Perfetto packet.
+/// The largest program that is written. Together with its base64 and its disassembly, a larger one
+/// could exceed Perfetto's limit of 256 MiB for a packet.
 const LARGEST: usize = 24 << 20;
 
 pub struct Program {
@@ -25,7 +26,8 @@ pub struct Program {
 }
 
 impl Program {
-    /// Writes it, and its disassembly beside the dump, or says what could not be done.
+    /// Writes the program to the trace, and its disassembly beside its dump. The error says what
+    /// could not be written.
     pub fn add(
         &self,
         out: &mut Output,

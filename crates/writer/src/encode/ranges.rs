@@ -14,8 +14,8 @@ use std::rc::Rc;
 /// its cost is bounded even if the program never ends its ranges.
 const MOST_OPEN: usize = 64;
 
-/// A range. It is held by whoever has it open and by each of its commands in flight; the last of them to
-/// release it writes its spans.
+/// An annotated range. It is shared by the thread that has it open and by each of its pending
+/// commands. Whichever releases it last writes its spans on the queues.
 pub struct Range {
     pub id: u64,
     pub name: String,

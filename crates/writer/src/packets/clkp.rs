@@ -46,7 +46,7 @@ impl Packets {
         event
     }
 
-    /// Writes a slice of that kind.
+    /// Writes a slice that only opencl-kernel-profiler's queries look for.
     pub fn clkp_slice(&mut self, track: &Track, span: Span, name: &str) {
         self.event(On::Track(track), span.start, Some(event::BEGIN)).label(
             Category::Meta,

@@ -1,13 +1,14 @@
-//! Events that other events rely on, such as a queue's name or a program's source. They must outlast
-//! those events in a trimmed trace, but no more than that: a program may make millions of objects.
+//! Definitions are events that other events rely on, such as a queue's name or a program's source.
+//! In a trimmed trace they must be kept as long as those events are. They cannot be kept for ever,
+//! because a program may make millions of objects.
 
 use super::{LASTING, Packets};
-use crate::sink::Keep;
+use crate::chunks::Keep;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-/// Keeps the events that were written for it in the trace. Once it is dropped, they are trimmed along
-/// with the events that came until then.
+/// A handle that keeps its events in the trace. Once it is dropped, they may be trimmed together
+/// with the events that were written before that moment.
 pub struct Definition {
     id: u64,
     retired: Rc<RefCell<Vec<u64>>>,
@@ -34,8 +35,8 @@ impl Packets {
     /// Makes the lasting events that `write` writes part of `definition`.
     pub fn define(&mut self, definition: &Definition, write: impl FnOnce(&mut Self)) {
         self.flush_stream(LASTING, Keep::Always);
-        // A new generation describes its tracks again. So the definition needs no other chunk, and
-        // no later chunk needs the definition.
+        // Starting a new generation before and after makes the tracks be described again. The
+        // definition then depends on no other chunk, and no later chunk depends on it.
         self.streams[LASTING].generation += 1;
         write(self);
         self.defined_bytes += self.streams[LASTING].bytes.len();

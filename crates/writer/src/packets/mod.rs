@@ -15,7 +15,7 @@ pub use strings::Text;
 pub use template::{Span, Templates};
 pub use track::{Lane, Track, TrackKind};
 
-use crate::sink::{Keep, Layout, Sink};
+use crate::chunks::{Keep, Layout, Sink};
 use clprof_format::perfetto::{self as field, clock, event as event_field, packet};
 use clprof_format::schema::{Category, Fact, Process, TAG_SHIFT};
 use clprof_format::wire::{Message, Open};
@@ -27,7 +27,7 @@ use strings::Strings;
 use template::Scratch;
 use track::Stream;
 
-/// The uuid of the track of facts, below the tag.
+/// The low bits of the uuid of the track of facts. The high bits are the process's tag.
 const META: u64 = 2;
 
 /// The indices of the two streams.
@@ -44,7 +44,7 @@ pub enum On<'a> {
     Lasting(&'a Track),
 }
 
-/// Makes tracks and events.
+/// Encodes the tracks and events of one process, and passes them to the sink in chunks.
 pub struct Packets {
     sink: Arc<dyn Sink>,
     layout: Layout,
@@ -58,10 +58,11 @@ pub struct Packets {
     remarks: rustc_hash::FxHashMap<u64, Rc<str>>,
     fresh: Vec<u8>,
     scratch: Box<Scratch>,
-    /// Ordinary events, and the lasting ones if the sink tells them apart.
+    /// The stream of ordinary events, and the stream of lasting ones, which are never trimmed. The
+    /// second is used only if the sink trims.
     streams: [Stream; 2],
     latest_ns: u64,
-    /// The times that the latest run of simultaneous facts has taken.
+    /// The timestamps that the latest group of simultaneous facts was spread over.
     latest_facts: Span,
     last_definition: u64,
     /// The size of the definitions written since the last chunk. They count towards the next one,
@@ -91,7 +92,7 @@ impl Packets {
             tag,
             pid: process.pid,
             next_uuid: base | META,
-            // Command ids stay below this.
+            // Flows of commands use the commands' ids, which stay below this value.
             next_flow: base | 1 << (TAG_SHIFT - 1),
             strings: Strings::new(),
             remarks: Default::default(),
@@ -136,7 +137,7 @@ impl Packets {
         self.track(&self.process.clone(), TrackKind::Thread { pid: self.pid, tid, name })
     }
 
-    /// A string that is likely to come again.
+    /// Interns a string that is likely to be used again.
     pub fn intern<'t>(&mut self, text: &'t str) -> Text<'t> {
         self.strings.intern(text)
     }
@@ -201,17 +202,17 @@ impl Packets {
         self.instant(on, ns, F::CATEGORY, F::NAME.into()).fields(&fields);
     }
 
-    /// A fact about the process that `--max-size` may remove.
+    /// Writes a fact about the process that `--max-size` may trim.
     pub fn fact(&mut self, ns: u64, fact: &impl Fact) {
         self.fact_on(On::Track(&self.meta.clone()), ns, fact);
     }
 
-    /// A fact about the process that stays.
+    /// Writes a fact about the process that is never trimmed.
     pub fn lasting_fact(&mut self, ns: u64, fact: &impl Fact) {
         self.fact_on(On::Lasting(&self.meta.clone()), ns, fact);
     }
 
-    /// The id of a flow that is no command's own.
+    /// A new id for a flow that does not start at a command's call.
     pub fn new_flow(&mut self) -> u64 {
         self.next_flow += 1;
         self.next_flow
@@ -248,7 +249,8 @@ impl Packets {
         Event { out, strings, interned, fresh, epoch, open }
     }
 
-    /// Hands over a chunk once there is enough for one. Call it between whole slices.
+    /// Passes a chunk to the sink once enough has been encoded. Call it only between slices, so
+    /// that trimming cannot separate a begin from its end.
     #[inline]
     pub fn flush_if_full(&mut self) {
         if self.streams[EVENTS].bytes.len() + self.defined_bytes >= self.layout.chunk_bytes {
@@ -256,12 +258,12 @@ impl Packets {
         }
     }
 
-    /// Hands over all that there is.
+    /// Passes everything that has been encoded to the sink.
     pub fn flush(&mut self) {
         self.flush_as(Keep::Newest { tag: self.tag, until_ns: self.latest_ns });
     }
 
-    /// Hands over the ordinary events in place of what the last such call gave.
+    /// Passes the ordinary events to the sink as a snapshot, which replaces the previous one.
     pub fn flush_snapshot(&mut self) {
         self.flush_as(Keep::Snapshot { tag: self.tag, is_last: false });
     }
@@ -271,8 +273,8 @@ impl Packets {
         self.flush_stream(LASTING, Keep::Always);
     }
 
-    /// Hands over all that there is as the last snapshot. The end of the process is then never in
-    /// the file beside older statistics.
+    /// Passes everything to the sink as the last snapshot. Sending it as one chunk ensures that the
+    /// file never has the end of the process beside older statistics.
     pub fn flush_last_snapshot(&mut self) {
         let [events, lasting] = &mut self.streams;
         events.bytes.append(&mut lasting.bytes);

@@ -1,6 +1,7 @@
-//! Tracks, and the state of the sequences that fill the busy ones.
+//! Tracks, and lanes: tracks that have a packet sequence of their own, which makes their events
+//! short.
 
-use crate::sink::Sink;
+use crate::chunks::Sink;
 use clprof_format::perfetto::{self as field, packet, track};
 use clprof_format::wire::Message;
 use std::cell::{Cell, RefCell};
@@ -9,7 +10,8 @@ use std::rc::Rc;
 /// Devices and queues are ranked by their ids. This puts the other tracks after them.
 const LAST_RANK: u64 = i32::MAX as u64;
 
-/// A track. It is described in a chunk when the first event there needs it.
+/// A Perfetto track. Its descriptor is written into a chunk before the first event there that needs
+/// it.
 #[derive(Debug)]
 pub struct Track {
     pub(super) uuid: u64,
@@ -93,7 +95,8 @@ impl Track {
         Rc::new(Self { uuid, parent: parent.cloned(), descriptor, described: Default::default() })
     }
 
-    /// Describes it and its ancestors in `stream`, where that has not been done.
+    /// Writes the descriptors of the track and its ancestors to `stream`, unless this generation
+    /// has them.
     #[inline]
     pub(super) fn describe(&self, stream: &mut Stream) {
         if self.described[stream.index].replace(stream.generation) != stream.generation {
@@ -120,7 +123,7 @@ impl Track {
 pub(super) struct Stream {
     pub bytes: Vec<u8>,
     pub index: usize,
-    /// Rises whenever what follows must not depend on what came before.
+    /// Incremented whenever later packets must not depend on earlier ones, which may be trimmed.
     pub generation: u64,
     /// The sequence of packets that have no lane, unless the sink assigns it.
     pub sequence: Option<u32>,
@@ -136,7 +139,7 @@ pub(super) type FreeSequences = Rc<RefCell<Vec<Sequence>>>;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sequence {
     id: u32,
-    /// Where its incremental clock stands.
+    /// The current time of the sequence's incremental clock.
     last_ns: u64,
 }
 
@@ -145,13 +148,13 @@ pub(super) struct Sequence {
 #[derive(Debug)]
 pub struct Lane {
     pub track: Rc<Track>,
-    /// Zero until the first event.
+    /// The id of the lane's sequence, or zero before its first event.
     pub(super) sequence: u32,
     /// Where the sequence goes when the lane is dropped.
     free_sequences: Option<FreeSequences>,
     /// The generation of the stream in which the sequence was last started.
     pub(super) generation: u64,
-    /// Tells this start of the sequence, and so its interned strings, from every other.
+    /// Identifies this start of the sequence, and so the set of strings that it has interned.
     pub(super) epoch: u64,
     pub(super) last_ns: u64,
     /// For each numbered string, the tables of this sequence that hold it.
@@ -171,8 +174,8 @@ impl Lane {
         }
     }
 
-    /// Starts the sequence anew. Its clock goes on from where it was: Perfetto refuses one that
-    /// goes back.
+    /// Restarts the sequence, which clears its interned strings. Its clock continues from its last
+    /// value, because Perfetto rejects a clock that goes backwards.
     #[cold]
     pub(super) fn restart(&mut self, stream: &mut Stream, sink: &dyn Sink, ns: u64) {
         use field::{clock, defaults};

@@ -1,4 +1,5 @@
-//! The trace file. At every moment it holds whole packets, and so it loads.
+//! The sink for a trace file. The file holds only whole packets at every moment, so it always
+//! loads.
 
 use super::kept::{Kept, OWN_SEQUENCE};
 use super::{Keep, Layout, Sink, random_tag};
@@ -35,7 +36,8 @@ pub struct FileSink {
 #[derive(Debug)]
 struct State {
     file: GuardedFile,
-    /// Where the file is, whatever the program's folder is by now; none for a pipe or device.
+    /// The file's absolute path, which stays valid if the program changes its directory. It is
+    /// `None` for a pipe or device.
     location: Option<PathBuf>,
     is_new: bool,
     length: u64,
@@ -48,7 +50,7 @@ struct State {
     kept: Kept,
 }
 
-/// Why there is no trace.
+/// The error of a trace file that cannot be opened.
 #[derive(Debug)]
 pub struct OpenError(PathBuf, io::Error);
 
@@ -61,8 +63,9 @@ impl std::fmt::Display for OpenError {
 impl std::error::Error for OpenError {}
 
 impl FileSink {
-    /// Opens `path`, or a name beside it if that is another live process's trace or holds one of
-    /// the `spared` process instances. What the file holds stays until the first write.
+    /// Opens `path`. If that is another live process's trace, or the trace of one of the `spared`
+    /// process instances, a similar name is opened instead. The old content stays until the first
+    /// write.
     pub fn open(path: &Path, options: &Options, spared: &[String]) -> Result<Self, OpenError> {
         let mut candidate = path.to_owned();
         for attempt in 1.. {
@@ -123,7 +126,7 @@ impl FileSink {
         self.state().location.is_some()
     }
 
-    /// Removes the file if it was made for nothing.
+    /// Removes the file if it was created by [`open`](Self::open) and never written to.
     pub fn discard_if_unused(&self) {
         let state = self.state();
         if let Some(location) =
@@ -175,7 +178,8 @@ impl Sink for FileSink {
     }
 
     fn write(&self, chunk: &[u8], keep: Keep) {
-        // A header stays plain, so that `holds_any` can read it. Compressing a few names gains nothing.
+        // A header is not compressed, so that `holds_any` can read it. Nor are small definitions,
+        // which would gain nothing.
         let is_small_definition = matches!(keep, Keep::Definition { .. }) && chunk.len() < 1024;
         let packed =
             (self.compress && !matches!(keep, Keep::Header { .. }) && !is_small_definition)
@@ -240,8 +244,8 @@ impl State {
                 clprof_text::bytes(lasting)
             ));
         }
-        // Room in proportion to what stays, and making more of it than is needed, both keep the
-        // copying in proportion to what is written.
+        // Trimming copies the whole file. To keep that work proportional to what is written, the
+        // room for events is at least half the lasting bytes, and each trim frees 3/8 of that room.
         let room = limit.saturating_sub(lasting).max(limit / 2).max(lasting / 2);
         if self.length + more > lasting + room {
             self.kept.trim(room * 5 / 8);
@@ -250,7 +254,7 @@ impl State {
         Ok(())
     }
 
-    /// Replaces the file at once by one with only what is kept.
+    /// Atomically replaces the file with one that holds only the chunks that are kept.
     fn rewrite(&mut self) -> io::Result<()> {
         let location = self.location.clone().ok_or(io::ErrorKind::Unsupported)?;
         let draft = beside(&location, 0).with_extension("part");
@@ -273,8 +277,8 @@ impl State {
     }
 }
 
-/// Takes the lock unless another has it, or has just put a new file in this one's place. A file
-/// system without locks counts as free.
+/// Tries to lock the file. Returns `true` if another process holds the lock, or has just replaced
+/// the file at `path`. On a file system without locks, the file counts as free.
 fn is_locked(file: &File, path: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
     let inode = |metadata: io::Result<fs::Metadata>| metadata.ok().map(|found| found.ino());

@@ -1,4 +1,4 @@
-//! What a file that is rewritten, for `--max-size` or `--summary-only`, must hold.
+//! Tracks what must be kept when a file is rewritten for `--max-size` or `--summary-only`.
 
 use super::Keep;
 use crate::packets::fact_of_sink;
@@ -12,7 +12,7 @@ use std::os::unix::fs::FileExt;
 /// The sequence of the sink's own packets.
 pub const OWN_SEQUENCE: u32 = 2;
 
-/// The chunks that stay, and where the newest of the others lie in the file.
+/// Copies of the chunks that are never trimmed, and the positions in the file of the others.
 #[derive(Debug, Default)]
 pub struct Kept {
     /// Whether the sink's own facts get the category of `--names clkp`.
@@ -85,7 +85,7 @@ impl Kept {
         self.lasting_bytes += bytes;
     }
 
-    /// Lets a definition go along with the events that have come so far.
+    /// Allows a definition to be trimmed once the events that precede this moment have been.
     pub fn retire(&mut self, tag: u32, id: u64) {
         let key = DefinitionKey { tag, id };
         if let Some(bytes) = self.definitions.get(&key).map(|chunk| chunk.len() as u64) {

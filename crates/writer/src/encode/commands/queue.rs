@@ -32,11 +32,12 @@ pub struct End {
 pub struct Queue {
     pub fact: schema::Queue,
     pub device: Rc<Device>,
-    /// Timed commands, the instants of the others, and the spans of ranges.
+    /// The tracks for timed commands, for the instants of untimed ones, and for the spans of
+    /// ranges.
     pub slices: Lanes,
     pub instants: Lanes,
     pub spans: Lanes,
-    /// With `--names clkp-exact`, the waits for its launches.
+    /// With `--names clkp-exact`, the tracks for the waits for the queue's launches.
     pub waits: Lanes,
     /// When the last command ended.
     pub last_end: End,

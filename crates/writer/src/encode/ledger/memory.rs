@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 const MOST_OWNERS: usize = 20;
 
 /// A counter track, and the bytes of the allocations in the trace that it stands for.
-struct Gauge {
+struct ByteCounter {
     lane: Lane,
     bytes: i128,
 }
@@ -33,21 +33,21 @@ struct Owned {
 pub struct Memory {
     began_ns: u64,
     census: Census,
-    /// The bytes in use, and those of host pointers. They are wide because a driver that allocates
-    /// late may accept any size.
+    /// The bytes in use, and the bytes of buffers that wrap host pointers. They are 128 bits wide
+    /// because a driver that allocates lazily may accept any size, so sums could overflow.
     live: i128,
     of_host_pointers: i128,
     /// The bytes in use for each [`Placement`].
     by_placement: [i128; Placement::ALL.len()],
     /// The live memory of each owner that has any.
     owners: FxHashMap<OwnerKey, Owned>,
-    /// Nothing was freed since the peak, so `owners` still are the peak's.
+    /// Set while nothing has been freed since the peak, so that `owners` still describes the peak.
     at_peak: bool,
     lane: Lane,
     last_ns: u64,
-    total: Gauge,
-    /// By context and type; no type stands for host pointers.
-    gauges: FxHashMap<(ObjectKey, Option<ObjectType>), Gauge>,
+    total: ByteCounter,
+    /// The counters by context and type of object. The type `None` stands for host pointers.
+    counters: FxHashMap<(ObjectKey, Option<ObjectType>), ByteCounter>,
 }
 
 impl Entry {
@@ -90,8 +90,8 @@ impl Memory {
             at_peak: false,
             lane: Lane::new(track),
             last_ns: 0,
-            total: Gauge { lane: total, bytes: 0 },
-            gauges: FxHashMap::default(),
+            total: ByteCounter { lane: total, bytes: 0 },
+            counters: FxHashMap::default(),
         }
     }
 
@@ -103,7 +103,7 @@ impl Memory {
         if census.live_bytes > census.peak_bytes {
             census.peak_bytes = census.live_bytes;
             census.peak_after_ns = ns.saturating_sub(self.began_ns);
-            let [device, host, shared] = self.by_placement.map(narrow);
+            let [device, host, shared] = self.by_placement.map(saturate);
             census.peak_by_placement = Some(BytesByPlacement { device, host, shared });
             self.at_peak = true;
         }
@@ -117,7 +117,7 @@ impl Memory {
         if entry.made.key.kind() == ObjectType::Context {
             // Every allocation keeps its context alive, so the context's counters are all at zero.
             for kind in ObjectType::ALL.iter().copied().map(Some).chain([None]) {
-                self.gauges.remove(&(entry.made.key, kind));
+                self.counters.remove(&(entry.made.key, kind));
             }
         }
     }
@@ -126,7 +126,7 @@ impl Memory {
         let change = i128::from(sign) * i128::from(entry.made.bytes);
         if entry.is_host_pointer() {
             self.of_host_pointers += change;
-            self.census.host_pointer_bytes = narrow(self.of_host_pointers);
+            self.census.host_pointer_bytes = saturate(self.of_host_pointers);
         } else if entry.owned_bytes() > 0 {
             let owned = self.owners.entry(entry.owner()).or_default();
             owned.count = owned.count.saturating_add_signed(sign);
@@ -137,7 +137,7 @@ impl Memory {
             self.live += change;
             self.by_placement[entry.made.placement().unwrap_or(Placement::Device) as usize] +=
                 change;
-            self.census.live_bytes = narrow(self.live);
+            self.census.live_bytes = saturate(self.live);
         }
     }
 
@@ -154,7 +154,7 @@ impl Memory {
             context: key.context.some().map(ObjectKey::id),
             stack: key.stack,
             count: owned.count,
-            bytes: narrow(owned.bytes),
+            bytes: saturate(owned.bytes),
         };
         owners.into_iter().take(MOST_OWNERS).map(owner).collect()
     }
@@ -167,7 +167,8 @@ impl Memory {
         self.census.clone()
     }
 
-    /// Writes an [`Alloc`] field by field: programs can make millions.
+    /// Writes an [`Alloc`] field by field instead of through serde, because programs can make
+    /// millions.
     pub fn write_alloc(&mut self, packets: &mut Packets, ns: u64, entry: &Entry, earlier: bool) {
         let made = &entry.made;
         let mut event = self.instant::<Alloc>(packets, ns, made.key);
@@ -197,16 +198,16 @@ impl Memory {
         event.flag("host_pointer", entry.is_host_pointer());
         event.flag("earlier", earlier);
         drop(event);
-        self.write_gauges(packets, entry, made.bytes.into());
+        self.write_counters(packets, entry, made.bytes.into());
     }
 
     pub fn write_free(&mut self, packets: &mut Packets, ns: u64, entry: &Entry) {
         self.instant::<Free>(packets, ns, entry.made.key);
-        self.write_gauges(packets, entry, -i128::from(entry.made.bytes));
+        self.write_counters(packets, entry, -i128::from(entry.made.bytes));
     }
 
-    /// Begins the fact `F` about an object. Its time is after that of the previous one, so that the
-    /// counters beside it end on the right value and the track stays one row high.
+    /// Begins the fact `F` about an object. Each gets a later time than the one before, so that the
+    /// counters at that time end on the right value and Perfetto does not stack the instants.
     fn instant<'a, F: Fact>(
         &'a mut self,
         packets: &'a mut Packets,
@@ -222,34 +223,34 @@ impl Memory {
         event
     }
 
-    fn write_gauges(&mut self, packets: &mut Packets, entry: &Entry, change: i128) {
+    fn write_counters(&mut self, packets: &mut Packets, entry: &Entry, change: i128) {
         if entry.is_view() {
             return;
         }
         let (context, kind) =
             (entry.made.context, (!entry.is_host_pointer()).then(|| entry.made.key.kind()));
-        let own = self.gauges.entry((context, kind)).or_insert_with(|| {
+        let own = self.counters.entry((context, kind)).or_insert_with(|| {
             let context = context.some().map_or("?".to_owned(), |context| context.id().to_string());
             let name = &format!(
                 "Context {context}: {} bytes",
                 kind.map_or("host pointer", ObjectType::name)
             );
-            Gauge {
+            ByteCounter {
                 lane: Lane::new(packets.track(&self.lane.track, TrackKind::Bytes { name })),
                 bytes: 0,
             }
         });
-        for gauge in std::iter::once(own).chain(kind.map(|_| &mut self.total)) {
-            gauge.bytes += change;
+        for counter in std::iter::once(own).chain(kind.map(|_| &mut self.total)) {
+            counter.bytes += change;
             packets.count(
-                On::Lane(&mut gauge.lane),
+                On::Lane(&mut counter.lane),
                 self.last_ns,
-                narrow(gauge.bytes.min(i64::MAX.into())),
+                saturate(counter.bytes.min(i64::MAX.into())),
             );
         }
     }
 }
 
-fn narrow(bytes: i128) -> u64 {
+fn saturate(bytes: i128) -> u64 {
     bytes.try_into().unwrap_or(u64::MAX)
 }

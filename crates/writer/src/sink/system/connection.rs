@@ -27,27 +27,35 @@ const SHARED_MEMORY_KIB: u32 = 8 << 10;
 const LONGEST_STOP: Duration = Duration::from_secs(4);
 const TICK: Duration = Duration::from_millis(10);
 
-/// What the connection's thread is told. It answers by dropping the sender.
+/// A message to the connection's thread. Where a message has a sender, the thread acknowledges it
+/// by dropping that sender.
 pub enum Message {
-    /// Answered once there is a recording.
+    /// Acknowledged once a recording is running.
     Await(Sender<()>),
-    /// Packets for the recordings; if they last, for later ones too.
+    /// Packets for the running recordings. Lasting ones are also kept for later recordings.
     Chunk { packets: Vec<u8>, keep: Keep, done: Sender<()> },
     /// Later recordings will not need these definitions.
     Retire(Vec<u64>),
-    /// The process is ending. Answered once `traced` has all its packets.
+    /// The process is ending. Acknowledged once `traced` has all of its packets.
     Leave(Sender<()>),
-    /// The recording of this number starts.
+    /// The recording with this index has started.
     Start(u32),
-    /// It stops, once the guard is dropped.
+    /// The recording with this index is stopping. `traced` waits until the guard is dropped.
     Stop(u32, StopGuard),
 }
 
 #[derive(Default)]
 struct Recording {
     introduced: bool,
-    /// Until then the writer may hand over what it still holds.
-    stopping: Option<(Instant, StopGuard)>,
+    stopping: Option<Stopping>,
+}
+
+/// A recording that `traced` has asked to stop.
+struct Stopping {
+    /// Until this time the writer may still send the packets that it holds.
+    until: Instant,
+    /// Keeps `traced` waiting until it is dropped.
+    _guard: StopGuard,
 }
 
 pub struct Connection {
@@ -126,7 +134,8 @@ impl Connection {
                 }
                 Some(Message::Stop(index, guard)) => {
                     let until = Instant::now() + self.linger;
-                    self.recordings.entry(index).or_default().stopping = Some((until, guard));
+                    self.recordings.entry(index).or_default().stopping =
+                        Some(Stopping { until, _guard: guard });
                 }
                 None => {}
             }
@@ -140,14 +149,16 @@ impl Connection {
         }
     }
 
-    /// Gives packets to every recording, and before that, to a new one, what it has missed.
+    /// Sends packets to every recording. A new recording first gets the lasting packets that it
+    /// missed.
     fn send(&mut self, packets: &[u8]) {
         self.source.trace(|context| {
             let Some(recording) = self.recordings.get_mut(&context.instance_index()) else {
                 return;
             };
             if !std::mem::replace(&mut recording.introduced, true) {
-                // With their own times, they would stretch the recording back to the process's start.
+                // The missed packets get the current time, because their own would extend the
+                // recording back to the start of the process.
                 let mut now = Vec::new();
                 now.number(packet::TIMESTAMP, clock::now_ns());
                 for missed in std::iter::once(&self.lasting).chain(self.definitions.values()) {
@@ -161,7 +172,7 @@ impl Connection {
     /// Ends the recordings whose time is up, with the fact that the process was still running.
     fn finish_stopping(&mut self) {
         self.recordings.retain(|&index, recording| {
-            let due = recording.stopping.as_ref().is_some_and(|stop| stop.0 <= Instant::now());
+            let due = recording.stopping.as_ref().is_some_and(|stop| stop.until <= Instant::now());
             self.source.trace(|context| {
                 if due && context.instance_index() == index {
                     let end =
@@ -175,7 +186,8 @@ impl Connection {
     }
 }
 
-/// Writes each packet. Fields in `overrides` replace its own, as the last of two counts.
+/// Writes each packet with `overrides` appended. In protobuf the last copy of a field wins, so
+/// those fields replace the packet's own.
 fn append(context: &mut TraceContext<'_>, packets: &[u8], overrides: &[u8]) {
     for field in Fields::new(packets).map_while(Result::ok) {
         if let Wire::Bytes(fields) = field.value {

@@ -17,7 +17,7 @@ pub fn is_idle() -> bool {
     IDLE.load(SeqCst)
 }
 
-/// Says that there is no such backend in this build.
+/// Returns an error, because this build lacks the system backend.
 #[cfg(not(feature = "system"))]
 pub fn open(
     _: &clprof_options::Options,

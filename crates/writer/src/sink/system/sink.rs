@@ -24,7 +24,7 @@ const MOST_CHUNKS_UNDER_WAY: usize = 64;
 struct SystemSink {
     connection: Sender<Message>,
     tag: u32,
-    /// The answers to the latest chunks.
+    /// The acknowledgements that are awaited for the latest chunks.
     under_way: Mutex<VecDeque<Receiver<()>>>,
     /// Why the connection could not be made.
     failures: Mutex<Receiver<String>>,
@@ -59,7 +59,8 @@ pub fn open(options: &Options, on_change: fn()) -> Result<Arc<dyn Sink>, String>
     Ok(Arc::new(sink))
 }
 
-/// The SDK would only go on trying, without a word. It chooses its socket in the same way.
+/// Checks that `traced` is listening, because the SDK would silently retry for ever. The socket is
+/// chosen by the same rules as in the SDK.
 fn check_daemon() -> Result<(), String> {
     let usual = match Path::new("/run/perfetto").is_dir() {
         true => "/run/perfetto/traced-producer.sock",
@@ -106,7 +107,8 @@ impl Sink for SystemSink {
         let _ = self.connection.send(Message::Chunk { packets: chunk.into(), keep, done });
         let mut under_way = self.under_way.lock().unwrap_or_else(PoisonError::into_inner);
         under_way.push_back(answer);
-        // Waiting here lets the rings fill, where a loss is counted, rather than memory.
+        // Waiting here bounds memory: the rings fill up instead, and records dropped there are
+        // counted.
         if under_way.len() > MOST_CHUNKS_UNDER_WAY {
             under_way.pop_front().map(|oldest| oldest.recv());
         }

@@ -1,25 +1,28 @@
-//! Which group of counters a dispatch gets.
+//! Rotates the groups of counters among the dispatches of each kernel.
 
 use rustc_hash::FxHashMap;
 
-/// Past this many kernels and shapes the counts start again, to bound memory.
+/// With more kernels and shapes than this, the counts are reset, to bound memory.
 const MOST_KEYS: usize = 1 << 16;
 
-/// How many dispatches of each kernel, or of each kernel and shape, each group has had.
+/// Counts the dispatches that each group has had. A key identifies a kernel, or a kernel and a
+/// launch shape.
 #[derive(Debug, Default)]
-pub struct Turns {
+pub struct Rotation {
     /// The pass of each group.
     passes: Vec<usize>,
+    /// For each key, the number of dispatches of each group.
     taken: FxHashMap<u64, Vec<u64>>,
 }
 
-impl Turns {
+impl Rotation {
     pub fn new(passes: Vec<usize>) -> Self {
         Self { passes, taken: FxHashMap::default() }
     }
 
-    /// The pass to switch to before a dispatch of `key`, if `running` has had more than its share.
-    /// A switch that is not `affordable` is made only to give a group its first turn.
+    /// The pass to switch to before a dispatch of `key`, if the group with the fewest dispatches is
+    /// not in the `running` pass. Unless a switch is `affordable`, it is made only for a group that
+    /// has had no dispatch yet.
     pub fn wanted(&self, key: u64, running: usize, affordable: bool) -> Option<usize> {
         let taken = self.taken.get(&key)?;
         let (&least, &pass) = taken
@@ -29,7 +32,7 @@ impl Turns {
         (pass != running && (affordable || least == 0)).then_some(pass)
     }
 
-    /// Gives a dispatch of `key` the group of pass `running` that has had the fewest turns.
+    /// Assigns a dispatch of `key` to the group in the `running` pass that has had the fewest.
     pub fn take(&mut self, key: u64, running: usize) -> Option<usize> {
         if self.taken.len() >= MOST_KEYS && !self.taken.contains_key(&key) {
             self.taken.clear();
@@ -41,7 +44,7 @@ impl Turns {
         Some(group)
     }
 
-    /// How many keys some group has never had.
+    /// How many keys have not been measured with every group.
     pub fn incomplete(&self) -> usize {
         self.taken.values().filter(|taken| taken.contains(&0)).count()
     }
@@ -53,12 +56,12 @@ mod tests {
 
     /// The group of each dispatch, and the number of switches.
     fn play(passes: &[usize], keys: &[u64], affordable: bool) -> (Vec<usize>, usize) {
-        let (mut turns, mut running, mut switches) = (Turns::new(passes.to_vec()), 0, 0);
+        let (mut rotation, mut running, mut switches) = (Rotation::new(passes.to_vec()), 0, 0);
         let groups = keys.iter().filter_map(|&key| {
-            if let Some(pass) = turns.wanted(key, running, affordable) {
+            if let Some(pass) = rotation.wanted(key, running, affordable) {
                 (running, switches) = (pass, switches + 1);
             }
-            turns.take(key, running)
+            rotation.take(key, running)
         });
         (groups.collect(), switches)
     }
