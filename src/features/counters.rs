@@ -190,10 +190,7 @@ fn write(device: u64, output: Output) {
     let note = match output {
         Output::Setup(setup) => Note::CounterSetup(setup),
         Output::Dispatch { time, fact } => Note::DispatchCounters { time, fact },
-        Output::Tracks { time, values } => {
-            let values = values.into_iter().map(|it| (it.name, it.value, it.is_rate)).collect();
-            Note::CounterValues { device, time, values }
-        }
+        Output::Tracks { time, values } => Note::CounterValues { device, time, values },
         Output::Notice(message) => Note::Notice(message),
     };
     Thread::current().inspect(|thread| _ = thread.note(&note));

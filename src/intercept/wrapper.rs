@@ -7,6 +7,7 @@ use crate::state::observer::CallFollower;
 use crate::state::{Call, CallArguments, InCall, Returned, Thread, guard};
 use clprof_api::Function;
 use clprof_api::constants::NULL_RESULT;
+use clprof_spool::CurrentCall;
 use clprof_spool::record::{self, Record};
 use opencl_sys::{CL_SUCCESS, cl_int};
 use std::cell::Cell;
@@ -15,9 +16,6 @@ const LINK: Function = Function::of_row("clLinkProgram");
 
 /// What the observers keep during one call.
 struct Followers(Vec<Box<dyn CallFollower>>);
-
-/// What a thread's ring showed as its current call before this one, which may be inside a callback.
-type OuterCall = (u64, u64);
 
 /// Says whether the handles of one argument are valid, and records a misuse if not.
 ///
@@ -29,7 +27,8 @@ unsafe fn check(call: &Call, check: Option<Check>, words: &[u64]) -> bool {
     let is_valid = |handle: usize| call.session.objects.check(call, handle, kind);
     let Some(length) = length else { return is_valid(words[argument] as usize) };
     let list = std::ptr::with_exposed_provenance(words[argument] as usize);
-    // SAFETY: the driver is about to read the list too. Like this, it stops at the first bad handle.
+    // SAFETY: the driver is about to read this list too, and like this check it stops at the first
+    // bad handle.
     unsafe { raw::items(list, words[length] as u32) }.all(is_valid)
 }
 
@@ -43,7 +42,8 @@ unsafe fn inspect(call: &Call, plan: &Plan, words: &[u64]) -> Option<Box<Followe
         call.session.pass_over(call.thread, call.function);
     }
     let [a, b, c, d] = plan.checks;
-    // SAFETY: the caller vouches for the words, and a check runs only if the earlier ones passed.
+    // SAFETY: the caller guarantees that `words` are the call's arguments, and each check runs only
+    // if the earlier ones passed.
     unsafe {
         let _ = check(call, a, words)
             && check(call, b, words)
@@ -68,18 +68,22 @@ fn tell_followers(followers: Followers, call: &Call, arguments: CallArguments, r
     followers.0.into_iter().for_each(|follower| follower.returned(call, arguments, result));
 }
 
-/// Starts the clock, and shows the call in the ring so that a hang or crash can name it.
+/// Starts the clock, and publishes the call in the ring so that a hang or crash can name it.
+/// Returns the call that was published before, because this one may be nested inside a callback.
 #[inline(always)]
-fn begin(call: &Call) -> OuterCall {
+fn begin(call: &Call) -> CurrentCall {
     call.start_clock();
     if !call.is_recorded() {
-        return OuterCall::default();
+        return CurrentCall::default();
     }
-    call.thread.ring.show_call((record::Call::shown(call.function, call.site()), call.start()))
+    call.thread.ring.set_current_call(CurrentCall {
+        call: record::Call::shown(call.function, call.site()),
+        start: call.start(),
+    })
 }
 
 #[inline(always)]
-fn record(call: &Call, outer: OuterCall) {
+fn record(call: &Call, outer: CurrentCall) {
     if call.is_recorded() {
         if !call.succeeded() {
             call.take_site_of_failure();
@@ -87,7 +91,7 @@ fn record(call: &Call, outer: OuterCall) {
         let (function, stack) = (call.function.index() as u16, call.site());
         let record = record::Call { start: call.start(), function, stack, status: call.status() };
         call.thread.ring.push_independent(record::Call::KIND, call.end(), record.words());
-        call.thread.ring.show_call(outer);
+        call.thread.ring.set_current_call(outer);
     }
 }
 
@@ -103,17 +107,17 @@ mod shared {
         plan: &Plan,
         words: &[u64],
     ) -> Option<Box<Followers>> {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: `super::inspect` has the same preconditions as this function.
         unsafe { super::inspect(call, plan, words) }
     }
 
     #[inline(never)]
-    pub(super) fn begin(call: &Call) -> OuterCall {
+    pub(super) fn begin(call: &Call) -> CurrentCall {
         super::begin(call)
     }
 
     #[inline(never)]
-    pub(super) fn record(call: &Call, outer: OuterCall) {
+    pub(super) fn record(call: &Call, outer: CurrentCall) {
         super::record(call, outer);
     }
 }
@@ -127,7 +131,7 @@ pub unsafe fn status_of<A: Arguments>(mut arguments: A, result: A::Result) -> cl
     match arguments.error_out() {
         _ if A::Result::IS_STATUS => result.word() as cl_int,
         // A link can fail and still give a program.
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller guarantees that `errcode_ret` is readable.
         Some(error) if result.word() == 0 || A::FUNCTION == LINK => unsafe { **error },
         None if result.word() == 0 && A::PLAN.fails_with_null => NULL_RESULT,
         _ => CL_SUCCESS,
@@ -146,7 +150,7 @@ fn returned<R: Word>(result: R) -> Returned {
 /// Ends a call that an exception, or the cancelling of its thread, leaves without a result.
 struct OnUnwind<'a> {
     call: &'a Call,
-    outer: OuterCall,
+    outer: CurrentCall,
     was_in_call: InCall,
 }
 
@@ -200,7 +204,7 @@ pub unsafe fn intercept<A: Arguments, S, F: Fn(A) -> A::Result>(
     }
     let prepared = guard(|| {
         let words = given.words();
-        // SAFETY: the caller vouches for the arguments.
+        // SAFETY: the caller guarantees that these are the arguments that the program passed.
         let followers = unsafe {
             match A::PLAN.is_frequent {
                 true => inspect(call, &A::PLAN, words.as_ref()),
@@ -224,7 +228,7 @@ pub unsafe fn intercept<A: Arguments, S, F: Fn(A) -> A::Result>(
         after(&arguments, call, state, result);
         if let Some(followers) = followers {
             let words = given.words();
-            // SAFETY: the caller vouches for the arguments.
+            // SAFETY: the caller guarantees that these are the arguments that the program passed.
             let arguments = unsafe { CallArguments::new(A::FUNCTION, words.as_ref()) };
             tell_followers(*followers, call, arguments, returned(result));
         }
@@ -256,7 +260,7 @@ mod tests {
         };
         assert_eq!(result, -7);
         assert!(thread.in_call() == InCall::NONE);
-        assert_eq!(thread.ring.show_call(OuterCall::default()), OuterCall::default());
+        assert_eq!(thread.ring.set_current_call(CurrentCall::default()), CurrentCall::default());
         let mut calls = 0;
         consumer.drain(|frame| calls += usize::from(frame.kind == record::Call::KIND));
         calls

@@ -47,12 +47,13 @@ impl Call {
         self.is_recorded.get()
     }
 
-    /// Leaves the call out of the trace. Use it before the driver is called.
+    /// Leaves the call out of the trace. This must be called before the driver is.
     pub fn hide(&self) {
         self.is_recorded.set(false);
     }
 
-    /// Takes the call's start and end even if it is not recorded. Use it before the driver is called.
+    /// Makes the wrapper read the clock around the call even if it is not recorded. This must be
+    /// called before the driver is.
     #[inline]
     pub fn time(&self) {
         self.is_timed.set(true);

@@ -10,7 +10,7 @@ use super::{Dependency, Finished, Object, Queue, Session, Thread, guard, lifecyc
 use crate::driver::{Event, Handle, kind};
 use clprof_format::schema;
 use clprof_options::Completion;
-use clprof_os::sync::Bell;
+use clprof_os::sync::Notifier;
 use clprof_os::thread::Uncancellable;
 use clprof_spool::record::Note;
 use crossbeam_queue::ArrayQueue;
@@ -37,7 +37,7 @@ pub struct Collector {
     waits: AtomicU8,
     has_queue: AtomicBool,
     has_device_queue: AtomicBool,
-    wake_up: Bell,
+    wake_up: Notifier,
     /// How many thorough rounds other threads have asked for, and how many are done. A thorough
     /// round polls every unread command of every queue.
     rounds_asked: AtomicU64,
@@ -61,7 +61,7 @@ impl Default for Collector {
             waits: AtomicU8::new(0),
             has_queue: AtomicBool::new(false),
             has_device_queue: AtomicBool::new(false),
-            wake_up: Bell::default(),
+            wake_up: Notifier::default(),
             rounds_asked: AtomicU64::new(0),
             rounds_done: AtomicU64::new(0),
             progress: AtomicU64::new(0),
@@ -251,7 +251,7 @@ impl Collector {
 
     /// Starts a round of the background thread now. A signal handler may call it.
     pub fn wake(&self) {
-        self.wake_up.ring();
+        self.wake_up.notify();
     }
 
     /// With `--completion callback`, starts a round when `event` ends.

@@ -107,7 +107,7 @@ pub struct Enqueuing<'a> {
     pub is_recorded: bool,
     pub timing: Timing,
     /// Gives the command an event even if the trace needs none, so that
-    /// [`Observer::command_ended`] hears of it.
+    /// [`Observer::command_ended`] is called for it.
     pub needs_event: bool,
     /// Events that the command must wait for besides the program's. The trace does not show them, and
     /// the layer releases them once the driver has returned.
@@ -146,7 +146,7 @@ pub struct NdRange {
 
 /// A command that the driver has accepted.
 pub struct Enqueued<'a> {
-    /// The command's id, if [`Observer::command_ended`] will hear of it.
+    /// The command's id, if [`Observer::command_ended`] will be called for it.
     pub id: Option<u64>,
     pub queue: Handle<'a, kind::Queue>,
     /// The command's event, if anybody asked for one.

@@ -121,7 +121,8 @@ fn open_sink(
     }
     let Process { name: program, pid, host, rank, .. } = process;
     let path = options.output.expand(&OutputName { program, pid: *pid, host, rank: *rank });
-    // A trace that this process wrote before `exec`, or its parent before leaving, is not stale.
+    // A trace that this process wrote before `exec`, or that an ancestor wrote before it exited,
+    // belongs to this run and must not be overwritten.
     let ancestors = ancestor.into_iter().flat_map(|it| std::iter::once(it).chain(it.ancestors()));
     let mut spared: Vec<_> = ancestors.map(|session| session.instance.clone()).collect();
     spared.push(process.instance.clone());

@@ -214,7 +214,7 @@ impl Thread {
 extern "C" fn hand_back(_: *mut std::ffi::c_void) {
     if let Some(thread) = Current::replace(None) {
         // A `longjmp` may have taken the thread out of a call without its wrapper noticing.
-        thread.ring.show_call((0, 0));
+        thread.ring.set_current_call(Default::default());
         thread.set_in_call(InCall::NONE);
         guard(|| {
             thread.resend();

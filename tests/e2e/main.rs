@@ -22,6 +22,7 @@ mod dumps;
 mod endings;
 mod export;
 mod extensions;
+mod folders;
 mod foreign;
 mod growth;
 mod hazards;
@@ -76,6 +77,7 @@ fn main() -> std::process::ExitCode {
         endings::tests,
         export::tests,
         extensions::tests,
+        folders::tests,
         foreign::tests,
         growth::tests,
         hazards::tests,

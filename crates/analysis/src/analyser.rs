@@ -1,4 +1,4 @@
-//! From traces to a report.
+//! Runs every analysis over the events of the traces, and assembles the report.
 
 use crate::report::{Analyses, Context, Report};
 use crate::selection::{Selection, Selector};
@@ -10,10 +10,10 @@ use clprof_format::read::{Event, Reader, Tail};
 use std::io::Read;
 use std::path::PathBuf;
 
-/// What is wanted of the traces.
+/// The user's choices for a report: what to include, and how to group and sort it.
 #[derive(Debug, Default)]
 pub struct Query {
-    /// What gets a row of its own, besides each name.
+    /// What the tables are grouped by, besides the name.
     pub group_by: Vec<tables::Group>,
     /// The order of the rows.
     pub sort: tables::Sort,
@@ -28,7 +28,7 @@ pub struct Query {
     pub stacks: StackOptions,
 }
 
-/// Takes events, and reports on those that it has had so far.
+/// Receives events one by one, and can report at any time on those received so far.
 pub struct Analyser<'a> {
     context: Context<'a>,
     analyses: Analyses,

@@ -9,7 +9,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
 
-/// Past this many groups of unfinished commands, user events and stacks no longer tell groups apart.
+/// With more groups of unfinished commands than this, further ones are no longer grouped by their
+/// user events, to bound memory.
 const MOST_UNFINISHED: usize = 10_000;
 
 clprof_api::named! {

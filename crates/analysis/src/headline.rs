@@ -182,7 +182,7 @@ fn work(report: &Report) -> Option<String> {
     Some(format!("Of {about}{} of device time{without}, {what} took {share}.", duration(all_ns)))
 }
 
-/// A share that is rounded to all or nothing only if it is.
+/// A share as a whole percentage. It reads 0% or 100% only if it is exactly that.
 pub(crate) fn whole_percent(share: f64) -> String {
     match (share * 100.0).round() {
         0.0 if share > 0.0 => "under 1%".to_owned(),

@@ -27,6 +27,7 @@ pub mod processes;
 pub mod ranges;
 mod report;
 pub mod selection;
+mod shape;
 pub mod sites;
 pub mod sources;
 pub mod stacks;
@@ -40,12 +41,12 @@ pub mod variants;
 pub use analyser::{Analyser, Query, analyse, analyse_stream};
 pub use report::{Analysis, Context, Report};
 
-/// A sum that no file can overflow.
+/// A saturating sum, so that a damaged trace cannot cause an overflow.
 pub fn sum(numbers: impl IntoIterator<Item = u64>) -> u64 {
     numbers.into_iter().fold(0, u64::saturating_add)
 }
 
-/// Adds to a total that no file can overflow.
+/// Adds to a total, saturating so that a damaged trace cannot cause an overflow.
 pub fn grow(total: &mut u64, more: u64) {
     *total = total.saturating_add(more);
 }

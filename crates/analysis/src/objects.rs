@@ -10,7 +10,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-/// A program that retries in a loop fails again and again; the first failures tell the story.
+/// How many failed allocations are kept. A program that retries in a loop fails many times, and the
+/// first failures show the cause.
 const MOST_FAILED_ALLOCATIONS: usize = 10;
 const MOST_NAMES: usize = 8;
 
@@ -132,7 +133,8 @@ struct RepeatedMisuse {
     count: u64,
 }
 
-/// Frames are the same if they read the same, because one line may be several instructions.
+/// Identifies a frame by what the report prints for it, because one line of source may have several
+/// addresses.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct FrameKey {
     function: Option<String>,

@@ -14,7 +14,7 @@ use std::ops::Deref;
 /// A traced process.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Process {
-    /// What tells it from the others, such as `rank 3` or `app 4711`.
+    /// A label that distinguishes the process from the others, such as `rank 3` or `app 4711`.
     pub label: String,
     pub name: String,
     pub pid: u32,
@@ -28,7 +28,7 @@ pub struct Process {
     pub start_ns: u64,
     /// From then to its last event.
     pub duration_ns: u64,
-    /// None if its trace has no end.
+    /// How the process ended, or `None` if its trace has no end.
     pub ending: Option<Ending>,
     pub signal: Option<i32>,
     pub status: Option<i32>,
@@ -242,7 +242,7 @@ impl Processes {
                 None if many_hosts => format!("{} {}@{}", process.name, process.pid, process.host),
                 None => format!("{} {}", process.name, process.pid),
             };
-            // A pid comes again after an exec, and in the traces of other runs.
+            // The same pid recurs after an exec, and in the traces of other runs.
             let uses = labels.entry(process.label.clone()).or_default();
             *uses += 1;
             if *uses > 1 {

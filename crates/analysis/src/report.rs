@@ -18,7 +18,7 @@ use std::path::PathBuf;
 /// The version of the JSON. Keys are added without changing it.
 const SCHEMA: u32 = 1;
 
-/// One question about the events, whose answer is one field of the [`Report`].
+/// An analysis of the events, whose result is one field of the [`Report`].
 pub trait Analysis: Default {
     type Output;
 

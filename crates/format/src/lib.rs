@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod field;
 pub mod idle;
 pub mod merge;
 pub mod perfetto;

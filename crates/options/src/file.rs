@@ -5,8 +5,14 @@ use clprof_text::{decode, suggestion};
 use std::path::Path;
 use toml::Value;
 
-/// An option that a file sets: its key as written, and its value as it would be typed after a flag.
-pub type Entry = (&'static Spec, String, String);
+/// An option that a file sets.
+pub struct Entry {
+    pub spec: &'static Spec,
+    /// The key as the file spells it, for messages.
+    pub key: String,
+    /// The value as it would be typed after a flag.
+    pub value: String,
+}
 
 /// Each entry of a file, or what is wrong with it.
 pub fn read(path: &Path) -> Result<Vec<Result<Entry, String>>, String> {
@@ -33,12 +39,13 @@ pub fn read(path: &Path) -> Result<Vec<Result<Entry, String>>, String> {
             return Err(format!("{key} takes one path, in quotes"));
         }
         let text = as_text(spec, &value).ok_or_else(|| format!("{key} takes no date or table"))?;
-        Ok((spec, key, text))
+        Ok(Entry { spec, key, value: text })
     };
     Ok(table.into_iter().map(entry).collect())
 }
 
-/// A list of regular expressions matches any of them, and a list of lists is a list of groups.
+/// Converts a TOML value to the text that the flag takes. A list of regular expressions becomes one
+/// that matches any of them, and a list of lists becomes groups separated by semicolons.
 fn as_text(spec: &Spec, value: &Value) -> Option<String> {
     Some(match value {
         Value::String(text) => text.clone(),

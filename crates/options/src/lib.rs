@@ -16,7 +16,8 @@ pub use values::{Dispatches, OutputName, OutputPattern, Sample, duration, size, 
 use clprof_api::named;
 
 named! {
-    /// What takes turns among groups of counters.
+    /// What the groups of counters rotate over: the dispatches of each kernel, or of each kernel
+    /// and launch shape.
     Multiplex {
         Kernel = "kernel",
         Launch = "launch",
@@ -40,7 +41,7 @@ named! {
 }
 
 named! {
-    /// Whose names the trace uses.
+    /// Whether the trace uses clprof's own names or those of opencl-kernel-profiler (clkp).
     Names {
         Plain = "plain",
         Clkp = "clkp",

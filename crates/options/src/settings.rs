@@ -1,4 +1,5 @@
-//! Where option values come from: flags beat variables, which beat the file.
+//! Reads the options from their sources. Flags override environment variables, which override the
+//! file.
 
 use super::{Backend, OPTIONS, Options, Spec, file};
 use clprof_text::{printable, suggestion};
@@ -27,7 +28,7 @@ pub struct Settings {
     pub options: Options,
     /// Bad values and files, each with its origin.
     pub errors: Vec<String>,
-    /// `CLPROF_` variables that mean nothing.
+    /// Messages about `CLPROF_` variables that clprof does not know, which may be typing mistakes.
     pub unknown: Vec<String>,
 }
 
@@ -72,7 +73,7 @@ impl Settings {
     fn read_file(&mut self, path: &Path) {
         for entry in file::read(path).unwrap_or_else(|error| vec![Err(error)]) {
             match entry {
-                Ok((spec, key, value)) => {
+                Ok(file::Entry { spec, key, value }) => {
                     self.set(spec, value.as_ref(), &format!("{key} in {}", path.display()));
                 }
                 Err(why) => self.errors.push(printable(&format!("{}: {why}", path.display()))),
@@ -80,7 +81,7 @@ impl Settings {
         }
     }
 
-    /// The variables of opencl-kernel-profiler.
+    /// Reads the variables of opencl-kernel-profiler, so that scripts written for it keep working.
     fn read_clkp_variables(&mut self, variables: &BTreeMap<String, OsString>) {
         let mut read = |variable: &str, option: &str, convert: fn(&[u8]) -> Vec<u8>| {
             if let (Some(value), Some(spec)) = (variables.get(variable), Spec::named(option)) {

@@ -9,14 +9,14 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// Something that holds for an option, and that code elsewhere acts on.
+/// A property of an option that other code acts on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Attribute {
-    /// Its value names a file or folder.
+    /// The option's value names a file or folder.
     Path,
-    /// It shapes the trace file, so all processes of a run must have one value for it.
+    /// The option shapes the trace file, so all processes of a run must have the same value for it.
     WholeTrace,
-    /// It chooses which launches are recorded.
+    /// The option chooses which launches are recorded.
     FiltersLaunches,
 }
 

@@ -1,5 +1,6 @@
-//! The calls into the operating system that `std` does not cover. A port starts here. Only the
-//! forwarder and the `perf` counters, which are of Linux through and through, make their own.
+//! The calls into the operating system that `std` does not cover. A port to another system starts
+//! here. The forwarder, the `perf` counters and the stack sampler are specific to Linux throughout,
+//! and make their own calls.
 
 pub mod child;
 pub mod clock;
@@ -23,7 +24,8 @@ fn check(result: libc::c_int) -> std::io::Result<libc::c_int> {
 
 /// The address of a symbol of the program or of any library that it shares its symbols with.
 fn symbol(name: &std::ffi::CStr) -> Option<*mut libc::c_void> {
-    // SAFETY: the name is terminated. `dlerror` clears what the program must not see.
+    // SAFETY: `name` is a C string. `dlerror` takes no arguments, and clears an error that the
+    // program must not see.
     unsafe {
         let symbol = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
         libc::dlerror();
@@ -31,7 +33,7 @@ fn symbol(name: &std::ffi::CStr) -> Option<*mut libc::c_void> {
     }
 }
 
-/// The text of one of the kernel's files; empty if it is missing.
+/// The trimmed text of a file in `/proc` or `/sys`, or an empty string if it cannot be read.
 fn line_of(path: &str) -> String {
     std::fs::read_to_string(path).unwrap_or_default().trim().to_owned()
 }

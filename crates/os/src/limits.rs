@@ -1,8 +1,8 @@
-//! The limits of `ulimit`, as they bear on a launcher that serves many processes.
+//! Resource limits (`ulimit`), which matter because one launcher records many processes.
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// Lets this process open as many files as it may, and returns that number.
+/// Raises the limit on open files to its hard maximum, and returns the new limit.
 ///
 /// Children inherit the limit, so call it only after the traced program has started.
 pub fn raise_open_files() -> u64 {
@@ -11,11 +11,11 @@ pub fn raise_open_files() -> u64 {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 
-/// If the address space is limited, makes all threads share one heap. glibc would otherwise reserve
-/// 64 MiB for each of them.
-pub fn spare_address_space() {
+/// If the address space is limited, makes all threads share one malloc arena. glibc would otherwise
+/// reserve 64 MiB for each thread.
+pub fn use_one_arena_if_limited() {
     if getrlimit(Resource::As).current.is_some() {
-        // SAFETY: it only takes numbers.
+        // SAFETY: `mallopt` takes two integers and only changes a setting of the allocator.
         unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
     }
 }

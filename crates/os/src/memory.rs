@@ -1,6 +1,6 @@
 //! Memory that threads, or processes, share.
 
-use crate::sync::Bell;
+use crate::sync::Notifier;
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::fd::AsRawFd;
@@ -9,33 +9,34 @@ use std::path::Path;
 use std::ptr;
 use std::sync::atomic::AtomicU64;
 
-/// The bell has the first cache line to itself.
-const BELL_BYTES: usize = 64;
+/// The notifier has the first cache line to itself, so that waking does not slow down the words.
+const NOTIFIER_BYTES: usize = 64;
 
-/// A mapping that holds a [`Bell`] and then words, all zero at first.
+/// A memory mapping that holds a [`Notifier`] followed by atomic words. All of it starts as zero.
 #[derive(Debug)]
 pub struct Shared {
     start: *mut libc::c_void,
     words: usize,
 }
 
-// SAFETY: the mapping belongs to no thread.
+// SAFETY: a mapping may be used and unmapped from any thread.
 unsafe impl Send for Shared {}
-// SAFETY: it is only ever reached through atomics.
+// SAFETY: the mapping's contents are accessed only through atomics.
 unsafe impl Sync for Shared {}
 
 impl Shared {
-    /// Memory for the threads of this process. Pages cost nothing until they are used.
+    /// Maps memory for the threads of this process. Its pages cost nothing until they are used.
     pub fn private(words: usize) -> io::Result<Self> {
         Self::map(words, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1)
     }
 
-    /// Memory in a new file that only this user can open.
+    /// Creates a file that only this user can open, and maps it.
     pub fn create(path: &Path, words: usize) -> io::Result<Self> {
         let file = options().create_new(true).mode(0o600).open(path)?;
-        // Reserved now, a full file system is an error here and not a SIGBUS later.
+        // The space is reserved now, so that a full file system gives an error here instead of a
+        // SIGBUS at a later write.
         let error = crate::signal::without_write_signals(|| {
-            // SAFETY: it only takes numbers.
+            // SAFETY: `posix_fallocate` takes no pointer, and `file` keeps the descriptor open.
             unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, bytes(words) as libc::off_t) }
         });
         if error != 0 {
@@ -45,7 +46,7 @@ impl Shared {
         Self::map(words, libc::MAP_SHARED, file.as_raw_fd())
     }
 
-    /// The memory that [`create`](Self::create) made.
+    /// Maps a file that [`create`](Self::create) made, in this or another process.
     pub fn open(path: &Path, words: usize) -> io::Result<Self> {
         let file = options().open(path)?;
         if file.metadata()?.len() != bytes(words) as u64 {
@@ -63,46 +64,51 @@ impl Shared {
         }
     }
 
-    /// The bell.
+    /// The notifier at the start of the mapping.
     #[inline]
-    pub fn bell(&self) -> &Bell {
-        // SAFETY: the start is aligned and mapped while `self` lives, and any bits are a `Bell`.
+    pub fn notifier(&self) -> &Notifier {
+        // SAFETY: `start` is page-aligned and stays mapped while `self` lives, and every bit
+        // pattern is a valid `Notifier`.
         unsafe { &*self.start.cast() }
     }
 
-    /// The words.
+    /// The words that follow the notifier.
     #[inline]
     pub fn words(&self) -> &[AtomicU64] {
-        // SAFETY: as in `bell`; the words lie after it, within the mapping.
-        unsafe { std::slice::from_raw_parts(self.start.byte_add(BELL_BYTES).cast(), self.words) }
+        // SAFETY: the mapping holds `self.words` aligned words after the notifier and lasts as long
+        // as `self`, and every bit pattern is a valid `AtomicU64`.
+        unsafe {
+            std::slice::from_raw_parts(self.start.byte_add(NOTIFIER_BYTES).cast(), self.words)
+        }
     }
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        // SAFETY: the mapping is ours, and every borrow of it has ended.
+        // SAFETY: `self` owns the mapping, and every borrow of it has ended.
         unsafe { libc::munmap(self.start, bytes(self.words)) };
     }
 }
 
-/// Locks `file` until this process ends or calls `exec`, and says whether it could.
+/// Locks `file` until this process ends or calls `exec`.
 ///
-/// A mapping holds the lock, not a descriptor: the program cannot close it, and no child inherits it.
+/// The lock is held through a mapping instead of a descriptor, so that the traced program cannot
+/// close it and no child inherits it.
 pub fn lock_for_life(file: File) -> io::Result<()> {
     file.try_lock()?;
     let mapping = Shared::map(0, libc::MAP_PRIVATE, file.as_raw_fd())?;
-    // SAFETY: the range is the mapping just made, which is never read.
+    // SAFETY: `madvise` is given exactly the mapping that was made above, which nothing reads.
     crate::check(unsafe { libc::madvise(mapping.start, bytes(0), libc::MADV_DONTFORK) })?;
     std::mem::forget(mapping);
     Ok(())
 }
 
-/// Starts to take the cache line of `word` from whichever core read it last, so that a later store
-/// need not wait.
+/// Prefetches the cache line of `word` for writing, so that a later store need not wait for the
+/// core that read the line last.
 #[inline]
 pub fn prepare_to_write(word: &AtomicU64) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: it is a hint, which changes no memory.
+    // SAFETY: `prefetchw` is only a hint to the processor, and changes no memory.
     unsafe {
         std::arch::asm!("prefetchw [{}]", in(reg) word, options(nostack, readonly, preserves_flags));
     }
@@ -111,7 +117,7 @@ pub fn prepare_to_write(word: &AtomicU64) {
 }
 
 fn bytes(words: usize) -> usize {
-    BELL_BYTES + 8 * words
+    NOTIFIER_BYTES + 8 * words
 }
 
 fn options() -> OpenOptions {

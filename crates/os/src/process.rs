@@ -1,21 +1,25 @@
-//! Who this process is, and the moments at which it forks and ends.
+//! The identity of this process, and handlers for its forks and its exit.
 
 use crate::line_of;
 use std::ffi::{CStr, CString, c_void};
 
-/// Whether it runs setuid, setgid or with file capabilities.
+/// Whether this process runs setuid, setgid or with file capabilities.
 pub fn is_privileged() -> bool {
-    // SAFETY: it only takes a number.
+    // SAFETY: `getauxval` takes an integer and has no preconditions.
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
-/// Its effective user and group.
-pub fn identity() -> (u32, u32) {
-    // SAFETY: neither call takes anything or can fail.
-    unsafe { (libc::geteuid(), libc::getegid()) }
+/// The effective user id of this process.
+pub fn user() -> u32 {
+    rustix::process::geteuid().as_raw()
 }
 
-/// The words that it was started with.
+/// The effective group id of this process.
+pub fn group() -> u32 {
+    rustix::process::getegid().as_raw()
+}
+
+/// The program and arguments that this process was started with.
 pub fn command_line() -> Vec<String> {
     let line = std::fs::read("/proc/self/cmdline").unwrap_or_default();
     let words = line.strip_suffix(b"\0").unwrap_or(&line).split(|&byte| byte == 0);
@@ -27,17 +31,17 @@ pub fn host() -> String {
     line_of("/proc/sys/kernel/hostname")
 }
 
-/// What tells this boot of this host from every other.
+/// An id that is unique to this boot of this host.
 pub fn boot_id() -> String {
     line_of("/proc/sys/kernel/random/boot_id")
 }
 
-/// Its pid and start time, which together are unique within a boot and stay across `exec`.
+/// This process's pid and start time, which together are unique within a boot and survive `exec`.
 pub fn instance() -> String {
     format!("{}@{};", std::process::id(), status_field(22).unwrap_or_default())
 }
 
-/// Its rank, if an MPI launcher started it.
+/// This process's rank, if an MPI launcher started it.
 pub fn mpi_rank() -> Option<u32> {
     const VARIABLES: [&str; 6] = [
         "OMPI_COMM_WORLD_RANK",
@@ -56,8 +60,8 @@ pub fn at_exit(handler: extern "C" fn(*mut c_void)) {
     unsafe extern "C" {
         fn __cxa_atexit(f: extern "C" fn(*mut c_void), arg: *mut c_void, dso: *mut c_void) -> i32;
     }
-    // SAFETY: the handler is a safe function in a library that is never unloaded. With no library
-    // named, it does not run early with ours.
+    // SAFETY: `handler` is a safe function in a library that is never unloaded. The null `dso`
+    // keeps it from running early, when this library is finalised.
     unsafe { __cxa_atexit(handler, std::ptr::null_mut(), std::ptr::null_mut()) };
 }
 
@@ -84,10 +88,10 @@ pub fn library_of(address: usize) -> Option<CString> {
     }
 }
 
-/// Keeps the library that holds `address` loaded for good.
+/// Keeps the library that holds `address` loaded until the process ends, even after `dlclose`.
 pub fn pin_library(address: usize) {
     let Some(file) = library_of(address) else { return };
-    // SAFETY: the name is terminated, and with `RTLD_NOLOAD` no code runs.
+    // SAFETY: `file` is a C string, and with `RTLD_NOLOAD` no library is loaded and no code runs.
     unsafe {
         let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
         if libc::dlopen(file.as_ptr(), flags).is_null() {

@@ -1,11 +1,11 @@
-//! Threads: the program's and ours.
+//! Starts clprof's own threads, and inspects and protects those of the traced program.
 
 use crate::signal::Set;
 use std::io;
 use std::sync::OnceLock;
 
-/// Starts a thread that takes none of the program's signals, nor its floating-point traps, and that does
-/// not keep the process alive.
+/// Starts a thread that receives none of the program's signals and does not inherit its
+/// floating-point traps.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let mask = Set::of(1..=libc::SIGRTMAX()).mask(libc::SIG_BLOCK);
     let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(|| {
@@ -23,7 +23,8 @@ fn reset_floating_point() {
         fn fesetenv(environment: *const libc::c_void) -> libc::c_int;
     }
     const FE_DFL_ENV: *const libc::c_void = std::ptr::without_provenance(usize::MAX);
-    // SAFETY: glibc takes that address for the default, which is what Rust's code assumes.
+    // SAFETY: glibc treats the address `FE_DFL_ENV` as a request for the default environment, which
+    // is the one that Rust code assumes.
     unsafe { fesetenv(FE_DFL_ENV) };
 }
 
@@ -43,22 +44,23 @@ pub fn use_own_descriptors() {
 
 /// The kernel's id of this thread.
 pub fn id() -> u32 {
-    // SAFETY: it takes nothing and cannot fail.
+    // SAFETY: `gettid` takes no arguments and cannot fail.
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
 /// The name of this thread.
 pub fn name() -> String {
     let mut name = [0u8; 17];
-    // SAFETY: the kernel writes at most 16 bytes.
+    // SAFETY: `PR_GET_NAME` writes at most 16 bytes, and `name` has 17.
     unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
     let length = name.iter().position(|&byte| byte == 0).unwrap_or(0);
     String::from_utf8_lossy(&name[..length]).into_owned()
 }
 
-/// While it lives, a `pthread_cancel` of this thread waits. Take one wherever a thread of the program
-/// may sleep or use a file for us: the cancellation would act there, and end in an abort. It takes
-/// two atomic updates, which is why ordinary calls do without.
+/// While this value lives, a `pthread_cancel` of this thread is deferred. Create one wherever
+/// clprof may sleep or use a file on a thread of the program: those are cancellation points, and a
+/// cancellation that unwinds through Rust code aborts the process. Ordinary calls go without,
+/// because it costs two atomic updates.
 #[derive(Debug)]
 pub struct Uncancellable(libc::c_int);
 
@@ -67,11 +69,12 @@ unsafe extern "C" {
 }
 
 impl Uncancellable {
-    /// It must be dropped on the same thread. It may nest.
+    /// Defers cancellation until the result is dropped, which must happen on the same thread. Calls
+    /// may nest.
     pub fn begin() -> Self {
         const DISABLE: libc::c_int = 1;
         let mut before = 0;
-        // SAFETY: `before` is a valid place.
+        // SAFETY: `pthread_setcancelstate` writes one integer to `before`.
         unsafe { pthread_setcancelstate(DISABLE, &mut before) };
         Self(before)
     }
@@ -79,13 +82,14 @@ impl Uncancellable {
 
 impl Drop for Uncancellable {
     fn drop(&mut self) {
-        // SAFETY: as above; the state is the one that it gave.
+        // SAFETY: `self.0` is a state that `pthread_setcancelstate` returned, and the call writes
+        // one integer to a temporary.
         unsafe { pthread_setcancelstate(self.0, &mut 0) };
     }
 }
 
-/// A function to run when a thread ends. Unlike the destructor of a thread-local, it can be asked
-/// for again while the thread is already ending.
+/// A function that runs when a thread ends. Unlike the destructor of a thread-local, it can be
+/// registered again while the thread is already ending.
 #[derive(Debug)]
 pub struct AtThreadExit {
     key: OnceLock<Option<libc::pthread_key_t>>,
@@ -93,20 +97,22 @@ pub struct AtThreadExit {
 }
 
 impl AtThreadExit {
-    /// No thread runs `handler` yet.
+    /// Wraps `handler`. A thread runs it only after calling [`arm`](Self::arm).
     pub const fn new(handler: extern "C" fn(*mut libc::c_void)) -> Self {
         Self { key: OnceLock::new(), handler }
     }
 
-    /// Makes this thread run it.
+    /// Makes the calling thread run the handler when it ends.
     pub fn arm(&self) {
         let key = self.key.get_or_init(|| {
             let mut key = 0;
-            // SAFETY: `key` is a valid place, and the handler is a safe function.
+            // SAFETY: `pthread_key_create` writes one key to `key`, and the handler is a safe
+            // function.
             (unsafe { libc::pthread_key_create(&mut key, Some(self.handler)) } == 0).then_some(key)
         });
         if let Some(key) = *key {
-            // SAFETY: the key was made above; the value only has to differ from null.
+            // SAFETY: `key` comes from `pthread_key_create`. The value is never dereferenced, and
+            // only has to differ from null for the handler to run.
             unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
         }
     }

@@ -1,4 +1,4 @@
-//! The words for rows, devices and objects, which tables and plots share.
+//! The labels of rows, devices and objects, which tables and plots share.
 
 use crate::blocks::StackLine;
 use clprof_analysis::Report;

@@ -1,6 +1,6 @@
 //! The writer's side of the spool.
 
-use crate::ring::{self, FrameHeader, Ring};
+use crate::ring::{CurrentCall, FrameHeader, Ring};
 use crate::{Control, RING_WORDS, Word, folder};
 use clprof_os::memory::Shared;
 use std::cmp::Reverse;
@@ -11,18 +11,19 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-/// Room is given back in steps of this many words, so that a waiting thread goes on soon.
+/// Space is released in steps of this many words, so that a waiting thread can continue soon.
 const RELEASE_STEP: u64 = 4096;
-/// A time this many ticks ahead of the clock means that the clock has started again.
+/// A record that is this many ticks ahead of the clock means that the clock was reset.
 const FAR_AHEAD: u64 = 1 << 30;
 
 /// Where new rings come from.
 #[derive(Debug)]
-pub(crate) enum Home {
+pub(crate) enum RingStorage {
     /// A channel from the threads of this process.
     Private(mpsc::Receiver<Arc<Shared>>),
-    /// Files whose names begin with `stem`. The process has a lock on `life` while it lives.
-    Folder { stem: PathBuf, life: File },
+    /// Files whose names begin with `stem`. The process keeps `lock` locked for as long as it
+    /// lives.
+    Folder { stem: PathBuf, lock: File },
 }
 
 /// A record as it was pushed.
@@ -32,9 +33,9 @@ pub struct Frame<'a> {
     pub ring: usize,
     /// The record's kind.
     pub kind: u8,
-    /// Its time, in ticks.
+    /// The record's time, in ticks.
     pub time: u64,
-    /// Its words.
+    /// The record's content.
     pub words: &'a [u64],
 }
 
@@ -42,7 +43,7 @@ pub struct Frame<'a> {
 #[derive(Debug)]
 pub struct Consumer {
     control: Control,
-    home: Home,
+    storage: RingStorage,
     readers: Vec<Reader>,
 }
 
@@ -55,8 +56,8 @@ struct Reader {
 }
 
 impl Consumer {
-    pub(crate) fn new(control: Control, home: Home) -> Self {
-        Self { control, home, readers: Vec::new() }
+    pub(crate) fn new(control: Control, storage: RingStorage) -> Self {
+        Self { control, storage, readers: Vec::new() }
     }
 
     /// What the process shares with its writer.
@@ -66,46 +67,47 @@ impl Consumer {
 
     /// Sleeps until a ring fills or somebody calls [`Control::wake`], for `timeout` at most.
     pub fn wait(&self, timeout: Duration) {
-        self.control.0.bell().wait(timeout);
+        self.control.0.notifier().wait(timeout);
     }
 
-    /// Hands over the records made until now, causes before their effects.
+    /// Passes the records made until now to `take`, so that a cause comes before its effect.
     ///
-    /// The clock is read before the rings are looked at, and later records are left for the next call.
-    /// So any record that another thread pushed before one that is handed over is visible too, and
-    /// is handed over first.
+    /// The clock is read before the rings are, and records with a later time are left for the next
+    /// call. If a record is delivered, every record that another thread pushed before it is
+    /// therefore visible too, and is delivered first.
     pub fn drain(&mut self, mut take: impl FnMut(Frame)) {
         let now = self.control.ticks().now();
         self.find_new_rings();
-        let mut fronts = BinaryHeap::new();
+        let mut next_times = BinaryHeap::new();
         for (index, reader) in self.readers.iter_mut().enumerate() {
             reader.end = Ring::new(reader.memory.words()).readable();
             if reader.position < reader.end {
-                fronts.push(Reverse((0_u64, index)));
+                next_times.push(Reverse((0_u64, index)));
             }
         }
-        let mut unseen = fronts.len();
-        while let Some(Reverse((front, index))) = fronts.pop() {
-            let restarted = front.saturating_sub(now) > FAR_AHEAD;
-            if front > now && !restarted {
+        let mut unvisited = next_times.len();
+        while let Some(Reverse((time_of_next, index))) = next_times.pop() {
+            let restarted = time_of_next.saturating_sub(now) > FAR_AHEAD;
+            if time_of_next > now && !restarted {
                 continue;
             }
-            // No ring is read past another until every ring has been visited once. On that first visit,
-            // reading stops at the ring's first frame that needs ordering, to learn its time.
-            let others = fronts.peek().map_or(now, |next| next.0.0.min(now));
-            let until = (unseen == 0).then_some(if restarted { front } else { others });
-            unseen = unseen.saturating_sub(1);
+            // The rings are merged by time. The first visit to a ring stops at its first frame that
+            // needs ordering, to learn that frame's time. Only after every ring has been visited is
+            // one read on, up to the earliest time among the others.
+            let others = next_times.peek().map_or(now, |next| next.0.0.min(now));
+            let until = (unvisited == 0).then_some(if restarted { time_of_next } else { others });
+            unvisited = unvisited.saturating_sub(1);
             if let Some(time) = self.readers[index].read(index, until, &mut take) {
-                fronts.push(Reverse((time.max(1), index)));
+                next_times.push(Reverse((time.max(1), index)));
             }
         }
     }
 
     fn find_new_rings(&mut self) {
         while (self.readers.len() as u64) < self.control.word(Word::Rings).load(Acquire) {
-            let memory = match &self.home {
-                Home::Private(rings) => rings.try_recv().ok(),
-                Home::Folder { stem, .. } => {
+            let memory = match &self.storage {
+                RingStorage::Private(rings) => rings.try_recv().ok(),
+                RingStorage::Folder { stem, .. } => {
                     let path = folder::ring_path(stem, self.readers.len() as u64);
                     let memory = Shared::open(&path, RING_WORDS).ok();
                     memory.inspect(|_| drop(std::fs::remove_file(path))).map(Arc::new)
@@ -116,7 +118,7 @@ impl Consumer {
         }
     }
 
-    /// How many records were dropped since this was last asked.
+    /// How many records were dropped since the last call.
     pub fn take_lost(&self) -> u64 {
         self.control.word(Word::Lost).swap(0, Relaxed)
     }
@@ -126,7 +128,7 @@ impl Consumer {
         self.control.word(Word::Rings).load(Acquire).saturating_sub(self.readers.len() as u64)
     }
 
-    /// Whether [`Control::ask_for_list`] was called since this was last asked.
+    /// Whether [`Control::ask_for_list`] was called since the last call of this function.
     pub fn take_list_request(&self) -> bool {
         self.control.word(Word::ListWanted).swap(0, Relaxed) != 0
     }
@@ -136,25 +138,22 @@ impl Consumer {
         self.control.word(Word::FlushWanted).load(Acquire) != 0
     }
 
-    /// Lets that thread go on.
+    /// Releases the thread that waits in [`Control::flush_now`].
     pub fn confirm_flush(&self) {
         self.control.word(Word::FlushWanted).store(0, Relaxed);
     }
 
-    /// For each ring whose thread is in a call: its number, and what the thread shows.
+    /// The call that each thread is in now, with the number of the thread's ring.
     pub fn current_calls(&self) -> impl Iterator<Item = (usize, (u64, u64))> {
-        let shown = |reader: &Reader| {
-            let word = |index: usize| reader.memory.words()[index].load(Relaxed);
-            (word(ring::CURRENT_CALL), word(ring::CURRENT_CALL_START))
-        };
-        self.readers.iter().map(shown).enumerate().filter(|(_, (call, _))| *call != 0)
+        let calls = self.readers.iter().map(|reader| CurrentCall::read(reader.memory.words()));
+        calls.map(|it| (it.call, it.start)).enumerate().filter(|(_, (call, _))| *call != 0)
     }
 
     /// Whether the process can still add records.
     pub fn producer_is_alive(&self) -> bool {
-        match &self.home {
-            Home::Private(_) => true,
-            Home::Folder { life, .. } => life.try_lock().is_err(),
+        match &self.storage {
+            RingStorage::Private(_) => true,
+            RingStorage::Folder { lock, .. } => lock.try_lock().is_err(),
         }
     }
 }
@@ -166,7 +165,8 @@ impl Drop for Consumer {
 }
 
 impl Reader {
-    /// Reads up to the first frame that needs ordering and is later than `until`, and gives its time.
+    /// Delivers records until a frame that needs ordering is later than `until`, and returns that
+    /// frame's time. Without `until`, it stops at the first frame that needs ordering.
     fn read(
         &mut self,
         ring: usize,
@@ -185,7 +185,7 @@ impl Reader {
                 break;
             }
             let start = self.position + FrameHeader::WORDS;
-            // A program that writes wildly can reach the rings, so no length is trusted.
+            // A stray write in the program can corrupt the rings, so the length is not trusted.
             self.position = (start + u64::from(length)).min(self.end).min(start + words.capacity());
             if flags & FrameHeader::CONTINUED == 0 {
                 self.record.clear();

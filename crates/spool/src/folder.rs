@@ -1,12 +1,13 @@
-//! The folder in which traced processes meet `clprof run`.
+//! The folder through which traced processes connect to `clprof run`.
 //!
-//! The launcher makes two files: `launcher`, which holds the hash of its record layout and its
-//! options and stays locked while it lives, and the notifier that processes wake it with.
+//! The launcher creates two files. `launcher` holds the hash of its record layout and its options,
+//! and stays locked while the launcher lives. `notifier` is mapped by processes to wake the
+//! launcher.
 //!
-//! A process makes `STEM.control`, then `STEM.process`, which describes
-//! it and stays locked while it lives, and later `STEM.0`, `STEM.1`, ... for its rings. Each of
-//! those is removed once it is open on both sides. A process that cannot make its files leaves the
-//! link `STEM.failed`, whose target is the reason.
+//! A process creates `STEM.control`, then `STEM.process`, which describes the process and stays
+//! locked while it lives, and later `STEM.0`, `STEM.1` and so on for its rings. Each file is
+//! removed once both sides have opened it. A process that cannot create its files leaves the
+//! symbolic link `STEM.failed`, whose target is the reason.
 
 use crate::{Consumer, Control, Producer, consumer, producer};
 use clprof_os::clock::{self, Ticks};
@@ -24,7 +25,7 @@ const LAUNCHER: &str = "launcher";
 const NOTIFIER: &str = "notifier";
 /// Records are not a stored format, so a layer whose hash differs from the launcher's is refused.
 const LAYOUT_HASH: &str = env!("LAYOUT_HASH");
-/// Splits the parts of the launcher's file. No option's text can hold it.
+/// Separates the parts of the launcher's file. No option's text can contain it.
 const SEPARATOR: &str = "\0";
 
 pub(crate) fn ring_path(stem: &Path, ring: u64) -> PathBuf {
@@ -35,7 +36,7 @@ pub(crate) fn ring_path(stem: &Path, ring: u64) -> PathBuf {
 #[derive(Debug)]
 pub struct Folder {
     path: PathBuf,
-    notifier: Shared,
+    shared: Shared,
 }
 
 /// A process that has joined, or tried to, and has not been admitted yet.
@@ -44,22 +45,23 @@ pub struct Waiting(PathBuf);
 
 /// A process that has been admitted.
 #[derive(Debug)]
-pub struct Arrival {
+pub struct Admitted {
     /// The process's rings.
     pub consumer: Consumer,
-    /// What the process said of itself.
+    /// The description that the process passed to [`Producer::join`].
     pub description: Vec<u8>,
-    /// The name of a file that the process has mapped, and no other process has.
+    /// The name of a file that only this process has mapped, by which it can be recognised in
+    /// `/proc`.
     pub lock_file: String,
 }
 
 impl Folder {
-    /// Opens an empty, private folder to processes, for as long as this process lives. `options` are
-    /// those of the run, as a trace records them.
+    /// Sets up an empty, private folder so that processes can join for as long as this process
+    /// lives. `options` are those of the run, as a trace records them.
     pub fn create(path: &Path, options: &[String]) -> io::Result<Self> {
         let content = [&[LAYOUT_HASH.to_owned()], options].concat().join(SEPARATOR);
         publish_locked(&path.join(LAUNCHER), content.as_bytes())?;
-        Ok(Self { path: path.to_owned(), notifier: Shared::create(&path.join(NOTIFIER), 0)? })
+        Ok(Self { path: path.to_owned(), shared: Shared::create(&path.join(NOTIFIER), 0)? })
     }
 
     /// Whether `path` is the folder of a launcher that was killed.
@@ -69,15 +71,15 @@ impl Folder {
 
     /// Sleeps until a process joins or [`wake`](Self::wake) is called, for `timeout` at most.
     pub fn wait(&self, timeout: Duration) {
-        self.notifier.bell().wait(timeout);
+        self.shared.notifier().wait(timeout);
     }
 
     /// Ends a [`wait`](Self::wait).
     pub fn wake(&self) {
-        self.notifier.bell().ring();
+        self.shared.notifier().notify();
     }
 
-    /// Turns away processes that come from now on.
+    /// Refuses processes that try to join from now on.
     pub fn close(&self) {
         let _ = fs::remove_file(self.path.join(NOTIFIER));
     }
@@ -93,33 +95,33 @@ impl Folder {
 }
 
 impl Waiting {
-    /// The pid that the process knows itself by.
+    /// The process's pid in its own pid namespace.
     pub fn pid(&self) -> u32 {
         let stem = self.0.file_stem().unwrap_or_default().to_string_lossy();
         stem.rsplit('-').next().and_then(|pid| pid.parse().ok()).unwrap_or_default()
     }
 
-    /// Opens the process's files. Whether or not that works, the process no longer waits.
-    pub fn admit(&self) -> io::Result<Arrival> {
+    /// Opens the process's files. It is removed from the waiting processes even if that fails.
+    pub fn admit(&self) -> io::Result<Admitted> {
         let (path, control_path) = (&self.0, self.0.with_extension("control"));
-        let life = match fs::read_link(path) {
+        let lock = match fs::read_link(path) {
             Ok(reason) => Err(io::Error::other(reason.display().to_string())),
             Err(_) => File::open(path),
         };
         fs::remove_file(path)?;
-        let (mut life, mut description) = (life?, Vec::new());
-        life.read_to_end(&mut description)?;
+        let (mut lock, mut description) = (lock?, Vec::new());
+        lock.read_to_end(&mut description)?;
         let control = Control(Shared::open(&control_path, Control::WORDS)?.into());
         fs::remove_file(control_path)?;
-        let home = consumer::Home::Folder { stem: path.with_extension(""), life };
+        let storage = consumer::RingStorage::Folder { stem: path.with_extension(""), lock };
         let lock_file = path.file_name().unwrap_or_default().to_string_lossy().into();
-        Ok(Arrival { consumer: Consumer::new(control, home), description, lock_file })
+        Ok(Admitted { consumer: Consumer::new(control, storage), description, lock_file })
     }
 }
 
 impl Producer {
-    /// Joins the launcher that watches `folder`. `describe` gets the options of the run, and returns
-    /// what the process says of itself.
+    /// Connects to the launcher that watches `folder`. `describe` is given the options of the run,
+    /// and returns a description of this process for the launcher.
     ///
     /// If the launcher was killed, the error is of the kind
     /// [`ConnectionAborted`](io::ErrorKind::ConnectionAborted).
@@ -146,12 +148,12 @@ impl Producer {
             let reason = format!("it could not share memory with clprof run: {why}");
             let _ = std::os::unix::fs::symlink(reason, stem.with_extension("failed"));
         }
-        launcher.bell().ring();
-        Ok(Self::new(control?, producer::Home::Folder(stem)))
+        launcher.notifier().notify();
+        Ok(Self::new(control?, producer::RingStorage::Folder(stem)))
     }
 }
 
-/// The options of the launcher, if its records have the layout of ours.
+/// Reads the launcher's options, after checking that its record layout is the same as this build's.
 fn read_options(folder: &Path) -> io::Result<Vec<String>> {
     let content = fs::read_to_string(folder.join(LAUNCHER))?;
     let mut parts = content.split(SEPARATOR);

@@ -1,7 +1,8 @@
-//! Carries records from a program's threads to the writer.
+//! The spool carries records from the traced program's threads to the trace writer.
 //!
-//! Each thread has a ring of its own. With the bare layer the rings are ordinary memory. Under
-//! `clprof run` they are files in a private [`Folder`], so what a thread has recorded outlives it.
+//! Each thread has a ring buffer of its own. When the layer is used without `clprof run`, the rings
+//! are private memory. Under `clprof run` they are mapped files in a private [`Folder`], so that
+//! what a thread has recorded survives a crash of the process.
 
 #![forbid(unsafe_code)]
 
@@ -12,8 +13,9 @@ pub mod record;
 mod ring;
 
 pub use consumer::{Consumer, Frame};
-pub use folder::{Arrival, FOLDER_VARIABLE, Folder, Waiting};
+pub use folder::{Admitted, FOLDER_VARIABLE, Folder, Waiting};
 pub use producer::{Producer, RingWriter};
+pub use ring::CurrentCall;
 
 use clprof_os::clock::Ticks;
 use clprof_os::memory::Shared;
@@ -21,33 +23,33 @@ use clprof_os::thread::Uncancellable;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 
-/// The words of one ring: 1 MiB of records, after its header.
+/// The size of one ring in 64-bit words: a header and 1 MiB of records.
 const RING_WORDS: usize = ring::HEADER + (1 << 17);
 
-/// A spool within this process.
+/// Creates a spool whose writer runs in the traced process itself.
 pub fn private(ticks: Ticks) -> std::io::Result<(Producer, Consumer)> {
     let control = Control::new(Shared::private(Control::WORDS)?, ticks);
     let (sender, receiver) = mpsc::channel();
-    let producer = Producer::new(control.clone(), producer::Home::Private(sender));
-    Ok((producer, Consumer::new(control, consumer::Home::Private(receiver))))
+    let producer = Producer::new(control.clone(), producer::RingStorage::Private(sender));
+    Ok((producer, Consumer::new(control, consumer::RingStorage::Private(receiver))))
 }
 
-/// What a process shares with its writer besides the rings.
+/// The flags and counters that a process shares with its writer, besides the rings.
 #[derive(Clone, Debug)]
 pub struct Control(Arc<Shared>);
 
-/// The words of [`Control`].
+/// The index of each shared word of [`Control`].
 #[derive(Clone, Copy)]
 enum Word {
     /// How many rings there are.
     Rings,
     /// How many records were dropped since the writer last looked.
     Lost,
-    /// 1 if ticks are cycles.
+    /// 1 if the records' times are processor cycles, and 0 if they are nanoseconds.
     Cycles,
-    /// 1 once nobody reads any more.
+    /// 1 once the consumer is gone, so that nothing will be read any more.
     Closed,
-    /// 1 while a list of live objects is wanted.
+    /// 1 while the process has asked for a list of its live objects.
     ListWanted,
     /// 1 once the process has run its exit handlers.
     Exited,
@@ -79,14 +81,15 @@ impl Control {
         if cycles { Ticks::Cycles } else { Ticks::Nanoseconds }
     }
 
-    /// A time before every record. A writer in another process may start much later.
+    /// When the process began to record. The writer needs this because, in another process, it may
+    /// start much later.
     pub fn began_ns(&self) -> u64 {
         self.word(Word::Began).load(Ordering::Relaxed)
     }
 
     /// Wakes the writer.
     pub fn wake(&self) {
-        self.0.bell().ring();
+        self.0.notifier().notify();
     }
 
     /// Whether a ring has been half full since this was last asked, so that the writer should not dawdle.
@@ -94,7 +97,7 @@ impl Control {
         self.word(Word::Crowded).swap(0, Ordering::Relaxed) != 0
     }
 
-    /// Counts a record that was not made.
+    /// Counts a record that had to be dropped.
     pub fn count_lost(&self) {
         self.word(Word::Lost).fetch_add(1, Ordering::Relaxed);
     }
@@ -110,7 +113,8 @@ impl Control {
         self.word(Word::Exited).load(Ordering::Acquire) != 0
     }
 
-    /// Waits a moment for the writer to put what has been recorded in the file.
+    /// Asks the writer to put everything recorded so far in the file, and waits about 20 ms at
+    /// most.
     pub fn flush_now(&self) {
         let _uncancellable = Uncancellable::begin();
         self.word(Word::FlushWanted).store(1, Ordering::Release);
@@ -195,11 +199,11 @@ mod tests {
         })
         .unwrap();
         producer.ring().unwrap().push(3, 0, &[42], &[]);
-        let mut arrival = folder.waiting()[0].admit().unwrap();
+        let mut admitted = folder.waiting()[0].admit().unwrap();
         let mut seen = Vec::new();
-        arrival.consumer.drain(|frame| seen.push((frame.kind, frame.words.to_vec())));
-        assert_eq!((seen, &arrival.description[..]), (vec![(3, vec![42])], &b"me"[..]));
-        assert!(arrival.consumer.producer_is_alive() && folder.waiting().is_empty());
+        admitted.consumer.drain(|frame| seen.push((frame.kind, frame.words.to_vec())));
+        assert_eq!((seen, &admitted.description[..]), (vec![(3, vec![42])], &b"me"[..]));
+        assert!(admitted.consumer.producer_is_alive() && folder.waiting().is_empty());
         assert!(!Folder::is_abandoned(parent.path()));
     }
 

@@ -1,6 +1,6 @@
 //! The program's side of the spool.
 
-use crate::ring::{self, FrameHeader, Ring};
+use crate::ring::{self, CurrentCall, FrameHeader, Ring};
 use crate::{Control, Folder, RING_WORDS, Word, folder};
 use clprof_os::memory::Shared;
 use clprof_os::thread::Uncancellable;
@@ -12,9 +12,11 @@ use std::time::Duration;
 
 /// Longer records are cut into frames of this many words.
 const LONGEST_FRAME: usize = 4096;
-/// How long a full ring waits for a writer that makes no progress.
-const PATIENCE: Duration = Duration::from_secs(2);
-/// The pauses of that wait grow to this, so that many waiting threads leave the writer a core.
+/// How long a thread with a full ring waits for a writer that makes no progress, before it drops
+/// the record.
+const STALL_TIMEOUT: Duration = Duration::from_secs(2);
+/// The longest sleep while waiting for room. The sleeps grow to this, so that many waiting threads
+/// do not take the processor from the writer.
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
 /// Every ring of a process.
@@ -32,11 +34,12 @@ impl Rings {
     }
 }
 
-/// Where new rings go.
+/// Where new rings are created, and how the consumer learns of them.
 #[derive(Debug)]
-pub(crate) enum Home {
+pub(crate) enum RingStorage {
+    /// In private memory, which is sent to the consumer over this channel.
     Private(mpsc::Sender<Arc<Shared>>),
-    /// Files whose names begin with this path.
+    /// In files whose names begin with this path.
     Folder(PathBuf),
 }
 
@@ -44,13 +47,13 @@ pub(crate) enum Home {
 #[derive(Debug)]
 pub struct Producer {
     control: Control,
-    home: Mutex<Home>,
+    storage: Mutex<RingStorage>,
     rings: Rings,
 }
 
 impl Producer {
-    pub(crate) fn new(control: Control, home: Home) -> Self {
-        Self { control, home: Mutex::new(home), rings: Rings::default() }
+    pub(crate) fn new(control: Control, storage: RingStorage) -> Self {
+        Self { control, storage: Mutex::new(storage), rings: Rings::default() }
     }
 
     /// What the process shares with its writer.
@@ -60,21 +63,24 @@ impl Producer {
 
     /// A new ring, which lasts as long as the process.
     pub fn ring(&self) -> io::Result<RingWriter> {
-        let home = self.home.lock().unwrap_or_else(PoisonError::into_inner);
+        let storage = self.storage.lock().unwrap_or_else(PoisonError::into_inner);
         let rings = self.control.word(Word::Rings);
-        let folder = match &*home {
-            Home::Private(_) => None,
-            Home::Folder(stem) => stem.parent(),
+        let folder = match &*storage {
+            RingStorage::Private(_) => None,
+            RingStorage::Folder(stem) => stem.parent(),
         };
-        let memory = Arc::new(match &*home {
-            Home::Private(_) => Shared::private(RING_WORDS)?,
-            // Nobody would ever remove the file of a ring that nobody reads.
-            Home::Folder(_) if is_unread(&self.control, folder) => Shared::private(RING_WORDS)?,
-            Home::Folder(stem) => {
+        let memory = Arc::new(match &*storage {
+            RingStorage::Private(_) => Shared::private(RING_WORDS)?,
+            // The consumer removes a ring's file. Without a consumer the file would stay, so none
+            // is made.
+            RingStorage::Folder(_) if is_unread(&self.control, folder) => {
+                Shared::private(RING_WORDS)?
+            }
+            RingStorage::Folder(stem) => {
                 Shared::create(&folder::ring_path(stem, rings.load(Relaxed)), RING_WORDS)?
             }
         });
-        if let Home::Private(consumer) = &*home {
+        if let RingStorage::Private(consumer) = &*storage {
             let _ = consumer.send(memory.clone());
         }
         rings.fetch_add(1, Release);
@@ -103,7 +109,8 @@ pub struct RingWriter {
     words: &'static [AtomicU64],
     /// Up to this position there is room, and no need to wake the writer.
     next_check: AtomicU64,
-    /// The last wait for room was in vain, so the next record does not wait again.
+    /// Set when a wait for room has timed out. Later records are then dropped without waiting,
+    /// until there is room again.
     stalled: AtomicBool,
     rings: Rings,
     control: Control,
@@ -112,9 +119,10 @@ pub struct RingWriter {
 }
 
 impl RingWriter {
-    /// Adds a record made of `first` and `rest`, and says whether there was room.
+    /// Adds a record that consists of the words of `first` and `rest`. Returns `false` if it was
+    /// dropped for lack of room.
     ///
-    /// The writer gets it after every record, of any ring, that was pushed before `time`.
+    /// The writer receives it after every record, from any ring, that was pushed before `time`.
     #[inline]
     pub fn push(&self, kind: u8, time: u64, first: &[u64], rest: &[u64]) -> bool {
         if first.len() + rest.len() > LONGEST_FRAME {
@@ -133,7 +141,7 @@ impl RingWriter {
         self.push_frame(kind, 0, time, words, &[])
     }
 
-    /// Counts a dropped record, and gives false.
+    /// Counts a dropped record. It returns `false` so that it can end a `||` chain.
     #[cold]
     fn count_lost(&self) -> bool {
         self.control.count_lost();
@@ -146,13 +154,13 @@ impl RingWriter {
         self.push_frame(kind, FrameHeader::INDEPENDENT, time, words, &[]) || self.count_lost()
     }
 
-    /// Shows which call the thread is in and since when, and gives what was shown before.
+    /// Publishes the call that the thread is in, so that the writer can name it after a hang or a
+    /// crash. Returns the previous value, which the caller restores when the call returns.
     #[inline]
-    pub fn show_call(&self, (call, start): (u64, u64)) -> (u64, u64) {
-        let shown = (&self.words[ring::CURRENT_CALL], &self.words[ring::CURRENT_CALL_START]);
-        let before = (shown.0.load(Relaxed), shown.1.load(Relaxed));
-        shown.1.store(start, Relaxed);
-        shown.0.store(call, Relaxed);
+    pub fn set_current_call(&self, CurrentCall { call, start }: CurrentCall) -> CurrentCall {
+        let before = CurrentCall::read(self.words);
+        self.words[ring::CURRENT_CALL_START].store(start, Relaxed);
+        self.words[ring::CURRENT_CALL].store(call, Relaxed);
         before
     }
 
@@ -178,7 +186,8 @@ impl RingWriter {
         })
     }
 
-    /// Runs a few times per lap of the ring: wakes the writer in good time, and waits if it is late.
+    /// Checks that the ring has room up to position `end`. It wakes the writer once the ring is a
+    /// quarter full, and waits if the ring is full. It runs only a few times per lap of the ring.
     #[cold]
     fn make_room(&self, end: u64) -> bool {
         let ring = Ring::new(self.words);
@@ -198,21 +207,23 @@ impl RingWriter {
         true
     }
 
-    /// The writer takes records in the order of time, so it may be long at work on other rings.
+    /// Waits until there is room up to `end`, for as long as the writer makes progress in any ring.
+    /// The writer takes records in time order, so it may spend a long time on other rings first.
     fn wait_for_room(&self, end: u64) -> bool {
         if self.stalled.load(Relaxed) {
             return false;
         }
         let _uncancellable = Uncancellable::begin();
-        // Counting our own pauses leaves out the time that a debugger or Ctrl-Z stopped the writer too.
+        // The timeout adds up the sleeps instead of reading a clock, so that time in which a
+        // debugger or Ctrl-Z stopped both sides does not count.
         let (mut waited, mut progress) = (Duration::ZERO, self.rings.progress());
         let mut pause = Duration::from_micros(50);
         while Ring::new(self.words).limit() < end {
-            // Looking for the launcher takes system calls, so only a long wait does it.
+            // Checking that the launcher is alive takes system calls, so only a long wait does it.
             if is_unread(&self.control, self.folder.as_deref().filter(|_| pause == LONGEST_PAUSE)) {
                 return false;
             }
-            if waited > PATIENCE {
+            if waited > STALL_TIMEOUT {
                 let before = std::mem::replace(&mut progress, self.rings.progress());
                 if progress == before {
                     return false;

@@ -1,7 +1,8 @@
-//! What the layer hands to the writer. Both are of one build, so none of this is a stored format.
+//! The records that the layer passes to the writer. Both come from the same build, so this is not a
+//! stored format and may change freely.
 //!
-//! Frequent records are plain words, copied as they are. The rest are [`Note`]s. Times are ticks of
-//! the spool's clock.
+//! Frequent records are plain words that are copied as they are. All others are [`Note`]s. Times
+//! are in ticks of the spool's clock.
 
 use bytemuck::{Pod, Zeroable};
 use clprof_api::Function;
@@ -12,7 +13,7 @@ pub use clprof_format::schema::{CommandType, ProgramContent, is_spirv};
 
 /// A record of plain words.
 pub trait Record: Pod {
-    /// What tells it from the others in a ring.
+    /// The tag that identifies this type of record in a ring.
     const KIND: u8;
 
     /// The record's words.
@@ -27,17 +28,17 @@ pub trait Record: Pod {
     }
 }
 
-/// A call returned. Whatever else belongs to the call comes before this in its ring.
+/// A call returned. Every other record that belongs to the call precedes this one in the ring.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Call {
-    /// When it began; the record's own time is its end.
+    /// When the call began. The time of the record itself is the call's end.
     pub start: u64,
     /// The [`Function::index`].
     pub function: u16,
     /// With `--stacks`, the id of its stack; otherwise 0.
     pub stack: u16,
-    /// Its error code.
+    /// The call's error code.
     pub status: i32,
 }
 
@@ -87,9 +88,9 @@ pub struct Waited {
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Command {
-    /// Its id, which is also its event's.
+    /// The command's id, which is also that of its event.
     pub id: u64,
-    /// When its call began; the record's own time is the call's end.
+    /// When the enqueue call began. The time of the record itself is the call's end.
     pub call_start: u64,
     /// Its queue's id.
     pub queue: u64,
@@ -99,7 +100,7 @@ pub struct Command {
     pub direction: u8,
     /// Any of the constants of this type.
     pub flags: u16,
-    /// It was timed with a chance of one in this many.
+    /// With sampling, one command in this many is timed, so this one stands for that many.
     pub weight: u32,
     /// A transfer's size.
     pub bytes: u64,
@@ -109,7 +110,7 @@ pub struct Command {
     pub name: u64,
     /// The id of a kernel's program.
     pub program: u64,
-    /// A launch's number among those of its name.
+    /// The launch's number among the launches of kernels with the same name.
     pub dispatch: u64,
     /// The global size.
     pub global: [u64; 3],
@@ -150,13 +151,13 @@ impl MemoryUse {
 impl Command {
     /// A [`Done`] will follow.
     pub const TIMED: u16 = 1;
-    /// The program has its event, so later commands may wait for it.
+    /// The program received the command's event, so later commands may wait for it.
     pub const SHARED: u16 = 2;
-    /// Its call waited for it.
+    /// The enqueue call blocked until the command had ended.
     pub const BLOCKING: u16 = 4;
     /// Marks the id of a user event in the wait list.
     pub const USER_EVENT: u64 = 1 << 63;
-    /// The program of a kernel whose making was not seen.
+    /// The program id of a kernel whose creation the layer did not see.
     pub const UNKNOWN_PROGRAM: u64 = u64::MAX;
 
     /// Splits the words that follow the record into its memory uses and its wait list.
@@ -188,7 +189,7 @@ impl Command {
 pub struct Done {
     /// The command's id.
     pub id: u64,
-    /// The earliest time at which it was known to have ended.
+    /// When the layer first knew that the command had ended.
     pub seen: u64,
     /// 0, or the error that it ended in.
     pub status: i32,
@@ -240,7 +241,7 @@ impl std::fmt::Display for ObjectKey {
 pub struct Created {
     /// The object.
     pub key: ObjectKey,
-    /// The object that it keeps alive.
+    /// The object that this one keeps alive, such as the buffer of a sub-buffer.
     pub parent: ObjectKey,
     /// Its context.
     pub context: ObjectKey,
@@ -255,7 +256,7 @@ pub struct Created {
 }
 
 impl Created {
-    /// The memory is its parent's.
+    /// The object is a view of its parent's memory, and allocates none.
     pub const VIEW: u32 = 1;
     /// The memory is the program's own, or imported.
     pub const HOST_POINTER: u32 = 2;
@@ -279,7 +280,7 @@ impl Created {
     }
 }
 
-/// The references to an object changed in a way that matters.
+/// The program released or regained an object, or the object was freed.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Changed {
@@ -290,7 +291,7 @@ pub struct Changed {
 }
 
 impl Changed {
-    /// The program let go of it, but other objects keep it alive.
+    /// The program released its last reference, but other objects keep the object alive.
     pub const RELEASED: u64 = 0;
     /// The program took a reference to it again.
     pub const REGAINED: u64 = 1;
@@ -317,7 +318,7 @@ records! {
     Sample = 7, 4;
 }
 
-/// Everything that is rare, or costs nothing until an option asks for it.
+/// The records that are rare or are made only under an option. They are serialised with postcard.
 #[derive(Debug, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "each variant's comment covers its fields")]
 pub enum Note {
@@ -325,7 +326,7 @@ pub enum Note {
     Thread { tid: u32, name: String },
     /// More arguments for the call that began at `call_start`.
     CallDetails { call_start: u64, details: Vec<(String, Vec<u8>)> },
-    /// The first call of this function that was not recorded, if calls are filtered.
+    /// The filters excluded a call of this function. It is sent only for the first such call.
     PassedOver(Function),
     /// A device got its first queue.
     Device(schema::Device),
@@ -376,8 +377,8 @@ pub enum Note {
     CounterSetup(schema::CounterSetup),
     /// The counters of a dispatch that ended at this time, by its device's clock.
     DispatchCounters { time: i64, fact: schema::DispatchCounters },
-    /// From this time by the device's clock, each counter's value, and whether it is a rate.
-    CounterValues { device: u64, time: i64, values: Vec<(String, f64, bool)> },
+    /// The values of a device's counter tracks from this time on, by the device's clock.
+    CounterValues { device: u64, time: i64, values: Vec<schema::CounterReading> },
     /// Recording was resumed or paused.
     Recording(bool),
     /// Something that the user should know.
@@ -385,7 +386,7 @@ pub enum Note {
 }
 
 impl Note {
-    /// What tells a note from the records in a ring.
+    /// The tag that identifies a note in a ring.
     pub const KIND: u8 = 0;
 
     /// The note as words. The decoder ignores the padding.

@@ -1,17 +1,36 @@
-//! A ring of words with one writer and one reader.
+//! A lock-free ring buffer of 64-bit words, with one writing and one reading thread.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// The header's words. The two sides write to different cache lines.
+/// The indices of the header's words. `HEAD` and `TAIL` are on different cache lines, because
+/// different threads write them.
 const HEAD: usize = 0;
 pub const CURRENT_CALL: usize = 1;
 pub const CURRENT_CALL_START: usize = 2;
 const TAIL: usize = 16;
 pub const HEADER: usize = 32;
-/// How many words ahead the writer fetches the cache lines that the reader had on the last lap.
+/// How many words ahead the writing side prefetches. The reader's core has held those cache lines
+/// since the last lap.
 const LOOK_AHEAD: u64 = 64;
 
-/// An atomic word: the real one, or the model checker's.
+/// The OpenCL call that a thread is in, as the header of its ring holds it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CurrentCall {
+    /// A word that identifies the call, or 0 if the thread is in none.
+    pub call: u64,
+    /// When the call began, in ticks.
+    pub start: u64,
+}
+
+impl CurrentCall {
+    #[inline]
+    pub(crate) fn read(ring: &[AtomicU64]) -> Self {
+        let word = |index: usize| ring[index].load(Ordering::Relaxed);
+        Self { call: word(CURRENT_CALL), start: word(CURRENT_CALL_START) }
+    }
+}
+
+/// An atomic word. It is a trait so that the tests can run the ring under the model checker loom.
 pub trait Atomic {
     fn get(&self, order: Ordering) -> u64;
     fn set(&self, value: u64, order: Ordering);
@@ -35,7 +54,8 @@ impl Atomic for AtomicU64 {
     }
 }
 
-/// A header and then a power of two of words. Positions only ever grow.
+/// A header followed by the data, whose length is a power of two. Positions only grow, and wrap
+/// when they are used as an index.
 pub struct Ring<'a, A = AtomicU64> {
     header: &'a [A],
     data: &'a [A],
@@ -93,7 +113,7 @@ impl<'a, A: Atomic> Ring<'a, A> {
         self.at(position).get(Ordering::Relaxed)
     }
 
-    /// For the reader: gives back everything before `position`.
+    /// For the reader: frees the space before `position`.
     pub fn release(&self, position: u64) {
         self.header[TAIL].set(position, Ordering::Release);
     }
@@ -108,7 +128,7 @@ pub struct FrameHeader {
 }
 
 impl FrameHeader {
-    /// The header and the time.
+    /// The number of words before a frame's content: this header and the time.
     pub const WORDS: u64 = 2;
     /// The frame depends on nothing in another ring.
     pub const INDEPENDENT: u8 = 1;
@@ -143,7 +163,8 @@ mod tests {
         }
     }
 
-    /// Every interleaving, and every stale read that the orderings allow, across a wrap-around.
+    /// loom tries every interleaving, and every stale read that the orderings allow, across a
+    /// wrap-around.
     #[test]
     fn the_reader_sees_each_word_once_and_in_order() {
         loom::model(|| {

@@ -69,7 +69,7 @@ impl Stacks {
     /// Tells a [`Sampler`](crate::Sampler) that the calling thread uses OpenCL, so that it is sampled
     /// while it sleeps too.
     pub fn add_caller(&self) {
-        // SAFETY: it takes nothing and cannot fail.
+        // SAFETY: `pthread_self` takes no arguments and cannot fail.
         let pthread = unsafe { libc::pthread_self() } as usize;
         let mut callers = self.callers.lock().unwrap_or_else(PoisonError::into_inner);
         callers.insert(clprof_os::thread::id(), pthread);
@@ -137,7 +137,7 @@ impl Recorder {
         if std::mem::take(&mut self.unwinder.has_new_modules) {
             stacks.look_for_interpreter(&self.unwinder, output);
         }
-        // SAFETY: it is used for this thread's Python frames and their code objects.
+        // SAFETY: `Direct` reads only this thread's Python frames and their code objects.
         let memory = unsafe { Direct::new() };
         self.python.clear();
         if let Some(interpreter) = stacks.interpreter() {

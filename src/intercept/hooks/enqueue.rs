@@ -29,7 +29,7 @@ impl Events {
 /// A command on its way to the driver.
 pub struct Enqueue {
     handle: cl_command_queue,
-    /// The state of the command's queue, unless the queue's making was not seen.
+    /// The state of the command's queue, unless the queue's creation was not seen.
     pub queue: Option<&'static Queue>,
     kind: CommandType,
     /// Whether the command will be in the trace.
@@ -125,7 +125,8 @@ impl Enqueue {
         if !call.session.observers.is_empty()
             && let Some(queue) = self.queue
         {
-            // SAFETY: the caller's promise is the same, and the queue is known to be alive.
+            // SAFETY: the caller guarantees that `events` belongs to the call, and `queue` is the
+            // state of the call's live queue.
             unsafe { self.tell_observers(call, queue, events, launch()) };
         }
         if !events.event.is_null() {
@@ -226,7 +227,8 @@ impl Enqueue {
         if !call.succeeded() {
             self.finish_refused(call);
         } else if !has_no_effect {
-            // SAFETY: the caller's promise is the same, and the driver has accepted the arguments.
+            // SAFETY: the caller guarantees that the driver got `events`, and the call has
+            // succeeded.
             unsafe { self.finish_accepted(call, events, &describe) };
         }
     }

@@ -1,4 +1,4 @@
-//! `allocation-in-loop`
+//! The rule `allocation-in-loop`: memory that is freed and allocated again in each iteration.
 
 use super::{Advice, Rule, Run};
 use crate::grow;
@@ -18,7 +18,8 @@ const ALLOCATION_IN_LOOP: Rule = Rule {
              pool of buffers.",
 };
 
-/// A program that swaps one set of buffers for another a few times is not in a loop.
+/// The fewest changes from freeing to allocating that count as a loop. A program may swap one set
+/// of buffers for another a few times without being in one.
 const LEAST_TURNS: u64 = 20;
 
 /// Allocations that took the place of freed ones.
@@ -64,7 +65,7 @@ impl Reallocations {
         }
     }
 
-    /// It gives no cost, because drivers put off much of the work until the memory is first used.
+    /// The advice states no saving, because drivers put off much of the work until the memory is first used.
     pub fn advise(&self, run: &Run) -> Option<Advice> {
         (self.turns >= LEAST_TURNS && run.matters(self.calls_ns, 5)).then(|| {
             let message = format!(

@@ -1,4 +1,4 @@
-//! `repeated-build` and `compilation`
+//! The rules `repeated-build` and `compilation`, about time spent compiling programs.
 
 use super::{Advice, Rule, Run};
 use crate::stacks::{ByStack, Share};
@@ -58,7 +58,8 @@ struct Alike {
     first: ProgramId,
     count: u64,
     total_ns: u64,
-    /// The longest few, longest first. They found the driver's cache cold, and one for each device stays.
+    /// The longest few builds, longest first. They are the ones that found the driver's cache cold,
+    /// and one for each device cannot be avoided.
     longest_ns: [u64; 8],
 }
 
@@ -165,7 +166,7 @@ impl Builds {
         })
     }
 
-    /// It gives no cost, because loading a binary takes a time that the trace does not hold.
+    /// The advice states no saving, because loading a binary takes a time that the trace does not hold.
     fn compilation(&self, run: &Run, compiling_ns: u64) -> Option<Advice> {
         if compiling_ns < LEAST_COMPILING_NS.max(run.pace.wall_ns / 100 * LEAST_COMPILING_PERCENT) {
             return None;

@@ -1,4 +1,4 @@
-//! `failed-calls`
+//! The rule `failed-calls`, about errors that the program may have ignored.
 
 use super::{Advice, Concern, Rule, Run};
 use crate::failed_builds::is_build;
@@ -60,8 +60,8 @@ impl Failures {
         by_stack.add(stack, Share { count, ..Share::default() });
     }
 
-    /// Programs ask a driver what it may not know, and go on without the answer. So a query counts
-    /// only in a process that a signal ended.
+    /// A failed query counts only in a process that a signal killed, because programs routinely
+    /// query what a driver may not support and go on without the answer.
     pub fn advise(&self, run: &Run) -> Option<Advice> {
         let survived = run.process.signal.is_none();
         let mut counts: Vec<_> =
@@ -85,7 +85,8 @@ impl Failures {
     }
 }
 
-/// Programs look for a device by asking each platform until one has it.
+/// Whether an error is the normal result of looking for a device, which programs do by asking each
+/// platform until one has it.
 fn is_a_search(function: &str, error: &str) -> bool {
     matches!(function, "clGetDeviceIDs" | "clCreateContextFromType")
         && matches!(error, "CL_DEVICE_NOT_FOUND" | "")

@@ -41,7 +41,8 @@ pub fn advise(run: &Run) -> impl Iterator<Item = Advice> {
 fn growth(run: &Run, findings: &Findings) -> Option<Advice> {
     let growth = findings.growth?;
     let gained = growth.to_bytes.saturating_sub(growth.from_bytes);
-    // One pass through many kernels, such as a network's layers, needs what it piles up.
+    // A single pass through many different kernels, such as a network's layers, is no loop, and may
+    // need all the memory that it accumulates.
     let variants = run.report.kernels.iter().flat_map(|row| &row.variants);
     let variants = variants.filter(|row| row.by_process.contains_key(&run.index)).count() as u64;
     if growth.launches < LEAST_ROUNDS * variants {

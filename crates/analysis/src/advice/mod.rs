@@ -1,7 +1,7 @@
 //! What to fix, ranked by the share of the run at stake. `docs/advice.md` gives each rule's thresholds.
 //!
-//! A rule speaks only when its pattern takes a real share of the run, so that a healthy program
-//! gets no advice at all.
+//! A rule gives advice only when its pattern takes a significant share of the run, so that a
+//! healthy program gets none.
 
 mod allocations;
 mod builds;
@@ -47,7 +47,7 @@ pub struct Advice {
     pub share: f64,
     /// The share of the run less its compiling, if only that makes the advice worth giving.
     pub share_without_compiling: Option<f64>,
-    /// The kernel, for a rule that can speak of several.
+    /// The kernel that the advice is about, for a rule that applies to each kernel separately.
     pub subject: Option<String>,
     /// How many processes it holds for.
     pub processes: u64,

@@ -1,4 +1,5 @@
-//! `pageable-transfers` and `unused-transfers`
+//! The rules `pageable-transfers` and `unused-transfers`, about transfers that are slow or
+//! needless.
 
 use super::memory::describe_buffer;
 use super::{Advice, Rule, Run};
@@ -90,7 +91,7 @@ impl PageableTransfers {
         }
     }
 
-    /// It gives no cost, because the trace does not say how fast the bus is.
+    /// The advice states no saving, because the trace does not say how fast the bus is.
     pub fn advise(&self, run: &Run) -> Option<Advice> {
         let per_second = self.bytes as f64 * 1e9 / self.total_ns as f64;
         let slow = self.count >= FEWEST_TRANSFERS && per_second < PAGEABLE_BYTES_PER_SECOND;

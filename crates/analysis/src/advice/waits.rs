@@ -1,4 +1,4 @@
-//! Rules about how the host feeds the device and waits for it.
+//! Rules about how the host enqueues commands and waits for them.
 
 use super::{Advice, Rule, Run};
 use crate::Context;
@@ -81,7 +81,7 @@ fn small_blocking_transfers(run: &Run) -> Option<Advice> {
     round_trips(run, &SMALL_BLOCKING_TRANSFERS, evidence, pattern)
 }
 
-/// It gives no cost, because the work that moves to the device takes time there.
+/// The advice states no saving, because the work that moves to the device takes time there.
 fn read_back_in_loop(run: &Run) -> Option<Advice> {
     let Pattern { count: times, cost_ns, guessed, ref by_stack } = run.pace.read_backs;
     (times >= OFTEN && run.matters(cost_ns, 5)).then(|| {
@@ -116,7 +116,7 @@ fn round_trips(run: &Run, rule: &Rule, evidence: String, pattern: &Pattern) -> O
     })
 }
 
-/// It gives no cost, because timing a launch can cost more than the launch.
+/// The advice states no saving, because timing a launch can cost more than the launch.
 fn launch_bound(run: &Run) -> Option<Advice> {
     let (launches, running_ns) = (&run.pace.short_launches, run.pace.short_launches_ns);
     let affected_ns = launches.cost_ns.saturating_add(running_ns);

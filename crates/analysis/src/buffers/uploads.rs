@@ -34,7 +34,8 @@ pub struct UploadWatch {
     /// The latest upload since that use, with the bytes that it wrote if they are one range.
     latest: Option<(Uploads, Option<Range<u64>>)>,
     highest_id: u64,
-    /// Commands that end in another order than they were enqueued in leave it open what came first.
+    /// Set if commands ended in another order than they were enqueued in, so that it is unknown
+    /// which came first.
     reordered: bool,
 }
 

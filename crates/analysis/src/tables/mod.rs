@@ -5,6 +5,7 @@ mod cells;
 mod kernels;
 mod transfers;
 
+pub use crate::shape::Shape;
 pub use calls::CallAnalysis;
 pub use kernels::{Kernel, KernelAnalysis, UsualShape};
 pub use transfers::TransferAnalysis;
@@ -13,7 +14,6 @@ use crate::stacks::Site;
 use crate::statistics::{Statistics, Total};
 use crate::sum;
 use crate::timeline::{Compilation, HeldUpLaunches};
-use clprof_format::schema::Direction;
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -73,17 +73,6 @@ impl Sort {
         self.order(&mut finest);
         finest
     }
-}
-
-/// A launch's sizes or a transfer's direction.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub struct Shape {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub global: Option<[u64; 3]>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub local: Option<[u64; 3]>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub direction: Option<Direction>,
 }
 
 /// A kernel, a type of transfer or a function. A row covers the part of its name that `process`,

@@ -8,7 +8,7 @@
 use super::calls::Role;
 use crate::names::demangle;
 use crate::selection::Spans;
-use crate::tables::Shape;
+use crate::shape::Shape;
 use crate::variants::VariantId;
 use crate::{Context, grow, sum};
 use clprof_format::read::{Call, Command, Event};

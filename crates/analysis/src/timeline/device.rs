@@ -1,4 +1,5 @@
-//! The accounts of one device, kept up as the sweep moves forward.
+//! Adds up how one device's time was spent, as the sweep moves forward. Each total is called an
+//! account.
 
 use super::host::Host;
 use super::samples::SampleMarks;

@@ -1,4 +1,5 @@
-//! What a program's way of feeding one device costs it.
+//! Measures the time that is lost to the way in which a program enqueues and waits for one device's
+//! commands.
 
 use super::SHORT_KERNEL_NS;
 use super::device::GapTime;
@@ -7,10 +8,11 @@ use super::split::{Cause, Pace};
 use crate::grow;
 use clprof_format::read::Class;
 
-/// A host that takes longer than this between two launches is not busy launching.
+/// If the host takes longer than this between two launches, it is doing other work and is not
+/// limited by launching.
 const MOST_PER_LAUNCH_NS: u64 = 100_000;
 
-/// The most idle time after a read-back that is put down to it.
+/// The most idle time after a read-back that is attributed to the read-back.
 const MOST_TURNAROUND_NS: u64 = 500_000;
 
 /// A launch that takes longer than this to start is held up by something that happens only once, such
@@ -73,7 +75,8 @@ impl Pacer {
         let host_ns = gap.of(&[Cause::Elsewhere, Cause::HostUnknown]);
         let driver_ns = gap.of(&[Cause::InCall, Cause::Latency]) - one_off_latency_ns(gap);
         if std::mem::take(&mut self.after_read_back) && ran.work.class() == Class::Kernel {
-            // A host that does much more than turn round would keep the device waiting anyway.
+            // Only a short gap is attributed to the read-back. A host that does much other work in
+            // between would keep the device waiting anyway.
             let stalled_ns = (host_ns + driver_ns).min(MOST_TURNAROUND_NS);
             pace.read_backs.add(self.read_back_stack, 0, Some(stalled_ns));
         }

@@ -18,7 +18,7 @@ pub struct Timeline {
     /// For each sampled kernel whose estimate the timeline contradicts, the time that it may lack.
     #[serde(skip)]
     pub overruns_ns: BTreeMap<String, u64>,
-    /// How each process fed its devices. The advice is drawn from this.
+    /// How each process enqueued and waited for its commands. The advice is based on this.
     #[serde(skip)]
     pub paces: Vec<Pace>,
     #[serde(skip)]
@@ -172,7 +172,7 @@ pub struct Gap {
 /// How long launches took to start.
 #[derive(Debug, Serialize)]
 pub struct Latency {
-    /// How many launches met an idle device.
+    /// How many launches found the device idle.
     pub count: u64,
     /// The median.
     pub p50_ns: u64,
@@ -223,7 +223,7 @@ pub struct PathStep {
     pub total_ns: u64,
 }
 
-/// How one process fed its devices.
+/// The patterns in which one process enqueued and waited for its commands, and what they cost.
 #[derive(Debug, Default)]
 pub struct Pace {
     /// The time from the process's first call to its end.

@@ -1,5 +1,6 @@
-//! The variants of kernels. A name is no identity: a library may give one name to all the kernels
-//! that it generates. A variant is a name, the content of its program and its build options.
+//! The variants of kernels. A name does not identify a kernel, because a library may give one name
+//! to all the kernels that it generates. A variant is a name, the content of its program and its
+//! build options.
 
 use crate::Context;
 use crate::generations::Generations;

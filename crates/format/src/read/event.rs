@@ -20,7 +20,7 @@ pub struct Event<'a> {
     pub arguments: Arguments<'a>,
     /// For a command, the uuid of its device's track in the file. It is 0 for any other event.
     pub device_track: u64,
-    /// What it is.
+    /// The kind of event, with the fields of that kind.
     pub kind: Kind<'a>,
 }
 
@@ -56,7 +56,7 @@ pub enum Kind<'a> {
     },
     /// A range on the host.
     Range(Range),
-    /// The commands that one queue got inside a range.
+    /// The commands that were enqueued on one queue inside a range.
     RangeSpan(RangeSpan),
     /// A fact.
     Fact(&'a AnyFact),
@@ -73,7 +73,7 @@ pub struct Call<'a> {
     pub error: Option<&'a str>,
     /// The id of the command that it enqueued.
     pub command: Option<u64>,
-    /// Whether the thread was still in it when the recording ended.
+    /// Whether the thread was still inside the call when the recording ended.
     pub unfinished: bool,
     /// The program that it built, compiled, linked or asked about.
     pub program: Option<ProgramId>,
@@ -97,7 +97,7 @@ pub struct Range {
     pub thread: Option<u64>,
 }
 
-/// The commands that one queue got inside a range.
+/// The commands that were enqueued on one queue inside a range.
 #[derive(Clone, Copy, Debug)]
 pub struct RangeSpan {
     /// The range's id.
@@ -108,8 +108,8 @@ pub struct RangeSpan {
     pub queue: u64,
     /// How many commands there were.
     pub commands: u64,
-    /// How many of them have no time.
+    /// How many of the commands were not timed.
     pub untimed: u64,
-    /// The sum of the others' durations.
+    /// The sum of the timed commands' durations.
     pub busy_ns: u64,
 }

@@ -1,8 +1,8 @@
 //! Facts, deserialised straight from an event's arguments. Only the nesting that a fact's struct
 //! has is followed, so no input can exhaust the stack.
 
-use super::arguments::{Arguments, Value};
-use super::field::Malformed;
+use crate::field::Malformed;
+use crate::schema::arguments::{Arguments, Value};
 use crate::schema::{self, Category, Fact};
 use serde::de::value::{Error, MapDeserializer, SeqDeserializer};
 use serde::de::{Deserialize, Deserializer, Error as _, IntoDeserializer, Visitor};
@@ -16,7 +16,7 @@ macro_rules! any_fact {
         }
 
         impl AnyFact {
-            /// None for a fact that a later version added.
+            /// Decodes a fact. Returns `None` for one that a later version of clprof added.
             pub(super) fn decode(
                 category: Category,
                 name: &str,

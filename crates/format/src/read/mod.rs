@@ -4,23 +4,20 @@
 //! [`Reader`] turns packets into the [`Event`]s that `docs/trace-schema.md` describes. A [`Stream`]
 //! does the same for a file that is still growing.
 
-mod arguments;
 mod event;
 mod fact;
-mod field;
 mod packets;
 mod reader;
 mod sequence;
 mod track_event;
 
+pub use crate::field::{Field, Fields, Malformed, Wire};
+pub use crate::schema::arguments::{Argument, Arguments, Value};
 pub use crate::schema::{Class, Command, Ids, State};
-pub use arguments::{Argument, Arguments, Value};
 pub use event::{Call, Event, Kind, Range, RangeSpan};
 pub use fact::AnyFact;
-pub use field::{Field, Fields, Malformed, Wire};
 pub use packets::{MAX_EXPANSION, MAX_PACKET, Packets, Tail};
 pub use reader::{Reader, Stream};
-pub(crate) use track_event::function_named;
 
 use crate::schema::FORMAT;
 use clprof_text::bytes;
@@ -31,17 +28,17 @@ use std::fmt;
 pub enum Error {
     /// The system could not read it.
     Io(std::io::Error),
-    /// It has no bytes.
+    /// The file is empty.
     Empty,
-    /// It holds no process recorded by clprof.
+    /// The file holds no process recorded by clprof.
     NotOurs,
-    /// It has this format version, which is above [`FORMAT`].
+    /// The file has this format version, which is above [`FORMAT`].
     Newer(u64),
     /// A packet, or the contents of a compressed one, exceeds [`MAX_PACKET`].
     PacketTooLarge,
     /// A compressed packet holds another.
     NestedCompression,
-    /// It expands by more than [`MAX_EXPANSION`].
+    /// The file decompresses to more than [`MAX_EXPANSION`] times its size.
     ExpandsTooMuch,
 }
 

@@ -1,7 +1,7 @@
 //! The packets of a file, whether it is plain, gzipped or holds compressed packets.
 
 use super::Error;
-use super::field::{Field, Fields, MAX_VARINT, Wire, varint};
+use crate::field::{Field, Fields, MAX_VARINT, Wire, varint};
 use crate::perfetto::PACKET;
 use crate::perfetto::packet::{COMPRESSED_PACKETS, TIMESTAMP};
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
@@ -24,12 +24,13 @@ const READ_SIZE: usize = 256 << 10;
 /// How a file ends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tail {
-    /// With the end of a packet.
+    /// The file ends after a complete packet.
     #[default]
     Whole,
-    /// Inside a packet: it was cut, or is being written.
+    /// The file ends inside a packet, because it was cut or is still being written.
     Cut,
-    /// With bytes that make no sense, from this offset in the file (once gunzipped).
+    /// The file is malformed from this offset on. In a gzipped file the offset is that after
+    /// decompression.
     Damaged(u64),
 }
 
@@ -119,14 +120,15 @@ impl<'a> Packets<'a> {
         Ok(None)
     }
 
-    /// Goes on after the end of a file, which may have grown since. A damaged file stays ended.
+    /// Allows reading on after the end of the file, which may have grown since. Reading a damaged
+    /// file does not resume.
     pub fn resume(&mut self) {
         if matches!(self.tail, Some(Tail::Whole | Tail::Cut)) {
             (self.tail, self.source_end) = (None, None);
         }
     }
 
-    /// Ends the reading, because the latest packet makes no sense.
+    /// Stops reading, because the caller found the latest packet to be malformed.
     pub fn reject(&mut self) {
         self.tail = Some(Tail::Damaged(self.offsets.start));
     }

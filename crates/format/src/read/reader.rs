@@ -1,9 +1,9 @@
 //! Turns packets into events.
 
-use super::field::{Fields, Malformed, Wire};
 use super::sequence::{Sequence, nested, number};
 use super::track_event::{Place, TrackEvent};
 use super::{AnyFact, Arguments, Error, Event, Kind, Packets, Tail};
+use crate::field::{Fields, Malformed, Wire};
 use crate::perfetto::{self, packet, track};
 use crate::schema::{Category, FORMAT, Fact, Lost, Process, TAG_SHIFT};
 use rustc_hash::FxHashMap;
@@ -15,7 +15,7 @@ pub struct Reader {
     processes: usize,
 }
 
-/// What is known within one file.
+/// The reader's state for one file.
 #[derive(Default)]
 struct File {
     sequences: FxHashMap<u64, Sequence>,
@@ -26,7 +26,7 @@ struct File {
 #[derive(Default)]
 struct Scope {
     tracks: FxHashMap<u64, Track>,
-    /// By tag.
+    /// The processes, by the tag in their tracks' uuids.
     processes: FxHashMap<u64, KnownProcess>,
     next_process: usize,
 }
@@ -34,7 +34,7 @@ struct Scope {
 struct KnownProcess {
     /// What [`Event::process`] is for its events.
     index: usize,
-    /// The fact that began it.
+    /// The process's first fact, to recognise it when it is stated again.
     fact: Process,
 }
 
@@ -58,8 +58,8 @@ impl From<Malformed> for Stop {
 }
 
 impl Reader {
-    /// Gives each event of a file to `visit`, as far as the file makes sense, and says how it ended.
-    /// Packets and events of other producers are passed over.
+    /// Passes each event of a file to `visit`, up to its end or to the first damage, and returns
+    /// how the file ended. Packets and events of other producers are skipped.
     pub fn read(&mut self, source: impl Read, visit: impl FnMut(&Event)) -> Result<Tail, Error> {
         let mut stream = Stream::new(source)?;
         stream.file.scope.next_process = self.processes;
@@ -123,7 +123,8 @@ impl File {
                 _ => {}
             }
         }
-        // `traced` marks the first packet of a sequence in the same way.
+        // `traced` also sets the flag on the first packet of every sequence, where nothing was
+        // dropped.
         follows_gap = follows_gap && self.sequences.contains_key(&id);
         let sequence = self.sequences.entry(id).or_default();
         if cleared {
@@ -182,7 +183,7 @@ impl Scope {
         let decoded = event.decode(message, &sequence.interned);
         let uuid = event.track.unwrap_or(sequence.default_track);
         let (tag, arguments) =
-            (uuid >> TAG_SHIFT, Arguments::of_event(message, &sequence.interned));
+            (uuid >> TAG_SHIFT, Arguments::of_event(message, &sequence.interned.arguments));
         let Some(category) = event.category else {
             // In a system trace, another producer's events may lack their interned strings.
             return if self.processes.contains_key(&tag) { Ok(decoded?) } else { Ok(()) };
@@ -225,7 +226,8 @@ impl Scope {
         Ok(())
     }
 
-    /// `traced` dropped packets of the process that this one belongs to. It does not say how many.
+    /// Reports that `traced` dropped packets of the process that `packet` belongs to. It does not
+    /// say how many, so they count as one lost record.
     #[cold]
     fn gap_before(
         &self,
@@ -242,7 +244,7 @@ impl Scope {
         if let Some(&KnownProcess { index: process, .. }) = self.processes.get(&(uuid >> TAG_SHIFT))
         {
             let kind = Kind::Fact(&AnyFact::Lost(Lost { records: 1 }));
-            let arguments = Arguments::of_event(&[], &sequence.interned);
+            let arguments = Arguments::of_event(&[], &sequence.interned.arguments);
             visit(&Event {
                 process,
                 start_ns,
@@ -256,7 +258,7 @@ impl Scope {
         Ok(())
     }
 
-    /// Says whether the process is new. One that is stated again is still the same process.
+    /// Registers a process, and returns whether it is new. A process whose fact is repeated is not.
     fn begin_process(&mut self, tag: u64, process: &Process) -> bool {
         let is_new = self.processes.get(&tag).is_none_or(|known| known.fact != *process);
         if is_new {

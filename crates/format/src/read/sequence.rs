@@ -1,45 +1,19 @@
 //! What the packets of one sequence share: interned strings, defaults and a clock.
 
-use super::field::{Fields, Malformed, Wire};
 use super::track_event::EventName;
+use crate::field::{Fields, Malformed, Wire};
 use crate::perfetto::{clock, defaults, interned, packet};
-use crate::schema::{Argument, Category};
+use crate::schema::Category;
+use crate::schema::arguments::ArgumentStrings;
 use rustc_hash::FxHashMap;
 
-/// The writer gives the schema's arguments interning ids below this.
-const SMALL_IDS: u64 = 128;
-
-/// Strings by their interning id.
+/// The strings that a sequence has interned, by their ids.
 #[derive(Debug, Default)]
 pub(super) struct Interned {
-    /// None for a category that is not in the schema, such as `clkp`.
+    /// The value is `None` for a category that is not in the schema, such as `clkp`.
     pub categories: FxHashMap<u64, Option<Category>>,
     pub names: FxHashMap<u64, EventName<'static>>,
-    /// The schema's arguments that have small ids. An event has a dozen, so they are not hashed.
-    common_arguments: Vec<Option<Argument>>,
-    other_arguments: FxHashMap<u64, String>,
-    pub strings: FxHashMap<u64, Vec<u8>>,
-}
-
-impl Interned {
-    /// The name of an argument, and the same argument in the schema if it is there.
-    #[inline(always)]
-    pub fn argument_name(&self, id: u64) -> Option<(&str, Option<Argument>)> {
-        match self.common_arguments.get(id as usize) {
-            Some(&Some(known)) => Some((known.name(), Some(known))),
-            _ => self.other_arguments.get(&id).map(|name| (&**name, Argument::from_name(name))),
-        }
-    }
-
-    fn add_argument_name(&mut self, id: u64, name: String) {
-        if id < SMALL_IDS {
-            self.common_arguments.resize(SMALL_IDS as usize, None);
-            self.common_arguments[id as usize] = Argument::from_name(&name);
-        }
-        if self.common_arguments.get(id as usize).is_none_or(Option::is_none) {
-            self.other_arguments.insert(id, name);
-        }
-    }
+    pub arguments: ArgumentStrings,
 }
 
 #[derive(Debug, Default)]
@@ -49,13 +23,13 @@ pub(super) struct Sequence {
     default_clock: u64,
     /// The incremental clock, in `CLOCK_BOOTTIME`.
     now: u64,
-    /// When the slice in `begin` began, while it waits for its end.
+    /// The start time of the slice whose first event is in `begin`, until its end arrives.
     pub begun_at: Option<u64>,
     pub begin: Vec<u8>,
 }
 
 impl Sequence {
-    /// Takes in whatever state a packet carries.
+    /// Applies the clock snapshot, interned strings and defaults that a packet carries.
     pub fn update(&mut self, packet: &[u8]) -> Result<(), Malformed> {
         for field in Fields::new(packet) {
             let field = field?;
@@ -90,8 +64,8 @@ impl Sequence {
             match table.number {
                 interned::CATEGORY => drop(to.categories.insert(id, Category::from_name(&text()))),
                 interned::EVENT_NAME => drop(to.names.insert(id, EventName::new(text().into()))),
-                interned::ANNOTATION_NAME => to.add_argument_name(id, text()),
-                _ => drop(to.strings.insert(id, bytes.to_vec())),
+                interned::ANNOTATION_NAME => to.arguments.add_name(id, text()),
+                _ => drop(to.arguments.values.insert(id, bytes.to_vec())),
             }
         }
         Ok(())

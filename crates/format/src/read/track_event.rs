@@ -1,30 +1,17 @@
 //! Decodes a `TrackEvent` in one pass and without allocating: there are millions in a trace.
 
-use super::field::{Fields, Malformed, Wire};
 use super::sequence::Interned;
-use super::{Call, Kind, Range, RangeSpan, Value, arguments};
+use super::{Call, Kind, Range, RangeSpan, Value};
+use crate::field::{Fields, Malformed, Wire};
 use crate::perfetto::event;
 use crate::schema::{
     Argument, Category, Class, Command, CommandType, Ids, ProgramContent, State, TAG_SHIFT,
+    arguments, function_named,
 };
 use clprof_api::Function;
-use rustc_hash::FxHashMap;
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-/// The function that programs call by this name.
-pub(crate) fn function_named(name: &str) -> Option<Function> {
-    static BY_NAME: LazyLock<FxHashMap<&str, Function>> = LazyLock::new(|| {
-        let mut functions = FxHashMap::default();
-        // A function with two signatures has two rows, of which the first is the current one.
-        Function::all()
-            .for_each(|function| _ = functions.entry(function.name()).or_insert(function));
-        functions
-    });
-    BY_NAME.get(name).copied()
-}
-
-/// An event's name, with what it means for a call and for a command.
+/// An event's name, with the function and the command type of that name, if there are any.
 #[derive(Debug, Default)]
 pub(super) struct EventName<'a> {
     text: Cow<'a, str>,
@@ -38,7 +25,7 @@ impl<'a> EventName<'a> {
     }
 }
 
-/// Where an event's track is.
+/// The thread, or the device and queue, that an event's track belongs to.
 #[derive(Clone, Copy)]
 pub(super) struct Place {
     pub thread: Option<u64>,
@@ -48,7 +35,7 @@ pub(super) struct Place {
 
 #[derive(Default)]
 pub(super) struct TrackEvent<'a> {
-    /// None if the event is not ours.
+    /// The event's category, or `None` if another producer wrote it.
     pub category: Option<Category>,
     pub track: Option<u64>,
     name: EventName<'a>,
@@ -68,7 +55,8 @@ pub(super) struct TrackEvent<'a> {
 }
 
 impl<'a> TrackEvent<'a> {
-    /// Fills in what it can, also when it fails.
+    /// Decodes an event. After an error the other fields are still filled in, so that the caller
+    /// can tell whether the event is clprof's.
     pub fn decode(&mut self, message: &'a [u8], interned: &'a Interned) -> Result<(), Malformed> {
         let mut result = Ok(());
         for field in Fields::new(message) {
@@ -106,7 +94,7 @@ impl<'a> TrackEvent<'a> {
                 self.flow.get_or_insert(flow & ((1 << TAG_SHIFT) - 1));
             }
             (event::ANNOTATION, Wire::Bytes(argument)) => {
-                let argument = arguments::Argument::decode(argument, interned)?;
+                let argument = arguments::Argument::decode(argument, &interned.arguments)?;
                 if let Some(known) = argument.known
                     && !self.command.decode(known, argument.value)
                 {

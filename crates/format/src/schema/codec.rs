@@ -1,26 +1,26 @@
 //! How each type of a [`Command`](super::Command)'s fields is stored in arguments, read back from
 //! them, and shown in the columns of an export.
 
+use super::arguments::Value;
 use super::{Argument, Direction, Ids, Names, ProgramId};
-use crate::read::Value;
 use std::borrow::Cow;
 
-/// Takes the arguments of an event.
+/// Receives the arguments of an event as it is encoded.
 pub trait Encoder {
-    /// Takes a number.
+    /// Adds a number.
     fn number(&mut self, key: Argument, value: u64);
-    /// Takes an argument that is true.
+    /// Adds a boolean that is true.
     fn flag(&mut self, key: Argument);
-    /// Takes a string that is likely to come again.
+    /// Adds a string that is likely to recur, and so is worth interning.
     fn name(&mut self, key: Argument, name: &str);
-    /// Takes a string that is not.
+    /// Adds a string that is unlikely to recur.
     fn text(&mut self, key: Argument, text: &str);
-    /// Takes a list of numbers that is not empty.
+    /// Adds a list of numbers, which is never empty.
     fn numbers(&mut self, key: Argument, numbers: Ids);
-    /// Takes a list of names that is not empty.
+    /// Adds a list of names, which is never empty.
     fn names(&mut self, key: Argument, names: Names);
 
-    /// Takes a program, which is stored as its name.
+    /// Adds a program, which is stored as its name.
     fn program(&mut self, key: Argument, program: ProgramId) {
         self.name(key, &program.to_string());
     }
@@ -50,7 +50,7 @@ pub trait Codec<'a, T> {
     const ABSENT: T;
     /// Gives the field's arguments to `to`.
     fn encode(field: &T, keys: &[Argument], to: &mut impl Encoder);
-    /// Takes the value of one argument into the field.
+    /// Stores the value of one argument in the field.
     fn decode(field: &mut T, part: usize, value: Value<'a>);
     /// The value of one column.
     fn cell(field: &T, part: usize) -> Cell<'a>;

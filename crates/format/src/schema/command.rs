@@ -5,9 +5,9 @@
 //! `clprof export`. The writer names every field when it makes a `Command`, so a new row does not
 //! compile until it has been given a value.
 
+use super::arguments::Value;
 use super::codec::{self, Cell, Codec, Encoder};
 use super::{Class, CommandType, Direction, Ids, Names, ProgramId, State};
-use crate::read::Value;
 
 /// A row is `field: Type as Codec { Argument = "name" => "column", ... }`, where the column is
 /// optional. The writer copies the `repeating` fields from an earlier event if all of them are the
@@ -220,7 +220,7 @@ impl<'a> Command<'a> {
     /// With `--stacks`, the id of its call's [`StackLocations`](super::StackLocations).
     #[inline]
     pub fn stack(&self) -> Option<u64> {
-        crate::stack::stack_of_label(self.site?)
+        super::stack_of_label(self.site?)
     }
 
     /// The error of a failed command, or what is wrong with an invalid one.

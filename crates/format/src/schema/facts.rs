@@ -74,7 +74,7 @@ facts! {
         rank: Option<u32>,
         /// The command line, unless it was hidden.
         command_line: Vec<String>,
-        /// Trace time plus this is Unix time.
+        /// The offset that turns a trace time into Unix time.
         realtime_offset_ns: i64,
         /// The options that were set, as `name=value`.
         options: Vec<String>,
@@ -88,7 +88,7 @@ facts! {
         signal: Option<i32>,
         /// The status that it exited with. Only `clprof run` can see it.
         status: Option<i32>,
-        /// Whether the program reached an end of its own choosing.
+        /// Whether the program ended by itself, and was not killed or still running.
         complete: bool,
     }
 
@@ -214,9 +214,9 @@ facts! {
         bytes: u64,
         /// How many commands were enqueued inside ranges.
         commands: u64,
-        /// How many of those had no time.
+        /// How many of those commands were not timed.
         untimed: u64,
-        /// The sum of the others' durations.
+        /// The sum of the timed commands' durations.
         busy_ns: u64,
         /// Their count and durations.
         tally: Tally,

@@ -1,7 +1,7 @@
 //! Lists in the arguments of events. The reader leaves them as they are stored until they are used,
 //! so that it allocates nothing for an event.
 
-use crate::read::Arguments;
+use super::arguments::Arguments;
 
 /// A list of ids or other numbers.
 #[derive(Clone, Copy, Debug)]

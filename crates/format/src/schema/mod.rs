@@ -1,14 +1,17 @@
 //! The names in a trace, shared by whatever writes or reads one. `docs/trace-schema.md` is the
 //! same for people.
 
+pub(crate) mod arguments;
 pub mod codec;
 mod command;
 mod command_types;
 mod counter_reading;
 mod facts;
+mod functions;
 mod lists;
 mod objects;
 mod programs;
+mod site_label;
 mod stacks;
 
 pub use clprof_api::ObjectType;
@@ -16,9 +19,11 @@ pub use command::{Argument, Command, MemoryUse};
 pub use command_types::{Class, CommandType, Direction, State};
 pub use counter_reading::CounterReading;
 pub use facts::*;
+pub(crate) use functions::function_named;
 pub use lists::{Ids, Names};
 pub use objects::*;
 pub use programs::*;
+pub use site_label::{site_label, stack_of_label};
 pub use stacks::*;
 
 use clprof_api::named;

@@ -82,7 +82,7 @@ impl ProgramContent {
 
     /// The part that an event of this name holds. `index` is that of a binary's device.
     pub(crate) fn of_event(name: &str, index: u32) -> Option<Self> {
-        Some(match crate::read::function_named(name.strip_suffix(Self::SUFFIX)?)? {
+        Some(match super::function_named(name.strip_suffix(Self::SUFFIX)?)? {
             Self::FROM_SOURCE => Self::Source,
             Self::FROM_IL => Self::Il,
             Self::FROM_BINARY => Self::Binary(index),

@@ -1,10 +1,9 @@
 //! Which frames of a stack are the program's own, and which to show where there is no room for all.
 
-mod label;
 mod names;
 mod own_code;
 
-pub use label::{site_label, stack_of_label};
+pub use crate::schema::{site_label, stack_of_label};
 pub use names::short_name;
 pub use own_code::CodeFilter;
 
@@ -61,6 +60,14 @@ pub fn excerpt(frames: &[Frame], most: usize) -> &[Frame] {
 }
 
 impl Frame {
+    /// Its function, if that is known, and its [`place`](Self::place).
+    pub fn describe(&self) -> String {
+        match &self.function {
+            Some(function) => format!("{} at {}", short_name(function), self.place()),
+            None => self.place(),
+        }
+    }
+
     /// Whether it is a frame of a Python script.
     pub fn is_python(&self) -> bool {
         self.module == PYTHON_MODULE

@@ -5,7 +5,7 @@ use super::libraries::Library;
 use super::variable;
 use anyhow::{Context, Result, bail, ensure};
 use clprof_os::file::is_noexec;
-use clprof_os::process::identity;
+use clprof_os::process;
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hasher};
 use std::io::Write;
@@ -43,11 +43,12 @@ fn candidates() -> Vec<PathBuf> {
     }
     let absolute = |name| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let usual = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-    let temporary = std::env::temp_dir().join(format!("clprof-cache-{}", identity().0));
+    let temporary = std::env::temp_dir().join(format!("clprof-cache-{}", process::user()));
     usual.map(|folder| folder.join("clprof")).into_iter().chain([temporary]).collect()
 }
 
-/// Makes the cache, if libraries can be loaded from there and nobody else can swap it for another.
+/// Creates the cache at `candidate`. Fails if libraries cannot be loaded from there, or if another
+/// user could replace the folder.
 fn create(candidate: &Path, library: &Library) -> Result<PathBuf> {
     let candidate = std::path::absolute(candidate)?;
     // The parents are checked before the folder is made, or root would leave its files in the home
@@ -64,22 +65,23 @@ fn create(candidate: &Path, library: &Library) -> Result<PathBuf> {
 }
 
 fn check_parents(parent: &Path) -> Result<()> {
-    // In a user namespace the system's files have another owner than 0.
-    let (system, (user, group)) = (fs::metadata("/")?.uid(), identity());
+    // In a user namespace the system's files are not owned by user 0, so the owner of `/` is
+    // trusted too.
+    let (system, user, group) = (fs::metadata("/")?.uid(), process::user(), process::group());
     for folder in parent.ancestors() {
-        let about = fs::metadata(folder)?;
-        let others = if about.gid() == group { 0o002 } else { 0o022 };
-        let guarded = about.mode() & others == 0 || about.mode() & libc::S_ISVTX != 0;
-        let trusted = [0, system, user].contains(&about.uid());
+        let metadata = fs::metadata(folder)?;
+        let others = if metadata.gid() == group { 0o002 } else { 0o022 };
+        let guarded = metadata.mode() & others == 0 || metadata.mode() & libc::S_ISVTX != 0;
+        let trusted = [0, system, user].contains(&metadata.uid());
         ensure!(trusted && guarded, "other users can write to {}", folder.display());
     }
     Ok(())
 }
 
 fn refuse_if_shared(path: &Path) -> Result<()> {
-    let Ok(about) = fs::symlink_metadata(path) else { return Ok(()) };
+    let Ok(metadata) = fs::symlink_metadata(path) else { return Ok(()) };
     ensure!(
-        about.uid() == identity().0 && about.mode() & 0o022 == 0,
+        metadata.uid() == process::user() && metadata.mode() & 0o022 == 0,
         "refusing the cache {}: other users can write to it; remove it, or set CLPROF_CACHE_DIR to \
          a folder that only you can write",
         path.display()
@@ -87,7 +89,7 @@ fn refuse_if_shared(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Many ranks of one job may do this at once, so the file appears whole or not at all.
+/// Writes the file atomically, because many ranks of one MPI job may unpack it at the same time.
 fn store(folder: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
     if fs::read(path).is_ok_and(|found| found == bytes) {
         return Ok(());

@@ -15,9 +15,9 @@ pub struct Program {
     header: Vec<u8>,
 }
 
-/// Something about a program that keeps the layer out.
+/// A property of a program that keeps the layer from being loaded into it.
 pub struct Obstacle {
-    /// Completes a sentence that starts with the program's name.
+    /// The property, worded to follow the program's name in a sentence.
     pub what: &'static str,
     /// What the user can do.
     pub fix: &'static str,
@@ -31,7 +31,7 @@ impl Program {
         } else {
             let folders = env::var_os("PATH").unwrap_or_default();
             let mut paths = env::split_paths(&folders).map(|folder| folder.join(name));
-            let runs = |about: fs::Metadata| about.is_file() && about.mode() & 0o111 != 0;
+            let runs = |metadata: fs::Metadata| metadata.is_file() && metadata.mode() & 0o111 != 0;
             let found = paths.find(|path| fs::metadata(path).is_ok_and(runs));
             found.with_context(|| format!("no program {name:?} on PATH"))?
         };
@@ -44,7 +44,7 @@ impl Program {
         &self.path
     }
 
-    /// What keeps the layer out of the program, if anything.
+    /// What keeps the layer from being loaded into the program, if anything.
     pub fn obstacle(&self) -> Option<Obstacle> {
         let class = self.header.strip_prefix(b"\x7fELF")?.first()?;
         let (what, fix) = if self.is_privileged() {
@@ -64,22 +64,23 @@ impl Program {
         Some(Obstacle { what, fix })
     }
 
-    /// The OpenCL loader that the dynamic linker gives it at start-up.
+    /// The OpenCL loader that the dynamic linker loads for the program at start-up.
     pub fn linked_loader(&self) -> Option<PathBuf> {
         self.libraries()?.into_iter().find(Dependency::is_loader)?.path
     }
 
     fn is_privileged(&self) -> bool {
-        let (user, group) = clprof_os::process::identity();
-        fs::metadata(&self.path).is_ok_and(|about| {
-            about.mode() & libc::S_ISUID != 0 && about.uid() != user
-                || about.mode() & libc::S_ISGID != 0 && about.gid() != group
+        let (user, group) = (clprof_os::process::user(), clprof_os::process::group());
+        fs::metadata(&self.path).is_ok_and(|metadata| {
+            metadata.mode() & libc::S_ISUID != 0 && metadata.uid() != user
+                || metadata.mode() & libc::S_ISGID != 0 && metadata.gid() != group
         })
     }
 
     /// The libraries that the program is linked to. `None` if `ldd` cannot be run.
     fn libraries(&self) -> Option<Vec<Dependency>> {
-        // $ORIGIN is the folder of the file itself, not of a link to it.
+        // The path is resolved first, because `$ORIGIN` is the folder of the file and not of a link
+        // to it.
         let output = Command::new("ldd").arg(self.path.canonicalize().ok()?).output().ok()?;
         let listing = String::from_utf8_lossy(&output.stdout);
         let libraries = listing.lines().filter_map(|line| line.trim().split_once(" => "));

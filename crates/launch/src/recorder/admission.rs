@@ -21,7 +21,8 @@ use std::time::Duration;
 
 /// Each process takes two descriptors while it is recorded: its lock file and its pidfd.
 const DESCRIPTORS_PER_PROCESS: u64 = 2;
-/// These are left for the trace, and for the rings and binaries that writers open for a moment.
+/// This many descriptors are reserved for the trace, and for the rings and binaries that writers
+/// open briefly.
 const SPARE_DESCRIPTORS: u64 = 48;
 /// This much address space is left for the writers that are running already to grow into.
 const SPARE_BYTES: usize = 128 << 20;
@@ -29,7 +30,7 @@ const SPARE_BYTES: usize = 128 << 20;
 /// A process that has been admitted, with the writer of its records.
 struct Job {
     member: Arc<Member>,
-    /// The pid that the process knows itself by.
+    /// The process's pid in its own pid namespace.
     pid: u32,
     writer: Writer,
 }
@@ -70,15 +71,15 @@ pub(super) fn run(shared: &Arc<Shared>, sink: Arc<dyn Sink>) -> usize {
 
 impl Job {
     fn admit(waiting: &Waiting, shared: &Shared, sink: &Arc<dyn Sink>) -> Result<Box<Self>> {
-        let arrival = waiting.admit()?;
-        let mut process: Process = serde_json::from_slice(&arrival.description)?;
+        let admitted = waiting.admit()?;
+        let mut process: Process = serde_json::from_slice(&admitted.description)?;
         let options = Options::from_recorded(&process.options).map_err(anyhow::Error::msg)?;
         if shared.options.hide_command_line {
             process.command_line.clear();
         }
         let member = Arc::new(Member {
-            identity: Identity::of(&process, &arrival).into(),
-            control: arrival.consumer.control().clone(),
+            identity: Identity::of(&process, &admitted).into(),
+            control: admitted.consumer.control().clone(),
             is_alive: true.into(),
             has_joined_again: false.into(),
         });
@@ -90,18 +91,19 @@ impl Job {
         members.push(member.clone());
         drop(members);
         let pid = process.pid;
-        let writer = Writer::new(arrival.consumer, sink.clone(), options, process);
+        let writer = Writer::new(admitted.consumer, sink.clone(), options, process);
         Ok(Box::new(Self { member, pid, writer }))
     }
 
-    /// Runs the job on a new thread. Without one, it writes a process that has ended on this thread,
-    /// and hands back the job of a process that has not.
+    /// Runs the job on a new thread. If no thread can be started and the process has ended, the job
+    /// runs on this thread. If the process still runs, the job is returned to be tried again later.
     fn start<'scope>(
         self: Box<Self>,
         shared: &'scope Arc<Shared>,
         scope: &'scope Scope<'scope, '_>,
     ) -> Result<(), Box<Self>> {
-        // A closure that owned the job would take it along if the thread could not be started.
+        // The job is sent over a channel, because a closure that owned it would drop it if the
+        // thread could not be started.
         let (sender, receiver) = crossbeam_channel::bounded::<Box<Self>>(1);
         let write = move || receiver.recv().map(|job| job.write(shared));
         if thread::Builder::new().name("writer".into()).spawn_scoped(scope, write).is_ok() {
@@ -135,8 +137,8 @@ impl Job {
     }
 }
 
-/// Puts a process whose records are out of reach into the trace, so that no reader takes the trace
-/// for complete.
+/// Writes a placeholder for a process whose records cannot be read, so that readers see that the
+/// trace is incomplete.
 fn write_lost_process(pid: u32, why: &anyhow::Error, shared: &Shared, sink: &Arc<dyn Sink>) {
     let message = format!("process {pid} is missing from the trace: {why:#}");
     let process = Process {

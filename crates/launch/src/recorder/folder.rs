@@ -43,8 +43,8 @@ impl RunFolder {
     }
 }
 
-/// Prefers memory to a disk, but only if there is room: a container's `/dev/shm` may hold only a
-/// few rings.
+/// The folder to create the run's folder in. `/dev/shm` is preferred to a disk, but only if it has
+/// room, because in a container it may hold only a few rings.
 fn parent() -> PathBuf {
     const ROOM: u64 = 256 << 20;
     let memory = PathBuf::from(SHARED_MEMORY);
@@ -54,11 +54,11 @@ fn parent() -> PathBuf {
 }
 
 fn remove_abandoned(parent: &Path) {
-    let user = clprof_os::process::identity().0;
+    let user = clprof_os::process::user();
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         // The entry's own metadata does not follow a link, which another user could have put here.
         let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && entry.metadata().is_ok_and(|about| about.is_dir() && about.uid() == user);
+            && entry.metadata().is_ok_and(|metadata| metadata.is_dir() && metadata.uid() == user);
         if is_ours && Folder::is_abandoned(&entry.path()) {
             let _ = fs::remove_dir_all(entry.path());
         }

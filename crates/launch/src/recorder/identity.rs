@@ -1,43 +1,45 @@
 //! Finds the process that has joined a run.
 //!
 //! The pid that a process reports cannot be trusted: the process may live in a pid namespace of its
-//! own, or have ended and left its pid to another. The proof is its spool's lock file, which that
-//! process alone has mapped.
+//! own, or may have ended and left its pid to another. A pid is therefore accepted only if its
+//! process has mapped the spool's lock file, which no other process does.
 
 use clprof_format::schema::Process;
 use clprof_os::pidfd::Pidfd;
 use clprof_os::procfs::{self, Stat};
-use clprof_spool::Arrival;
+use clprof_spool::Admitted;
 use std::process::ExitStatus;
 
 /// A recorded process, as `clprof` sees it from its own pid namespace.
 pub struct Identity {
-    /// Its pid and start time, which no other process shares.
+    /// The process's pid and start time, which no other process shares.
     pub instance: String,
-    /// Its main thread's name when it joined. Another name later on is the sign of an `exec`.
+    /// The main thread's name when the process joined. If the name changes, the process has called
+    /// `exec`.
     pub name: String,
     pid: u32,
-    /// None if the process had ended before it was admitted, or if the kernel has no pidfds.
+    /// The process's pidfd, or `None` if it had ended before it was admitted or Linux has no
+    /// pidfds.
     handle: Option<Pidfd>,
 }
 
 impl Identity {
-    /// Looks for the process that made `arrival` and described itself as `process`.
-    pub fn of(process: &Process, arrival: &Arrival) -> Self {
+    /// Looks for the process that made `admitted` and described itself as `process`.
+    pub fn of(process: &Process, admitted: &Admitted) -> Self {
         let in_namespace = || {
-            let is_alive = arrival.consumer.producer_is_alive();
+            let is_alive = admitted.consumer.producer_is_alive();
             let mut pids = is_alive.then(|| procfs::with_inner_pid(process.pid))?;
-            pids.find_map(|pid| Self::proven(pid, &arrival.lock_file))
+            pids.find_map(|pid| Self::verified(pid, &admitted.lock_file))
         };
-        Self::proven(process.pid, &arrival.lock_file)
+        Self::verified(process.pid, &admitted.lock_file)
             .or_else(in_namespace)
             .unwrap_or_else(|| Self::reported(process))
     }
 
-    fn proven(pid: u32, lock_file: &str) -> Option<Self> {
+    fn verified(pid: u32, lock_file: &str) -> Option<Self> {
         let handle = Pidfd::open(pid)?;
         let stat = Stat::of(handle.listed_pid()?)?;
-        // If the handle's process still has its pid afterwards, both files described that process.
+        // The pid is checked again afterwards, in case it was reused while `/proc` was being read.
         (procfs::has_mapped(stat.pid, lock_file) && handle.listed_pid().is_some()).then(|| Self {
             instance: stat.instance(),
             name: stat.name,
@@ -58,12 +60,13 @@ impl Identity {
         Stat::of(self.pid).filter(|stat| stat.instance() == self.instance)
     }
 
-    /// How the process ended, if it has been reaped and the kernel tells.
+    /// How the process ended, if it has been reaped and Linux is new enough to report that.
     pub fn exit_status(&self) -> Option<ExitStatus> {
         self.handle.as_ref()?.exit_status()
     }
 
-    /// The only way to signal the process, unless it is a child of `clprof`.
+    /// The process's pidfd. It is the only safe way to signal a process that is not a child of
+    /// `clprof`, because its pid may be reused at any time.
     pub fn handle(&self) -> Option<&Pidfd> {
         self.handle.as_ref()
     }

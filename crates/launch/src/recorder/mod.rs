@@ -28,7 +28,7 @@ pub struct Recorder {
     shared: Arc<Shared>,
     /// Hands the sink to the admission thread, which waits for it.
     sink: Option<Sender<Arc<dyn Sink>>>,
-    /// Gets the number of processes in the trace once all of them are written.
+    /// Receives the number of processes in the trace once all of them are written.
     finished: Receiver<usize>,
 }
 
@@ -55,10 +55,11 @@ struct Member {
 }
 
 impl Recorder {
-    /// Makes the folder in which the processes of `command` will find this recorder, and the thread
-    /// that admits them. Both happen before the program starts, so that a failure costs no run.
+    /// Creates the folder through which the processes of `command` reach this recorder, and the
+    /// thread that admits them. Both happen before the program starts, so that a failure does not
+    /// waste a run.
     pub fn new(options: &Options, command: &mut Command) -> Result<Self> {
-        clprof_os::limits::spare_address_space();
+        clprof_os::limits::use_one_arena_if_limited();
         let folder = RunFolder::create(options)?;
         match options.backend {
             Backend::File => command.env(FOLDER_VARIABLE, folder.path()),
@@ -113,7 +114,7 @@ impl Recorder {
         !self.shared.folder.spool().waiting().is_empty() || !self.running().is_empty()
     }
 
-    /// Turns later processes away, and tells the writers to finish.
+    /// Refuses processes that join from now on, and tells the writers to finish.
     pub fn stop(&mut self) {
         self.sink = None;
         self.shared.folder.spool().close();
@@ -128,14 +129,16 @@ impl Recorder {
         match self.finished.recv_timeout(timeout) {
             Ok(processes) => Some(processes),
             Err(RecvTimeoutError::Timeout) => None,
-            // The admission thread panicked, which only the work for some process can make it do.
+            // The admission thread panicked. Only the work for a process can cause that, so there
+            // was at least one.
             Err(RecvTimeoutError::Disconnected) => Some(1),
         }
     }
 }
 
 impl Drop for Recorder {
-    /// A thread that is blocked on the trace's file never lets go of the shared state.
+    /// Removes the folder here instead of when `Shared` is dropped, because a thread that is
+    /// blocked on the trace's file never releases `Shared`.
     fn drop(&mut self) {
         self.shared.folder.remove();
     }

@@ -1,4 +1,5 @@
-//! Stands in for the program while it runs: passes signals on, and waits for its whole tree.
+//! Supervises the program while it runs: passes signals on to it, and waits for its whole process
+//! tree.
 
 mod witness;
 
@@ -14,14 +15,16 @@ use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
 use witness::Witness;
 
-/// How long descendants get after the program: to make their first call, or to obey a signal.
+/// How long descendants get, after the program has ended, to make their first OpenCL call or to
+/// react to a signal.
 pub const GRACE: Duration = Duration::from_secs(1);
-/// A service manager signals each process of a job in turn. It gets this long to reach them all.
+/// How long to wait for a signal to reach the whole process group, because a service manager
+/// signals the processes of a job one by one.
 const SIGNAL_SPREAD: Duration = Duration::from_millis(20);
 /// The signals with which a user asks a program to end.
 const TERMINATING: [i32; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 
-/// The signals that the supervisor needs to be held.
+/// The signals that must be blocked so that the supervisor can receive them.
 pub fn signals(options: &Options) -> impl Iterator<Item = i32> {
     [SIGCHLD, SIGUSR1, SIGUSR2, SIGALRM].into_iter().chain(TERMINATING).chain(options.toggle_signal)
 }
@@ -88,8 +91,8 @@ impl<'a> Supervisor<'a> {
 
     /// Waits for the writers, and returns how many processes they wrote.
     ///
-    /// A trace that `may_block`, such as a pipe that nobody reads, could keep them for ever. Once a
-    /// signal has asked the run to end, the wait for it is given up, and that signal is the error.
+    /// If the trace `may_block`, like a pipe that nobody reads, the writers might never finish. The
+    /// wait is then given up soon after a terminating signal, which is returned as the error.
     pub fn wait_for_trace(mut self, recorder: &Recorder, may_block: bool) -> Result<usize, i32> {
         self.witness = None;
         let mut deadline = None;
@@ -122,7 +125,7 @@ impl<'a> Supervisor<'a> {
             has_reaped = true;
             Stat::of(child.pid()).into_iter().for_each(|stat| recorder.note_ended_child(stat));
             if matches!(&self.program, Program::Running(program) if program.pid() == child.pid()) {
-                let own_user = clprof_os::process::identity().0;
+                let own_user = clprof_os::process::user();
                 let other_user = procfs::user(child.pid()).filter(|&user| user != own_user);
                 let end = ProgramEnd { status: child.reap()?, other_user, left_processes: true };
                 self.program = Program::Ended { end, at: Instant::now() };
@@ -148,7 +151,8 @@ impl<'a> Supervisor<'a> {
     /// Sends `signal` to the processes that it is meant for, unless they got it themselves.
     fn forward(&mut self, signal: Signal, recorder: &Recorder) {
         let number = signal.number;
-        // These are meant for the layer, and would kill a shell or a launcher on the way.
+        // These signals control the layer. They go straight to the recorded processes, because they
+        // would kill a shell or launcher in between.
         let is_for_layer = Some(number) == self.options.toggle_signal
             || number == SIGUSR1 && self.options.finds_leaks();
         if !is_for_layer && TERMINATING.contains(&number) {
@@ -180,7 +184,8 @@ impl<'a> Supervisor<'a> {
 
     /// Whether `signal` was sent to the whole process group of `clprof`.
     fn has_reached_group(&mut self, signal: Signal) -> bool {
-        // Without a witness, only a terminal's Ctrl-C and Ctrl-\ are known to.
+        // Without a witness, only a terminal's Ctrl-C and Ctrl-\ are known to reach the whole
+        // group.
         let Some(witness) = &mut self.witness else {
             return signal.from_kernel && [SIGINT, SIGQUIT].contains(&signal.number);
         };

@@ -71,7 +71,7 @@ impl Unwinder {
     /// Walks the stack of the calling thread.
     #[inline(never)]
     pub fn walk_own(&mut self) {
-        // SAFETY: it is used for the modules of this thread's frames, which cannot be unloaded
+        // SAFETY: `Direct` reads only the modules of this thread's frames, which cannot be unloaded
         // while the thread has yet to return into them.
         let memory = unsafe { Direct::new() };
         let start = Registers::here().and_then(|at| Some((at, OwnStack::above(at.stack_pointer)?)));
@@ -258,7 +258,7 @@ mod tests {
                 nested(depth, &mut || {
                     unwinder.walk_own();
                     let ours = places(&unwinder);
-                    // SAFETY: it is used for this thread's frames.
+                    // SAFETY: `Direct` reads only this thread's frames.
                     unwinder.walk_with_libgcc(&unsafe { Direct::new() });
                     // The innermost two are of the walk and of this closure.
                     assert!(ours.len() > depth + 2, "{ours:x?}");

@@ -122,7 +122,7 @@ fn role_of(path: &str, mapping: Mapping, is_executable: bool) -> Role {
 /// Where a module's program headers are. The linker is asked last, because that takes its lock.
 fn headers(mapping: Mapping, is_executable: bool, memory: &impl Memory) -> Option<Headers> {
     if is_executable {
-        // SAFETY: it only takes a number.
+        // SAFETY: `getauxval` takes an integer and has no preconditions.
         let value = |name| unsafe { libc::getauxval(name) } as usize;
         return Some(Headers { address: value(libc::AT_PHDR), count: value(libc::AT_PHNUM) });
     }

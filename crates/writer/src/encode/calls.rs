@@ -17,9 +17,9 @@ pub struct Threads(Vec<Option<Thread>>);
 
 pub struct Thread {
     pub lane: Lane,
-    /// Its open ranges, outermost first.
+    /// The thread's open ranges, outermost first.
     pub ranges: Vec<Rc<Range>>,
-    /// How many more it has pushed, past the limit of depth.
+    /// How many ranges the thread has pushed beyond the limit of depth. Their pops are ignored.
     pub ranges_too_deep: u64,
     /// With `--names clkp`, the arguments for the call that is in progress.
     pub clkp_arguments: Option<clkp::CallArguments>,
@@ -28,16 +28,16 @@ pub struct Thread {
     templates: Templates<TemplateKey>,
 }
 
-/// What the records that came before a call's own record have said about that call.
+/// What earlier records have said about a call. The call's own record comes last, when it returns.
 #[derive(Default)]
 struct Attached {
     /// When the call began, in ticks.
     call_start: u64,
-    /// The command that it enqueued.
+    /// The command that the call enqueued.
     command: Option<u64>,
     /// Whether it waited for that command.
     is_blocking: bool,
-    /// What it waited for.
+    /// The queue or the events that the call waited for.
     queue: Option<u64>,
     events: Vec<u64>,
     user_events: Vec<u64>,
@@ -58,7 +58,8 @@ struct TemplateKey {
 }
 
 impl Attached {
-    /// Forgets what was said about any other call than the one that began at `call_start`.
+    /// Returns the attachments of the call that began at `call_start`, after clearing those of any
+    /// other call.
     #[inline]
     fn of_call(&mut self, call_start: u64) -> &mut Self {
         if std::mem::replace(&mut self.call_start, call_start) != call_start {
@@ -193,9 +194,9 @@ impl Thread {
             event.name(Argument::Error, &error_name(call.status));
         }
         site.inspect(|site| event.name(Argument::Site, &site.text));
-        self.templates.learn(key, &event);
+        self.templates.store(key, &event);
         flow.inspect(|&flow| event.flow(flow));
-        // Arguments are left over if their own call was filtered out.
+        // The arguments may belong to an earlier call that was filtered out, and are then dropped.
         if let Some(arguments) = self.clkp_arguments.take().filter(|it| it.function == function) {
             arguments.encode(&mut event);
         }

@@ -1,12 +1,13 @@
-//! Hardware counters: their tracks, and the values of each dispatch.
+//! Writes hardware counters: their tracks, and the values of each dispatch.
 
 use super::Output;
 use crate::packets::{Lane, On, Track, TrackKind};
-use clprof_format::schema::DispatchCounters;
+use clprof_format::schema::{CounterReading, DispatchCounters};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
-/// With `--summary-only`, dispatches past this many have no values, so that space stays constant.
+/// With `--summary-only`, only this many dispatches keep their values, so that the trace stays
+/// small.
 const MOST_IN_SUMMARY: u64 = 1000;
 
 /// The track of one counter, and its latest point.
@@ -18,7 +19,7 @@ struct CounterTrack {
 
 #[derive(Default)]
 pub struct Counters {
-    /// By device and counter.
+    /// The tracks, by the device's id and the counter's name.
     tracks: FxHashMap<(u64, String), CounterTrack>,
     dispatches: u64,
     /// Counters are still sampled while recording is paused, but their tracks then show zero.
@@ -26,7 +27,8 @@ pub struct Counters {
 }
 
 impl Counters {
-    /// Returns a notice for the first dispatch that is left out.
+    /// Writes the values of a dispatch. Returns a notice for the first one that a summary leaves
+    /// out.
     pub fn add_dispatch(
         &mut self,
         out: &mut Output,
@@ -46,20 +48,19 @@ impl Counters {
         None
     }
 
-    /// Adds a point to each counter's track under `parent`, the track of `device`. A value is the
-    /// counter's name, its reading, and whether that is a rate.
+    /// Adds a point to each counter's track under `parent`, the track of `device`.
     pub fn add_values(
         &mut self,
         out: &mut Output,
         device: u64,
         parent: &Rc<Track>,
         ns: u64,
-        values: Vec<(String, f64, bool)>,
+        values: Vec<CounterReading>,
     ) {
         if !out.is_detailed() {
             return;
         }
-        for (name, value, is_rate) in values {
+        for CounterReading { name, value, is_rate } in values {
             let CounterTrack { lane, last_ns, last } =
                 self.tracks.entry((device, name)).or_insert_with_key(|(_, name)| {
                     let unit = if is_rate { "per second" } else { "" };
@@ -71,7 +72,8 @@ impl Counters {
             if std::mem::replace(last, value) == value && *last_ns != 0 {
                 continue;
             }
-            // The device's clock is placed by an estimate that moves, and must not reorder values.
+            // The estimate of the device clock's offset changes over time, and that must not
+            // reorder the points.
             *last_ns = ns.max(*last_ns + 1);
             out.packets.measure(On::Lane(lane), *last_ns, value);
         }

@@ -1,16 +1,16 @@
-//! Places a device's timestamps in trace time, with no help from the driver.
+//! Converts a device's timestamps to trace time, without any help from the driver.
 //!
-//! A command is queued no earlier than its call begins, so each one proves that the offset between
-//! the clocks is at least `call start - queued`. The clock keeps the best such proof, and weakens it
-//! with age by the most that the clocks may drift. The offset is therefore never too large: no
+//! A command is queued no earlier than its call begins, so each command gives a lower bound on the
+//! offset between the clocks: `call start - queued`. The clock keeps the best bound, and lowers it
+//! with age by the most that the clocks can drift. The offset is therefore never too large: no
 //! command starts before its call, or ends after a wait that covered it.
 //!
-//! Where the time of queueing is unusable, the start takes its place. That proof is weaker by the time
-//! that the command waited.
+//! Where the QUEUED timestamp is unusable, the start takes its place. That bound is weaker by the
+//! time that the command waited.
 
 /// The drift that is allowed for: one part in this many, 200 ppm.
 const DRIFT: u64 = 5000;
-/// What a duration may exceed the host's view of it by, besides being twice as long.
+/// A duration is accepted up to twice the time that the host saw pass, plus this much.
 const SLACK_NS: u64 = 1_000_000;
 
 /// No clock is still this close to its origin when a command ends. Some drivers give 0, 1, 2 and 3.
@@ -41,12 +41,13 @@ pub struct Seen {
     pub call_end: u64,
     /// The command cannot have started before this: its call, or the setting of its last user event.
     pub ready: u64,
-    /// When it was known to have ended.
+    /// When the layer knew that the command had ended.
     pub done: u64,
 }
 
 impl Stamps {
-    /// Takes queued, submitted, started and ended. Nothing depends on the time of submission.
+    /// Validates the driver's timestamps (queued, submitted, started and ended), or says why they
+    /// are impossible.
     pub fn check([queued, _, start, end]: [u64; 4], seen: Seen) -> Result<Self, Unusable> {
         let longest = 2 * seen.done.saturating_sub(seen.call_start) + SLACK_NS;
         if start == 0 || end == 0 {
@@ -72,18 +73,35 @@ impl Stamps {
 /// The clock of one device.
 #[derive(Debug, Default)]
 pub struct DeviceClock {
-    /// The best lower bound of the offset, and the trace time at which it held.
-    proof: Option<(i128, u64)>,
+    bound: Option<OffsetBound>,
+}
+
+/// A lower bound on what must be added to a device time to give a trace time.
+#[derive(Clone, Copy, Debug)]
+struct OffsetBound {
+    offset: i128,
+    /// The trace time at which the bound held.
+    at: u64,
+}
+
+/// When a command started, in trace time.
+#[derive(Clone, Copy, Debug)]
+pub struct Placement {
+    /// The best estimate.
+    pub start: u64,
+    /// The latest start that agrees with when the host saw the command end.
+    pub latest: u64,
 }
 
 impl DeviceClock {
-    /// The trace time of a device time near that of the last command, once there has been one.
+    /// Converts a device time near that of the last command. Returns `None` before the first
+    /// command.
     pub fn trace_time(&self, time: i64) -> Option<u64> {
-        u64::try_from(i128::from(time) + self.proof?.0).ok()
+        u64::try_from(i128::from(time) + self.bound?.offset).ok()
     }
 
-    /// The trace time at which the command started, and the latest that would still be possible.
-    pub fn place(&mut self, stamps: Stamps, seen: Seen) -> (u64, u64) {
+    /// Improves the bound with a command's timestamps, and places the command in trace time.
+    pub fn place(&mut self, stamps: Stamps, seen: Seen) -> Placement {
         let offset = |host: u64, device: u64| i128::from(host) - i128::from(device);
         let (at, least, most) = match stamps.queued {
             Some(queued) => {
@@ -91,16 +109,18 @@ impl DeviceClock {
             }
             None => (seen.ready, offset(seen.ready, stamps.start), offset(seen.done, stamps.end)),
         };
-        let aged = self.proof.map(|(bound, then)| bound - i128::from(then.abs_diff(at) / DRIFT));
+        let aged = self
+            .bound
+            .map(|OffsetBound { offset, at: then }| offset - i128::from(then.abs_diff(at) / DRIFT));
         // A bound beyond `most` means that the device's clock has stepped.
         let best = aged.filter(|bound| (least..=most).contains(bound)).unwrap_or_else(|| {
-            self.proof = Some((least, at));
+            self.bound = Some(OffsetBound { offset: least, at });
             least
         });
         let latest = seen.done.saturating_sub(stamps.duration()).max(seen.call_start);
         let start =
             (i128::from(stamps.start) + best).clamp(seen.ready.min(latest).into(), latest.into());
-        (start as u64, latest)
+        Placement { start: start as u64, latest }
     }
 }
 
@@ -134,9 +154,9 @@ mod tests {
             start: start + (1 << 40),
             end: start + (1 << 40) + 10,
         };
-        assert_eq!(clock.place(stamps(1100), SEEN).0, 1000);
+        assert_eq!(clock.place(stamps(1100), SEEN).start, 1000);
         let waited = Seen { call_start: 2000, call_end: 2100, ready: 2000, done: 9000 };
-        assert_eq!(clock.place(stamps(7000), waited).0, 6900);
+        assert_eq!(clock.place(stamps(7000), waited).start, 6900);
     }
 
     proptest! {
@@ -163,7 +183,7 @@ mod tests {
                 let seen = Seen { call_start, ready: call_start, call_end: queued + to_return, done: start + duration + 3000 };
                 let stamps = [queued, queued, start, start + duration].map(device);
                 let stamps = Stamps::check(stamps, seen).unwrap();
-                let (placed, _) = clock.place(stamps, seen);
+                let placed = clock.place(stamps, seen).start;
                 prop_assert!(call_start <= placed && placed + stamps.duration() <= seen.done);
                 prop_assert!(placed.abs_diff(start) <= 3010);
             }

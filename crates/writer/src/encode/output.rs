@@ -15,20 +15,21 @@ const MOST_NOTICES: usize = 50;
 
 pub struct Output {
     pub packets: Packets,
-    /// With `--summary-only`.
+    /// The statistics that replace events under `--summary-only`.
     pub summaries: Option<Summaries>,
     pub stacks: Stacks,
     /// With `--summary-only` and `--stacks`.
     pub stack_totals: Option<Totals>,
-    /// Since when nothing is being recorded.
+    /// When recording was paused, if it is paused now.
     pub paused_at: Option<u64>,
     /// The notices that are in the trace.
     pub notices: Vec<String>,
     /// With `--summary-only`, how many facts of each name have come.
     facts: FxHashMap<&'static str, u32>,
-    /// Where the trace may be trimmed, what keeps the facts about each live object in it.
+    /// For each live object, the definition that keeps its facts in the trace. It is empty unless
+    /// the trace may be trimmed.
     definitions: FxHashMap<ObjectKey, Rc<Definition>>,
-    /// The same for the latest pause or resume.
+    /// The definition that keeps the latest pause or resume in the trace.
     recording: Option<Rc<Definition>>,
 }
 
@@ -107,7 +108,7 @@ impl Output {
             .inspect(|totals| totals.write(&mut self.packets, &mut self.stacks, now));
     }
 
-    /// Writes a fact that stays for good, and says whether a summary had room for it.
+    /// Writes a fact that is never trimmed. Returns `false` if a summary had no room for it.
     pub fn lasting_fact<F: Fact>(&mut self, ns: u64, fact: &F) -> bool {
         if !self.is_detailed() {
             let count = self.facts.entry(F::NAME).or_default();
@@ -139,13 +140,13 @@ impl Output {
         }
     }
 
-    /// Whoever holds this keeps the facts about `owner` in the trace.
+    /// The definition of `owner`. While it is held, the facts about `owner` stay in the trace.
     #[inline]
     pub fn definition_of(&self, owner: ObjectKey) -> Option<Rc<Definition>> {
         if self.definitions.is_empty() { None } else { self.definitions.get(&owner).cloned() }
     }
 
-    /// The object is gone.
+    /// Notes that an object was freed, so that its facts may be trimmed.
     #[inline]
     pub fn forget(&mut self, owner: ObjectKey) {
         if !self.definitions.is_empty() {

@@ -47,9 +47,9 @@ pub struct Summaries {
     rows: FxHashMap<Key, Summary>,
     /// The id under which each variant was first seen.
     variants: FxHashMap<VariantKey, u64>,
-    /// That first id for each id of a live program.
+    /// Maps each variant id of a live program to the id under which that variant was first seen.
     first_ids: FxHashMap<u64, u64>,
-    /// The ids that each live program has.
+    /// The variant ids of each live program.
     ids_of_programs: FxHashMap<Option<u64>, Vec<u64>>,
     hasher: BuildHasherDefault<DefaultHasher>,
     written_ns: Option<u64>,
@@ -63,8 +63,8 @@ impl Summaries {
         row.errors += u64::from(failed);
     }
 
-    /// Notes a variant, and says whether rows may come to name it. A program that is built again has
-    /// new ids, but keeps its rows.
+    /// Notes a variant, and returns whether it is new and gets rows of its own. A program that is
+    /// built again has new ids, but is counted in its old rows.
     pub fn add_variant(&mut self, fact: &Variant) -> bool {
         let Variant { kernel_name, label, content, options, .. } = fact.clone();
         let key = VariantKey { kernel_name, label, content, options };
@@ -82,13 +82,13 @@ impl Summaries {
         self.first_ids.get(&variant).copied()
     }
 
-    /// The program is gone, so no later launch has its variants.
+    /// Forgets the variant ids of a program that was freed, because no later launch can have them.
     pub fn forget_program(&mut self, program: u64) {
         let ids = self.ids_of_programs.remove(&Some(program)).unwrap_or_default();
         ids.iter().for_each(|id| _ = self.first_ids.remove(id));
     }
 
-    /// `ns` is the command's duration, if it was timed.
+    /// Counts a command in its row. `ns` is the command's duration, if it was timed.
     pub fn add_command(&mut self, category: Category, command: &Command, ns: Option<u64>) {
         let Command { r#type, direction, device, variant, global, local, .. } = *command;
         let mut name = command.kernel_name.unwrap_or(r#type.name());

@@ -20,7 +20,7 @@ pub struct CommandEvent<'a> {
     pub command: &'a Command<'a>,
     pub category: Category,
     pub start: u64,
-    /// None for an instant.
+    /// The command's end, or `None` if it is written as an instant.
     pub end: Option<u64>,
     /// With `--call-args`, a kernel's arguments as text, by their index.
     pub kernel_arguments: Option<&'a BTreeMap<u32, String>>,
@@ -105,7 +105,7 @@ impl Packets {
             out.name(Argument::Type, command.class.name());
         }
         if let Some(cache) = cache {
-            cache.templates.learn(cache.key.words[..].into(), &out);
+            cache.templates.store(cache.key.words[..].into(), &out);
         }
         out.flow(flow);
         command.encode_varying(&mut out);
@@ -130,8 +130,8 @@ fn clkp_name(command: &Command) -> Option<String> {
     Some(format!("{program}-{}-{x}.{y}.{z}", command.kernel_name?))
 }
 
-/// All that decides the bytes of a template. It is made by the encoder that writes those bytes, so
-/// no field can be missing from it.
+/// The cache key of a template: everything that determines its bytes. The key is built by the same
+/// code that encodes the command, so no field can be missing from it.
 #[derive(Default)]
 struct Key {
     /// The value of each repeating argument, and then what [`derive`](Self::derive) adds.
@@ -172,7 +172,8 @@ impl Key {
     }
 }
 
-/// A value of varying size ends with its length, so that no two lists of values give one key.
+/// Appends a text and then its length, so that two different lists of texts never give the same
+/// key.
 #[inline(always)]
 fn push_text(words: &mut Vec<u64>, text: &str) {
     let (whole, rest) = text.as_bytes().as_chunks();

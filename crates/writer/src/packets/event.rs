@@ -12,7 +12,7 @@ use serde_json::Value;
 struct StringUse {
     /// The field of `InternedData` that holds the table.
     table: u32,
-    /// The table's bit in what a lane has interned.
+    /// The bit that marks a string as present in this table, in [`Lane::interned`](super::Lane).
     bit: u8,
     /// The field that refers to an interned string.
     by_number: u32,
@@ -49,13 +49,13 @@ const VALUE: StringUse = StringUse {
 pub struct Event<'a> {
     pub(super) out: &'a mut Vec<u8>,
     pub(super) strings: &'a mut Strings,
-    /// What the lane has interned; none where strings are written in full.
+    /// The strings that the lane has interned, or `None` if strings must be written in full.
     pub(super) interned: Option<&'a mut Vec<u8>>,
     /// The interned data that this packet must carry.
     pub(super) fresh: &'a mut Vec<u8>,
     /// The epoch of its lane, if it is on one.
     pub(super) epoch: Option<u64>,
-    /// The packet, and the event inside it.
+    /// The messages that are still open: the packet, and the event inside it.
     pub(super) open: [Open; 2],
 }
 
@@ -77,7 +77,7 @@ impl Event<'_> {
         self.text(Argument::Category, category);
     }
 
-    /// A string that is likely to come again.
+    /// Interns a string that is likely to be used again.
     pub fn intern<'t>(&mut self, text: &'t str) -> Text<'t> {
         self.strings.intern(text)
     }
@@ -88,7 +88,7 @@ impl Event<'_> {
         self.annotate(key.into(), |event| event.out.number(annotation::UINT, value));
     }
 
-    /// Adds an argument that is true, or nothing.
+    /// Adds a boolean argument if `value` is true. A false one is left out.
     #[inline]
     pub fn flag<'t>(&mut self, key: impl Into<Text<'t>>, value: bool) {
         if value {
@@ -102,13 +102,13 @@ impl Event<'_> {
         self.annotate(key.into(), |event| event.string(VALUE, value.into()));
     }
 
-    /// Makes it a step of a flow.
+    /// Makes the event a step of a flow.
     #[inline]
     pub fn flow(&mut self, id: u64) {
         self.out.fixed(event::FLOW_ID, id);
     }
 
-    /// Makes it the last step of a flow. Perfetto passes over one that has not begun.
+    /// Makes the event the last step of a flow. Perfetto ignores this if the flow has not begun.
     pub fn end_flow(&mut self, id: u64) {
         self.out.fixed(event::TERMINATING_FLOW_ID, id);
     }

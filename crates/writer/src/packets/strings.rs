@@ -10,9 +10,9 @@ use std::rc::Rc;
 /// A string in an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Text<'a> {
-    /// One of [`Strings`].
+    /// The number of a string in [`Strings`].
     Known(u32),
-    /// Any other.
+    /// A string that is written in full.
     Inline(&'a [u8]),
 }
 
@@ -90,7 +90,8 @@ impl Strings {
         }
     }
 
-    /// A string that is likely to come again.
+    /// Numbers a string that is likely to be used again. If the table is full, the string is
+    /// written in full.
     pub fn intern<'a>(&mut self, text: &'a str) -> Text<'a> {
         if let Some(&number) = self.numbers.get(text) {
             return Text::Known(number);

@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use std::borrow::Borrow;
 use std::hash::Hash;
 
-/// The room for an event's packets. A longer event is written field by field.
+/// The size of the scratch buffer for an event's packets. A longer event is written field by field.
 const ROOM: usize = 512;
-/// A template may take this much of the room.
+/// The longest template, which leaves half of the buffer for the varying fields.
 const LONGEST: usize = ROOM / 2;
 /// Past this many templates for one track, all are forgotten, so that memory stays bounded.
 const MOST: usize = 1024;
@@ -23,7 +23,7 @@ pub struct Span {
     pub end: u64,
 }
 
-/// The beginnings of events that have been written, by a key that decides their content.
+/// The encoded beginnings of earlier events, by a key that determines their content.
 pub struct Templates<K>(FxHashMap<K, Template>);
 
 pub struct Template {
@@ -39,8 +39,8 @@ impl<K> Default for Templates<K> {
 }
 
 impl<K: Hash + Eq> Templates<K> {
-    /// Keeps what `event` holds so far.
-    pub fn learn(&mut self, key: K, event: &Event) {
+    /// Stores the bytes that `event` has so far as the template for `key`.
+    pub fn store(&mut self, key: K, event: &Event) {
         if let Some(epoch) = event.epoch.filter(|_| event.so_far().len() <= LONGEST) {
             if self.0.len() >= MOST {
                 self.0.clear();
@@ -59,10 +59,11 @@ impl<K: Hash + Eq> Templates<K> {
 }
 
 impl Packets {
-    /// Writes a slice, or an instant if there is no `end`, and says whether that could be done.
+    /// Writes a slice from a template, or an instant if there is no `end`. Returns `false`, having
+    /// written nothing, if the template is out of date or the event does not fit.
     ///
     /// The event is the template, its `flow`, and the arguments that `vary` adds. The event that the
-    /// template was learnt from must have had those arguments too, so that their names are interned.
+    /// template was made from must have had those arguments too, so that their names are interned.
     #[inline(always)]
     pub fn repeat(
         &mut self,
@@ -136,7 +137,8 @@ impl Cursor<'_> {
         self.varint(value);
     }
 
-    /// There is room for it straight after a template.
+    /// Writes a fixed 64-bit field. It is called only straight after a template, where there is
+    /// always room.
     #[inline(always)]
     fn fixed(&mut self, field: u32, bits: u64) {
         self.varint(u64::from(field) << 3 | 1);

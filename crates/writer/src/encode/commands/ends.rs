@@ -5,8 +5,8 @@
 //! The command that ended last is therefore held back until the next one shows whether it was alone.
 
 use super::faults::Fault;
-use super::flight::{InFlight, Outcome};
-use super::{Commands, Timeless};
+use super::pending::{Outcome, PendingCommand};
+use super::{Commands, NoSlice};
 use crate::encode::Output;
 use crate::encode::device_clock::{Seen, Stamps, Unusable};
 use crate::packets::Span;
@@ -26,12 +26,12 @@ pub struct Batch {
 
 /// A command that has ended, and is still to be written.
 pub struct Ended {
-    flight: Box<InFlight>,
+    entry: Box<PendingCommand>,
     stamps: Stamps,
     seen: Seen,
 }
 
-impl InFlight {
+impl PendingCommand {
     /// Drivers take less care over the stamps of markers and barriers, so those are no sign of a fault.
     fn is_worker(&self) -> bool {
         self.command.kind().class() != Class::Sync
@@ -47,56 +47,56 @@ impl InFlight {
 impl Commands {
     /// The launch with this id enqueued kernels on the device.
     pub fn add_children(&mut self, out: &mut Output, id: u64) {
-        if let Some(flight) = self.in_flight.get_mut(&id) {
-            flight.has_children = true;
-            flight.report(out, Fault::ChildKernels);
+        if let Some(entry) = self.pending.get_mut(&id) {
+            entry.has_children = true;
+            entry.report(out, Fault::ChildKernels);
         }
     }
 
     /// Takes the end of a command.
     pub fn complete(&mut self, out: &mut Output, done: &Done, seen_ns: u64) {
         // If it is missing, its record was dropped and counted.
-        let Some(flight) = self.in_flight.remove(&done.id) else { return };
+        let Some(entry) = self.pending.remove(&done.id) else { return };
         if done.status < 0 {
-            return self.write_instant(out, flight, Timeless::Failed(done.status));
+            return self.write_instant(out, entry, NoSlice::Failed(done.status));
         } else if done.stamps_error != 0 {
-            return self.write_instant(out, flight, Timeless::Untimed);
+            return self.write_instant(out, entry, NoSlice::Untimed);
         }
-        let ready = flight.gates.iter().map(|gate| gate.get()).fold(flight.call.start, u64::max);
+        let ready = entry.gates.iter().map(|gate| gate.get()).fold(entry.call.start, u64::max);
         let seen =
-            Seen { call_start: flight.call.start, call_end: flight.call.end, ready, done: seen_ns };
+            Seen { call_start: entry.call.start, call_end: entry.call.end, ready, done: seen_ns };
         let [queued, submitted, start, end] = done.stamps;
-        let last = flight.queue.borrow().last_batch;
+        let last = entry.queue.borrow().last_batch;
         let checked = match last.filter(|last| (last.stamps.start, last.stamps.end) == (start, end))
         {
             // That batch had ended before this command's call, so the driver merely repeats itself.
             Some(batch) if batch.done < seen.call_start => Err(Unusable::Placeholders),
             Some(batch) => {
                 let stamps = Stamps { queued: batch.stamps.queued.map(|_| queued), ..batch.stamps };
-                return self.join(out, batch, Ended { flight, stamps, seen });
+                return self.join(out, batch, Ended { entry, stamps, seen });
             }
             None => Stamps::check(done.stamps, seen),
         };
         match checked {
             Ok(stamps) => {
                 if stamps.queued.is_none() {
-                    flight.report(out, Fault::TwoClocks);
+                    entry.report(out, Fault::TwoClocks);
                 } else if submitted > start {
-                    flight.report(out, Fault::LateSubmission);
+                    entry.report(out, Fault::LateSubmission);
                 }
                 self.write_ended(out);
-                let mut queue = flight.queue.borrow_mut();
-                let batch = Batch { stamps, done: seen_ns, workers: flight.is_worker().into() };
+                let mut queue = entry.queue.borrow_mut();
+                let batch = Batch { stamps, done: seen_ns, workers: entry.is_worker().into() };
                 queue.last_batch = (!queue.fact.out_of_order && start < end).then_some(batch);
                 drop(queue);
-                self.ended.push(Ended { flight, stamps, seen });
+                self.ended.push(Ended { entry, stamps, seen });
             }
-            Err(Unusable::Impossible(reason)) if flight.is_worker() => {
-                self.write_instant(out, flight, Timeless::Invalid(reason));
+            Err(Unusable::Impossible(reason)) if entry.is_worker() => {
+                self.write_instant(out, entry, NoSlice::Invalid(reason));
             }
             Err(_) => {
-                flight.report(out, Fault::Placeholders);
-                self.write_instant(out, flight, Timeless::Untimed);
+                entry.report(out, Fault::Placeholders);
+                self.write_instant(out, entry, NoSlice::Untimed);
             }
         }
     }
@@ -104,13 +104,13 @@ impl Commands {
     /// Adds a command to the last batch of its queue.
     #[cold]
     fn join(&mut self, out: &mut Output, mut batch: Batch, command: Ended) {
-        let queue = &command.flight.queue;
-        batch.workers += u64::from(command.flight.is_worker());
+        let queue = &command.entry.queue;
+        batch.workers += u64::from(command.entry.is_worker());
         queue.borrow_mut().last_batch = Some(batch);
         if batch.workers > 1 {
-            command.flight.report(out, Fault::Batches);
+            command.entry.report(out, Fault::Batches);
         }
-        if self.ended.first().is_some_and(|first| Rc::ptr_eq(&first.flight.queue, queue)) {
+        if self.ended.first().is_some_and(|first| Rc::ptr_eq(&first.entry.queue, queue)) {
             return self.ended.push(command);
         }
         // The batch has been written, and its earlier commands have all of its time.
@@ -121,13 +121,13 @@ impl Commands {
 
     /// Writes the commands that were held back.
     pub fn write_ended(&mut self, out: &mut Output) {
-        let Some(&Ended { ref flight, stamps: whole, seen }) = self.ended.first() else { return };
-        let start = flight.place(whole, seen).start;
+        let Some(&Ended { ref entry, stamps: whole, seen }) = self.ended.first() else { return };
+        let start = entry.place(whole, seen).start;
         let mut ended = std::mem::take(&mut self.ended);
         if ended.len() == 1 {
             ended.drain(..).for_each(|command| self.write_share(out, command, start, 1));
         } else {
-            let workers = ended.iter().filter(|command| command.flight.is_worker()).count() as u64;
+            let workers = ended.iter().filter(|command| command.entry.is_worker()).count() as u64;
             let share = |count: u64| match workers {
                 0 => whole.duration(),
                 _ => {
@@ -136,7 +136,7 @@ impl Commands {
             };
             let (mut from, mut count) = (0, 0);
             for command in ended.drain(..) {
-                count += u64::from(command.flight.is_worker());
+                count += u64::from(command.entry.is_worker());
                 let to = share(count);
                 let stamps =
                     Stamps { start: whole.start + from, end: whole.start + to, ..command.stamps };
@@ -151,17 +151,17 @@ impl Commands {
     /// Writes a command whose stamps are its share of a batch, from the trace time `start`.
     #[inline]
     fn write_share(&mut self, out: &mut Output, command: Ended, start: u64, workers: u64) {
-        let Ended { flight, stamps, seen } = command;
+        let Ended { entry, stamps, seen } = command;
         let start = start.max(seen.call_start);
         let wait_ns = match stamps.queued {
             Some(queued) => stamps.start.saturating_sub(queued),
             None => start.saturating_sub(seen.call_end),
         };
-        let batch = if flight.is_worker() { workers } else { 1 };
+        let batch = if entry.is_worker() { workers } else { 1 };
         let outcome = Outcome { wait_ns: Some(wait_ns), batch, ..Outcome::default() };
         self.write_slice(
             out,
-            flight,
+            entry,
             Span { start, end: start + stamps.duration() },
             outcome,
             seen.done,

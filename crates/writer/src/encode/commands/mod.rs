@@ -1,8 +1,8 @@
-//! Joins each command to its end, and writes it.
+//! Matches each command with the record of its end, and writes it as a slice or an instant.
 
 mod ends;
 mod faults;
-mod flight;
+mod pending;
 mod queue;
 
 pub use queue::Queue;
@@ -15,18 +15,19 @@ use clprof_api::constants::error_name;
 use clprof_format::schema::{self, Category, ObjectType, State};
 use clprof_spool::record::{Command, CommandType, ObjectKey};
 use ends::Ended;
-use flight::{FlowSource, InFlight, MemoryLists, Outcome, Wait};
+use pending::{FlowSource, MemoryLists, Outcome, PendingCommand, Wait};
 use queue::Device;
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-/// Of the commands that never ended, this many outlast `--max-size` and `--summary-only`.
+/// This many of the commands that never ended are kept even under `--max-size` and
+/// `--summary-only`.
 const MOST_LASTING_UNFINISHED: usize = 100;
 
 /// Why a command has no slice.
-enum Timeless<'a> {
+enum NoSlice<'a> {
     Untimed,
     Failed(i32),
     Invalid(&'a str),
@@ -38,7 +39,7 @@ pub struct Commands {
     pub kernels: Kernels,
     devices: FxHashMap<u64, Rc<Device>>,
     queues: FxHashMap<u64, Rc<RefCell<Queue>>>,
-    in_flight: FxHashMap<u64, Box<InFlight>>,
+    pending: FxHashMap<u64, Box<PendingCommand>>,
     /// The commands whose events the program still has.
     flow_sources: FxHashMap<u64, Rc<RefCell<FlowSource>>>,
     /// For each user event that is not set yet, the place for the time at which it will be.
@@ -66,7 +67,8 @@ impl Commands {
         Some(())
     }
 
-    /// Perfetto cannot rename a track, so later commands go on new ones.
+    /// Names a queue. Perfetto cannot rename a track, so the queue's later commands go on new
+    /// tracks.
     pub fn name_queue(&mut self, out: &mut Output, ns: u64, id: u64, name: &str) {
         self.write_ended(out);
         if let Some(mut queue) = self.queues.get(&id).map(|queue| queue.borrow_mut())
@@ -83,7 +85,7 @@ impl Commands {
         self.queues.get(&id).map(|queue| &**queue)
     }
 
-    /// A device's track, and the trace time of a recent time by its clock.
+    /// Returns a device's track, and converts a recent time by the device's clock to trace time.
     pub fn device_time(
         &mut self,
         out: &mut Output,
@@ -111,7 +113,7 @@ impl Commands {
         }
     }
 
-    /// `lists` are the words that follow the record.
+    /// Notes a command that was enqueued. `lists` are the words that follow its record.
     pub fn enqueue(
         &mut self,
         out: &mut Output,
@@ -121,7 +123,7 @@ impl Commands {
         ranges: Vec<Rc<Range>>,
     ) -> Option<()> {
         let (memory, wait_list) = command.split_lists(lists)?;
-        let mut flight = Box::new(InFlight {
+        let mut entry = Box::new(PendingCommand {
             command: *command,
             call,
             variant: match &out.summaries {
@@ -149,53 +151,52 @@ impl Commands {
                     }
                     _ => None,
                 });
-                flight.waits_for.push(Wait { id, source, flow });
+                entry.waits_for.push(Wait { id, source, flow });
             } else {
                 let id = id & !Command::USER_EVENT;
-                flight.user_events.push(id);
-                flight.gates.extend(self.unset_user_events.get(&id).cloned());
+                entry.user_events.push(id);
+                entry.gates.extend(self.unset_user_events.get(&id).cloned());
             }
         }
         if !command.is(Command::TIMED) {
-            self.write_instant(out, flight, Timeless::Untimed);
+            self.write_instant(out, entry, NoSlice::Untimed);
             return Some(());
         }
         if command.is(Command::SHARED) {
             let source = Rc::new(RefCell::new(FlowSource::Pending(Vec::new())));
-            self.flow_sources.insert(command.id, flight.as_source.insert(source).clone());
+            self.flow_sources.insert(command.id, entry.as_source.insert(source).clone());
         }
-        self.in_flight.insert(command.id, flight);
+        self.pending.insert(command.id, entry);
         Some(())
     }
 
-    /// Writes every command in flight as unfinished, and says whether there were any.
+    /// Writes every pending command as unfinished, and says whether there were any.
     pub fn abandon(&mut self, out: &mut Output) -> bool {
         const MOST_USER_EVENTS: usize = 16;
         self.write_ended(out);
-        let mut flights: Vec<_> = std::mem::take(&mut self.in_flight).into_values().collect();
-        flights.sort_unstable_by_key(|flight| flight.command.id);
-        let any = !flights.is_empty();
+        let mut commands: Vec<_> = std::mem::take(&mut self.pending).into_values().collect();
+        commands.sort_unstable_by_key(|entry| entry.command.id);
+        let any = !commands.is_empty();
         // The unset user events behind each shared command, and behind each in-order queue.
         let mut of_command = FxHashMap::<u64, BTreeSet<u64>>::default();
         let mut of_queue = FxHashMap::<u64, BTreeSet<u64>>::default();
-        for (index, mut flight) in flights.into_iter().enumerate() {
-            let Command { id, queue, .. } = flight.command;
-            let own =
-                flight.user_events.iter().filter(|id| self.unset_user_events.contains_key(id));
-            let earlier = flight.waits_for.iter().filter_map(|wait| of_command.get(&wait.id));
+        for (index, mut entry) in commands.into_iter().enumerate() {
+            let Command { id, queue, .. } = entry.command;
+            let own = entry.user_events.iter().filter(|id| self.unset_user_events.contains_key(id));
+            let earlier = entry.waits_for.iter().filter_map(|wait| of_command.get(&wait.id));
             let earlier = earlier.chain(of_queue.get(&queue)).flatten();
             let behind: BTreeSet<_> = own.chain(earlier).copied().take(MOST_USER_EVENTS).collect();
-            flight.user_events = behind.iter().copied().collect();
-            if !flight.queue.borrow().fact.out_of_order
-                || flight.command.kind() == CommandType::Barrier
+            entry.user_events = behind.iter().copied().collect();
+            if !entry.queue.borrow().fact.out_of_order
+                || entry.command.kind() == CommandType::Barrier
             {
                 of_queue.insert(queue, behind.clone());
             }
-            if flight.as_source.is_some() {
+            if entry.as_source.is_some() {
                 of_command.insert(id, behind);
             }
             let lasting = index < MOST_LASTING_UNFINISHED;
-            self.write_instant(out, flight, Timeless::Unfinished { lasting });
+            self.write_instant(out, entry, NoSlice::Unfinished { lasting });
             out.packets.flush_if_full();
         }
         any
@@ -205,29 +206,29 @@ impl Commands {
     fn write_slice(
         &mut self,
         out: &mut Output,
-        flight: Box<InFlight>,
+        entry: Box<PendingCommand>,
         span: Span,
         outcome: Outcome,
         done: u64,
     ) {
-        let device = flight.queue.borrow().fact.device;
-        let label = out.site(flight.call.start, flight.command.stack, false);
+        let device = entry.queue.borrow().fact.device;
+        let label = out.site(entry.call.start, entry.command.stack, false);
         let outcome = Outcome { site: label.as_ref().map(|label| &*label.text), ..outcome };
-        flight.with_fields(&self.kernels, device, outcome, |command| {
+        entry.with_fields(&self.kernels, device, outcome, |command| {
             let category = command.r#type.category();
             if !out.is_detailed() {
                 return out.summarise(
                     category,
                     command,
-                    flight.command.stack,
+                    entry.command.stack,
                     Some(span.end - span.start),
                 );
             }
-            let queue = &mut *flight.queue.borrow_mut();
+            let queue = &mut *entry.queue.borrow_mut();
             let arriving: Vec<_> =
-                flight.waits_for.iter().filter_map(|wait| wait.flow_to(out, span.start)).collect();
+                entry.waits_for.iter().filter_map(|wait| wait.flow_to(out, span.start)).collect();
             let lane = queue.slices.take(&mut out.packets, span.start, span.end);
-            let before = flight.as_source.as_ref().map(|source| {
+            let before = entry.as_source.as_ref().map(|source| {
                 source.replace(FlowSource::Written {
                     track: lane.track.clone(),
                     start: span.start,
@@ -241,7 +242,7 @@ impl Commands {
                 category,
                 start: span.start,
                 end: Some(span.end),
-                kernel_arguments: flight.snapshot.arguments(),
+                kernel_arguments: entry.snapshot.arguments(),
                 arriving_flows: &arriving,
                 leaving_flows: match &before {
                     Some(FlowSource::Pending(flows)) => flows,
@@ -250,51 +251,51 @@ impl Commands {
             };
             out.packets.command(&mut queue.templates, lane, &event);
             if command.r#type == CommandType::Kernel {
-                let start = flight.call.end;
+                let start = entry.call.end;
                 clkp::launch_ended(out, queue, Span { start, end: done.max(start) });
             }
         });
-        ranges::add_command(out, flight.ranges, &flight.queue, Some(span));
+        ranges::add_command(out, entry.ranges, &entry.queue, Some(span));
     }
 
-    fn write_instant(&mut self, out: &mut Output, flight: Box<InFlight>, why: Timeless) {
-        let when_timed = flight.command.kind().category();
-        let never_timed = when_timed == Category::Sync && !flight.command.is(Command::TIMED);
+    fn write_instant(&mut self, out: &mut Output, entry: Box<PendingCommand>, why: NoSlice) {
+        let when_timed = entry.command.kind().category();
+        let never_timed = when_timed == Category::Sync && !entry.command.is(Command::TIMED);
         let (mut error, mut reason) = (None, None);
         let (state, category) = match why {
-            Timeless::Untimed if never_timed => (State::Untimed, when_timed),
-            Timeless::Untimed => (State::Untimed, Category::Untimed),
-            Timeless::Failed(status) => {
+            NoSlice::Untimed if never_timed => (State::Untimed, when_timed),
+            NoSlice::Untimed => (State::Untimed, Category::Untimed),
+            NoSlice::Failed(status) => {
                 error = Some(error_name(status));
                 (State::Failed, Category::Failed)
             }
-            Timeless::Invalid(why) => {
+            NoSlice::Invalid(why) => {
                 reason = Some(why);
                 (State::Invalid, Category::Invalid)
             }
-            Timeless::Unfinished { .. } => (State::Unfinished, Category::Unfinished),
+            NoSlice::Unfinished { .. } => (State::Unfinished, Category::Unfinished),
         };
-        flight.as_source.as_ref().map(|source| source.replace(FlowSource::Absent));
-        let is_lasting = matches!(why, Timeless::Unfinished { lasting: true });
-        let label = out.site(flight.call.start, flight.command.stack, is_lasting);
+        entry.as_source.as_ref().map(|source| source.replace(FlowSource::Absent));
+        let is_lasting = matches!(why, NoSlice::Unfinished { lasting: true });
+        let label = out.site(entry.call.start, entry.command.stack, is_lasting);
         let site = label.as_ref().map(|label| &*label.text);
         let outcome =
             Outcome { state, error: error.as_deref(), reason, site, ..Outcome::default() };
-        let device = flight.queue.borrow().fact.device;
-        flight.with_fields(&self.kernels, device, outcome, |command| {
+        let device = entry.queue.borrow().fact.device;
+        entry.with_fields(&self.kernels, device, outcome, |command| {
             if !out.is_detailed() && !is_lasting {
                 let row = if state == State::Untimed { when_timed } else { category };
-                return out.summarise(row, command, flight.command.stack, None);
+                return out.summarise(row, command, entry.command.stack, None);
             }
-            let queue = &mut *flight.queue.borrow_mut();
+            let queue = &mut *entry.queue.borrow_mut();
             // Instants never overlap, whatever their order.
             let lane = queue.instants.take(&mut out.packets, 0, 0);
             let event = CommandEvent {
                 command,
                 category,
-                start: flight.call.end,
+                start: entry.call.end,
                 end: None,
-                kernel_arguments: flight.snapshot.arguments(),
+                kernel_arguments: entry.snapshot.arguments(),
                 arriving_flows: &[],
                 leaving_flows: &[],
             };
@@ -303,6 +304,6 @@ impl Commands {
                 false => out.packets.command(&mut queue.templates, lane, &event),
             }
         });
-        ranges::add_command(out, flight.ranges, &flight.queue, None);
+        ranges::add_command(out, entry.ranges, &entry.queue, None);
     }
 }

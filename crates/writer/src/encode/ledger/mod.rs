@@ -21,10 +21,11 @@ use std::rc::Rc;
 
 /// A counter of objects gets at most one point in this time.
 const COUNTER_STEP_NS: u64 = 1_000_000;
-/// Of misuses and failed allocations, this many of each outlast `--max-size` and `--summary-only`.
+/// This many misuses, and as many failed allocations, are kept even under `--max-size` and
+/// `--summary-only`.
 const MOST_LASTING: u32 = 200;
 
-/// An object that something still refers to.
+/// An object that the program, or another object, still refers to.
 struct Entry {
     made: Created,
     /// Whether the program has released it, so that only other objects keep it alive.
@@ -48,8 +49,8 @@ struct TypeCount {
     /// The counter's track.
     lane: Option<Lane>,
     /// The time and the value of its last point.
-    shown_ns: u64,
-    shown: u64,
+    written_ns: u64,
+    written_value: u64,
 }
 
 pub struct Ledger {
@@ -61,7 +62,8 @@ pub struct Ledger {
     memory: Memory,
 
     track: Rc<Track>,
-    /// Whether the trace shows objects and memory over time: at all, and now.
+    /// Whether the options ask for objects and memory over time. They are written only while
+    /// `is_recording` is set too.
     is_wanted: bool,
     is_recording: bool,
     changed: bool,
@@ -87,12 +89,12 @@ impl Ledger {
         }
     }
 
-    fn is_shown(&self) -> bool {
+    fn is_traced(&self) -> bool {
         self.is_wanted && self.is_recording
     }
 
     pub fn create(&mut self, out: &mut Output, ns: u64, made: &Created) {
-        let written = self.is_shown() && made.key.kind().is_memory();
+        let written = self.is_traced() && made.key.kind().is_memory();
         let mut entry = Entry { made: *made, released: false, written };
         if made.flags & Created::VIEW != 0
             && let Some(parent) = self.entries.get(&made.parent)
@@ -136,7 +138,8 @@ impl Ledger {
     }
 
     fn count(&mut self, packets: &mut Packets, ns: u64, kind: ObjectType, change: i64) {
-        // A value that has stood for a while gets its point before it is replaced.
+        // The counter is thinned, but a value that has held for a whole step is written before it
+        // changes.
         if ns >= self.counts[kind as usize].changed_ns + COUNTER_STEP_NS {
             self.show_count(packets, kind);
         }
@@ -144,15 +147,15 @@ impl Ledger {
         count.alive = count.alive.saturating_add_signed(change);
         count.changed_ns = count.changed_ns.max(ns);
         self.changed = true;
-        if ns >= count.shown_ns + COUNTER_STEP_NS {
+        if ns >= count.written_ns + COUNTER_STEP_NS {
             self.show_count(packets, kind);
         }
     }
 
     fn show_count(&mut self, packets: &mut Packets, kind: ObjectType) {
-        let is_shown = self.is_shown();
+        let is_traced = self.is_traced();
         let count = &mut self.counts[kind as usize];
-        if is_shown && count.shown != count.alive {
+        if is_traced && count.written_value != count.alive {
             let new = || {
                 Lane::new(packets.track(
                     &self.track,
@@ -161,14 +164,14 @@ impl Ledger {
             };
             let lane = count.lane.get_or_insert_with(new);
             packets.count(On::Lane(lane), count.changed_ns, count.alive);
-            (count.shown_ns, count.shown) = (count.changed_ns, count.alive);
+            (count.written_ns, count.written_value) = (count.changed_ns, count.alive);
         }
     }
 
-    /// On resuming, catches the trace up with what was allocated meanwhile.
+    /// Pauses or resumes. On resuming, writes the live allocations that were made during the pause.
     pub fn set_recording(&mut self, out: &mut Output, ns: u64, on: bool) {
         self.is_recording = on;
-        if self.is_shown() {
+        if self.is_traced() {
             for key in std::mem::take(&mut self.unwritten) {
                 let Some(entry) = self.entries.get_mut(&key) else { continue };
                 entry.written = true;
@@ -220,7 +223,7 @@ impl Ledger {
         }
     }
 
-    /// Writes the present state if it has changed, or if `always`.
+    /// Writes a census of the live objects if it has changed, or if `always` is set.
     pub fn state(&mut self, out: &mut Output, ns: u64, always: bool) {
         if always || self.is_recording && std::mem::take(&mut self.changed) {
             self.show_counts(&mut out.packets);
@@ -235,7 +238,8 @@ impl Ledger {
         ObjectType::ALL.iter().for_each(|&kind| self.show_count(packets, kind));
     }
 
-    /// Only a process that `exited` has had its chance to release everything.
+    /// Writes the last census. Leaks are written only if the process `exited`, because any other
+    /// process had no chance to release its objects.
     pub fn finish(&mut self, out: &mut Output, ns: u64, exited: bool) {
         let census = self.census();
         out.refer_to_stacks(ns, stacks_of(&census.peak_owners), true);

@@ -1,6 +1,6 @@
 //! The fields of a protobuf message.
 
-/// The bytes are not the message that they should be.
+/// The error for bytes that are not a valid protobuf message of the expected type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Malformed;
 
@@ -36,7 +36,8 @@ impl<'a> Fields<'a> {
         Self(message)
     }
 
-    /// The bytes that have not been read. What a call of `next` takes from them is the whole field.
+    /// The bytes that have not been read. Comparing them before and after `next` gives a field's
+    /// bytes.
     pub fn rest(&self) -> &'a [u8] {
         self.0
     }
@@ -79,11 +80,11 @@ impl<'a> Iterator for Fields<'a> {
 }
 
 /// The most bytes that a varint takes.
-pub(super) const MAX_VARINT: usize = 10;
+pub(crate) const MAX_VARINT: usize = 10;
 
 /// Takes a varint off the front of `bytes`.
 #[inline(always)]
-pub(super) fn varint(bytes: &mut &[u8]) -> Option<u64> {
+pub(crate) fn varint(bytes: &mut &[u8]) -> Option<u64> {
     if let [byte @ ..0x80, rest @ ..] = *bytes {
         *bytes = rest;
         return Some(u64::from(*byte));

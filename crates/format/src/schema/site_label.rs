@@ -3,9 +3,6 @@
 //! One interned string serves both readers: a person sees the place in Perfetto, and a report finds
 //! the whole stack by the id. A second argument would double what a stack adds to a launch.
 
-use super::short_name;
-use crate::schema::Frame;
-
 const BEFORE_ID: &str = " (stack ";
 
 /// The label of a stack whose site is described by `site`.
@@ -19,16 +16,6 @@ pub fn stack_of_label(label: &str) -> Option<u64> {
     let rest = label.strip_suffix(')')?;
     let before = rest.trim_end_matches(|c: char| c.is_ascii_digit());
     before.ends_with(BEFORE_ID).then(|| rest[before.len()..].parse().ok())?
-}
-
-impl Frame {
-    /// Its function, if that is known, and its [`place`](Self::place).
-    pub fn describe(&self) -> String {
-        match &self.function {
-            Some(function) => format!("{} at {}", short_name(function), self.place()),
-            None => self.place(),
-        }
-    }
 }
 
 #[cfg(test)]

@@ -1,8 +1,9 @@
-//! A command between its call and its end, and its ties to the commands that it waits for.
+//! A command that has been enqueued but not written, and its links to the commands that it waits
+//! for.
 
 use super::queue::{Device, End, Queue};
 use crate::encode::Output;
-use crate::encode::device_clock::{Seen, Stamps};
+use crate::encode::device_clock::{Placement, Seen, Stamps};
 use crate::encode::kernels::{Kernels, Snapshot};
 use crate::encode::ranges::Range;
 use crate::packets::{Definition, Span, Track};
@@ -12,23 +13,25 @@ use smallvec::SmallVec;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-/// The lists of a usual command are this short, and so need no allocation.
+/// A list that needs no allocation at the lengths that most commands have.
 type List<T> = SmallVec<[T; 4]>;
 
-/// A command whose event the program has, as the source of flows to the commands that wait for it.
+/// The state of a command whose event the program holds. Flows, Perfetto's arrows between slices,
+/// lead from it to the commands that wait for it.
 pub enum FlowSource {
-    /// It has not been written yet. These flows will start from its slice.
+    /// The command has not been written yet. These flows will start from its slice.
     Pending(Vec<u64>),
-    /// Its slice has been written.
+    /// The command's slice has been written.
     Written {
         track: Rc<Track>,
         start: u64,
         end: End,
         device: Rc<Device>,
-        /// The flow from its call. That flow can go on to one command that waits for it.
+        /// The flow from the command's call. It can be extended to one waiting command, which saves
+        /// starting a new flow.
         own_flow: Option<u64>,
     },
-    /// It has no slice.
+    /// The command was written as an instant, from which no flow starts.
     Absent,
 }
 
@@ -36,7 +39,8 @@ pub enum FlowSource {
 pub struct Wait {
     pub id: u64,
     pub source: Option<Rc<RefCell<FlowSource>>>,
-    /// The flow from that command, if it was still to be written when the list was given.
+    /// The flow from that command, if it had not been written when the waiting command was
+    /// enqueued.
     pub flow: Option<u64>,
 }
 
@@ -75,7 +79,7 @@ impl MemoryLists {
     }
 }
 
-pub struct InFlight {
+pub struct PendingCommand {
     pub command: Command,
     pub call: Span,
     /// The id of a launch's variant, as the trace has it.
@@ -86,7 +90,7 @@ pub struct InFlight {
     pub ranges: Vec<Rc<Range>>,
     /// Keeps a launch's variant and source in the trace, even if the program is released first.
     pub _program: Option<Rc<Definition>>,
-    /// Present if later commands can wait for this one.
+    /// Set if the program holds the command's event, so that later commands can wait for it.
     pub as_source: Option<Rc<RefCell<FlowSource>>>,
     pub waits_for: Vec<Wait>,
     pub user_events: Vec<u64>,
@@ -107,8 +111,8 @@ pub struct Outcome<'a> {
     pub site: Option<&'a str>,
 }
 
-impl InFlight {
-    /// Lends `write` the command as the trace will have it.
+impl PendingCommand {
+    /// Calls `write` with the command's fields as the trace will have them.
     #[inline(always)]
     pub fn with_fields<T>(
         &self,
@@ -173,7 +177,8 @@ impl InFlight {
     /// moves a little, which must not make a command overlap one that the device says it followed.
     pub fn place(&self, stamps: Stamps, seen: Seen) -> Span {
         let queue = &mut *self.queue.borrow_mut();
-        let (estimate, latest) = queue.device.clock.borrow_mut().place(stamps, seen);
+        let Placement { start: estimate, latest } =
+            queue.device.clock.borrow_mut().place(stamps, seen);
         let waited_for =
             self.waits_for.iter().filter_map(|wait| match &*wait.source.as_ref()?.borrow() {
                 FlowSource::Written { end, device, .. } if Rc::ptr_eq(device, &queue.device) => {

@@ -1,9 +1,9 @@
 //! An event's arguments, which Perfetto calls debug annotations.
 
-use super::field::{Field, Fields, Malformed, Wire};
-use super::sequence::Interned;
+use crate::field::{Field, Fields, Malformed, Wire};
 use crate::perfetto::{annotation, event};
 use crate::schema;
+use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
@@ -11,12 +11,46 @@ use std::sync::LazyLock;
 const PARAMETER_PREFIX: &str = "arg_";
 const KERNEL_ARGUMENT_PREFIX: &str = "arg";
 
+/// The writer gives the schema's arguments interning ids below this.
+const SMALL_IDS: u64 = 128;
+
+/// The interned strings that the arguments of one sequence refer to, by their ids.
+#[derive(Debug, Default)]
+pub(crate) struct ArgumentStrings {
+    /// The schema's arguments that have small ids, indexed by id. Every event has about a dozen
+    /// arguments, so this avoids hashing.
+    common_names: Vec<Option<schema::Argument>>,
+    other_names: FxHashMap<u64, String>,
+    pub values: FxHashMap<u64, Vec<u8>>,
+}
+
+impl ArgumentStrings {
+    /// The name of an argument, and the same argument in the schema if it is there.
+    #[inline(always)]
+    fn name(&self, id: u64) -> Option<(&str, Option<schema::Argument>)> {
+        match self.common_names.get(id as usize) {
+            Some(&Some(known)) => Some((known.name(), Some(known))),
+            _ => self.other_names.get(&id).map(|name| (&**name, schema::Argument::from_name(name))),
+        }
+    }
+
+    pub fn add_name(&mut self, id: u64, name: String) {
+        if id < SMALL_IDS {
+            self.common_names.resize(SMALL_IDS as usize, None);
+            self.common_names[id as usize] = schema::Argument::from_name(&name);
+        }
+        if self.common_names.get(id as usize).is_none_or(Option::is_none) {
+            self.other_names.insert(id, name);
+        }
+    }
+}
+
 /// A list of arguments, decoded as it is iterated over.
 #[derive(Clone, Copy, Debug)]
 pub struct Arguments<'a> {
     message: &'a [u8],
     field: u32,
-    interned: &'a Interned,
+    interned: &'a ArgumentStrings,
 }
 
 /// One argument, or one item of a list.
@@ -52,17 +86,17 @@ pub enum Value<'a> {
 impl Default for Arguments<'_> {
     /// No arguments.
     fn default() -> Self {
-        static NOTHING: LazyLock<Interned> = LazyLock::new(Interned::default);
+        static NOTHING: LazyLock<ArgumentStrings> = LazyLock::new(ArgumentStrings::default);
         Self::of_event(&[], &NOTHING)
     }
 }
 
 impl<'a> Arguments<'a> {
-    pub(super) fn of_event(message: &'a [u8], interned: &'a Interned) -> Self {
+    pub(crate) fn of_event(message: &'a [u8], interned: &'a ArgumentStrings) -> Self {
         Self { message, field: event::ANNOTATION, interned }
     }
 
-    /// Each argument in order. [`Reader`](super::Reader) has checked those of an event.
+    /// Each argument in order. [`Reader`](crate::read::Reader) has checked those of an event.
     pub fn iter(self) -> impl Iterator<Item = Argument<'a>> {
         self.checked().map_while(Result::ok)
     }
@@ -97,7 +131,7 @@ impl<'a> Arguments<'a> {
             .filter_map(move |argument| Some((argument.name.strip_prefix(prefix)?, argument.value)))
     }
 
-    pub(super) fn checked(self) -> impl Iterator<Item = Result<Argument<'a>, Malformed>> {
+    pub(crate) fn checked(self) -> impl Iterator<Item = Result<Argument<'a>, Malformed>> {
         Fields::new(self.message).filter_map(move |field| match field {
             Ok(Field { number, value: Wire::Bytes(bytes) }) if number == self.field => {
                 Some(Argument::decode(bytes, self.interned))
@@ -110,7 +144,10 @@ impl<'a> Arguments<'a> {
 
 impl<'a> Argument<'a> {
     #[inline(always)]
-    pub(super) fn decode(message: &'a [u8], interned: &'a Interned) -> Result<Self, Malformed> {
+    pub(crate) fn decode(
+        message: &'a [u8],
+        interned: &'a ArgumentStrings,
+    ) -> Result<Self, Malformed> {
         let within = |field| Arguments { message, field, interned };
         let (mut name, mut known, mut value) =
             ("", None, Value::Struct(within(annotation::DICT_ENTRY)));
@@ -118,7 +155,7 @@ impl<'a> Argument<'a> {
             let field = field?;
             match (field.number, field.value) {
                 (annotation::NAME_IID, Wire::Varint(id)) => {
-                    (name, known) = interned.argument_name(id).ok_or(Malformed)?;
+                    (name, known) = interned.name(id).ok_or(Malformed)?;
                 }
                 (annotation::NAME, Wire::Bytes(bytes)) => {
                     name = str::from_utf8(bytes).map_err(|_| Malformed)?;
@@ -137,7 +174,7 @@ impl<'a> Argument<'a> {
                 }
                 (annotation::STRING, Wire::Bytes(text)) => value = Value::Text(text),
                 (annotation::STRING_IID, Wire::Varint(id)) => {
-                    value = Value::Text(interned.strings.get(&id).ok_or(Malformed)?);
+                    value = Value::Text(interned.values.get(&id).ok_or(Malformed)?);
                 }
                 (annotation::ARRAY_VALUE, _) => {
                     value = Value::List(within(annotation::ARRAY_VALUE))
