@@ -69,19 +69,37 @@ pub struct Output {
 /// Opens the spool, and starts a writer unless `clprof run` has one. If nothing can be recorded, it
 /// prints the reason and gives `None`.
 pub fn open(settings: &Settings, ancestor: Option<&'static Session>) -> Option<Output> {
-    let (ticks, options) = (Ticks::best(), || Box::new(settings.options.clone()));
+    let ticks = Ticks::best();
     if let Some(folder) = std::env::var_os(FOLDER_VARIABLE) {
-        match join_run(folder.as_ref(), ticks, options()) {
+        match join_run(folder.as_ref(), ticks, copy_of(&settings.options)) {
             Ok(output) => return Some(output),
             // The `clprof run` that started this process is dead, and nobody has asked for a trace.
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => return None,
             Err(_) => {}
         }
     }
+    open_alone(settings, ancestor, ticks)
+}
+
+/// Copies the options to the heap. This function and the next are never inlined, so that their
+/// large locals are not on the stack during [`join_run`]: the first call may come from a thread that
+/// has little stack.
+#[inline(never)]
+fn copy_of(options: &Options) -> Box<Options> {
+    Box::new(options.clone())
+}
+
+/// Opens a trace of this process's own, and starts its writer.
+#[inline(never)]
+fn open_alone(
+    settings: &Settings,
+    ancestor: Option<&'static Session>,
+    ticks: Ticks,
+) -> Option<Output> {
     if ancestor.is_none() {
         settings.unknown.iter().for_each(|warning| say(warning));
     }
-    let options = options();
+    let options = copy_of(&settings.options);
     let process = describe_process(&options);
     let sink = match open_sink(&options, &process, ancestor) {
         Ok(sink) => sink,
