@@ -92,7 +92,7 @@ fn ending(process: &Process) -> Option<String> {
 
 /// The name of a signal. A trace holds Linux's signal numbers even if it is read on another system,
 /// so this does not ask the system.
-fn signal_name(signal: i32) -> String {
+pub(crate) fn signal_name(signal: i32) -> String {
     const NAMES: [&str; 25] = [
         "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
         "PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG",

@@ -1,6 +1,7 @@
 //! The sentences that lead the report: a build that failed, where most of the time went, and what to
 //! do first.
 
+use crate::caveats::signal_name;
 use crate::tables::Row;
 use crate::timeline::{Cause, DeviceTime};
 use crate::{Analysis, Context, Report, grow, sum};
@@ -27,14 +28,25 @@ impl Analysis for HeadlineAnalysis {
     fn add(&mut self, _: &Event, _: &Context) {}
 
     fn snapshot(&self, _: &Context, report: &Report) -> io::Result<Vec<String>> {
-        let first =
-            report.advice.first().map(|advice| format!("First, {} (advice 1).", advice.action));
+        let advised = || Some(format!("First, {} (advice 1).", report.advice.first()?.action));
+        let first = crash(report).or_else(advised);
         let mut sentences: Vec<_> =
             failed_build(report).into_iter().chain(split(report)).chain(work(report)).collect();
         sentences.truncate(MOST_SENTENCES - usize::from(first.is_some()));
         sentences.extend(first);
         Ok(sentences)
     }
+}
+
+/// A crash matters more than any advice about time. Other signals are how users stop a program.
+fn crash(report: &Report) -> Option<String> {
+    const CRASHES: [&str; 5] = ["SIGILL", "SIGABRT", "SIGBUS", "SIGFPE", "SIGSEGV"];
+    report.processes.iter().find_map(|process| {
+        let signal =
+            Some(signal_name(process.signal?)).filter(|name| CRASHES.contains(&&**name))?;
+        let who = if report.processes.len() > 1 { &process.label } else { "the program" };
+        Some(format!("First, find out why {who} crashed with {signal}."))
+    })
 }
 
 fn failed_build(report: &Report) -> Option<String> {

@@ -65,6 +65,9 @@ pub struct Process {
     /// The devices that got a command.
     #[serde(skip)]
     used_devices: BTreeSet<u64>,
+    /// The device of the latest command, which is in `used_devices` already.
+    #[serde(skip)]
+    latest_device: Option<u64>,
     #[serde(skip)]
     paused_since: Option<u64>,
 }
@@ -208,7 +211,9 @@ impl Processes {
             Kind::Call(call) => process.missing_commands += i64::from(call.command.is_some()),
             Kind::Command(command) => {
                 process.missing_commands -= 1;
-                process.used_devices.insert(command.device);
+                if process.latest_device.replace(command.device) != Some(command.device) {
+                    process.used_devices.insert(command.device);
+                }
             }
             Kind::Fact(fact) => process.add_fact(fact, event.start_ns),
             _ => {}

@@ -150,6 +150,11 @@ impl Analysis for AdviceAnalysis {
             self.evidence.push(Evidence::default());
         }
         let evidence = &mut self.evidence[event.process];
+        // Most events are calls that enqueue a command, and no rule looks at one that succeeded.
+        if matches!(&event.kind, Kind::Call(call) if call.command.is_some() && call.error.is_none())
+        {
+            return;
+        }
         evidence.uses_pyopencl |= rule::is_sign_of_pyopencl(event);
         evidence.allocations.add(event);
         evidence.builds.add(event, context);

@@ -94,7 +94,9 @@ impl Shapes {
                     ..
                 },
             ) => {
-                if let Some(kernel) = self.0.get_mut(&(variant, launch.device))
+                // A better shape cannot make a launch shorter than launching takes.
+                if event.duration_ns > SHORT_KERNEL_NS
+                    && let Some(kernel) = self.0.get_mut(&(variant, launch.device))
                     && let Some(device) = context.processes[event.process].device(launch.device)
                 {
                     kernel.launched(device, launch, event.duration_ns);
@@ -172,8 +174,7 @@ fn describe_local_size(Shape { local, items, group, lanes, .. }: Shape, device: 
 
 impl Kernel {
     fn launched(&mut self, device: &Device, launch: &Command, duration_ns: u64) {
-        // A better shape cannot make a launch shorter than launching takes.
-        let Some(global) = launch.global.filter(|_| duration_ns > SHORT_KERNEL_NS) else { return };
+        let Some(global) = launch.global else { return };
         let shape = match self.latest {
             Some(latest) if (latest.global, latest.local) == (global, launch.local) => latest,
             _ => *self.latest.insert(Shape::of(global, launch.local, &self.resources, device)),

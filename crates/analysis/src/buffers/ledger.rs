@@ -76,6 +76,7 @@ struct Totals {
 struct Groups(BTreeMap<(Option<String>, ObjectType, u64), PeakGroup>);
 
 impl Ledger {
+    #[inline]
     pub fn add(&mut self, event: &Event, context: &Context) {
         match &event.kind {
             Kind::Call(call) if call.command.is_some() && call.function == Some(LAUNCH) => {
@@ -209,6 +210,15 @@ impl Ledger {
         }
     }
 
+    /// The allocation that a view is of, or else the object itself.
+    fn owner_of(&self, id: u64) -> u64 {
+        if self.parents.is_empty() {
+            return id;
+        }
+        let owners = std::iter::successors(Some(id), |id| self.parents.get(id).copied());
+        owners.take(DEEPEST_VIEW).last().unwrap_or(id)
+    }
+
     fn command(&mut self, event: &Event, command: &Command, context: &Context) {
         use CommandType::*;
         self.hidden_uses |=
@@ -218,15 +228,14 @@ impl Ledger {
             self.rises.ran(self.live_bytes, self.live_count);
         }
         let (mut unknown, mut previous) = (false, None);
-        for used in command.memory() {
-            let owners = std::iter::successors(Some(used.id), |id| self.parents.get(id).copied());
-            let owner = owners.take(DEEPEST_VIEW).last().unwrap_or(used.id);
+        for id in command.buffers.iter() {
+            let owner = self.owner_of(id);
             let Some(object) = self.objects.get_mut(&owner) else {
                 unknown = true;
                 continue;
             };
             object.used = true;
-            object.uploads.add(event, command, (owner == used.id).then_some(used.offset));
+            object.uploads.add(event, command, owner != id);
             // A kernel may take one buffer as both its input and its output.
             if previous.replace(owner) != Some(owner) {
                 object.buffer.used_by(command, context);

@@ -40,18 +40,23 @@ pub struct UploadWatch {
 }
 
 impl UploadWatch {
-    /// `offset` is none if the command went through a view of the object.
-    pub fn add(&mut self, event: &Event, command: &Command, offset: Option<u64>) {
+    /// The offset of a command that went through a view says nothing about the object's own bytes.
+    #[inline]
+    pub fn add(&mut self, event: &Event, command: &Command, through_view: bool) {
         use CommandType::{WriteBuffer, WriteBufferRect, WriteImage};
         self.reordered |= command.id < self.highest_id;
         self.highest_id = self.highest_id.max(command.id);
-        if !matches!(command.r#type, WriteBuffer | WriteBufferRect | WriteImage) {
+        if matches!(command.r#type, WriteBuffer | WriteBufferRect | WriteImage) {
+            self.written(event, command, through_view);
+        } else if self.latest.is_some() {
             (self.waiting, self.latest) = Default::default();
-            return;
         }
+    }
+
+    fn written(&mut self, event: &Event, command: &Command, through_view: bool) {
         let bytes = command.bytes.unwrap_or(0);
-        let range = offset
-            .filter(|_| command.r#type == WriteBuffer)
+        let range = (command.memory().next().map(|used| used.offset))
+            .filter(|_| command.r#type == CommandType::WriteBuffer && !through_view)
             .map(|start| start..start.saturating_add(bytes));
         let mut upload =
             Uploads { count: 1, bytes, total_ns: event.duration_ns, by_stack: ByStack::default() };

@@ -2,6 +2,7 @@
 
 mod buffers;
 mod figures;
+mod headline;
 mod identity;
 mod symbols;
 
