@@ -108,7 +108,7 @@ clprof.mark('end')
         trace.rows(sql),
         json!([["raises \\udc80 é", 1], ["task", 1], ["task", 1], ["end", 1]])
     );
-    assert_eq!(trace.count("name = 'end' and depth = 0"), 1);
+    assert_eq!(trace.count("category = 'opencl.user' and name = 'end' and depth = 0"), 1);
 }
 
 fn the_header_can_be_compiled_away() {

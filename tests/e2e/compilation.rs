@@ -41,6 +41,11 @@ fn asking_for_binaries_compiles_and_holds_launches_up(driver: Driver) {
         "{compilation}"
     );
     assert_eq!(compilation["held_up"][0]["kernel"], "brief");
+    assert!(
+        items(&report["advice"]).iter().all(|advice| advice["subject"] != "brief"),
+        "{}",
+        outcome.stderr
+    );
     assert!(outcome.stderr.contains("Held up by a compilation"), "{}", outcome.stderr);
 }
 

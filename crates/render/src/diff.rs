@@ -22,6 +22,9 @@ const MOST_SHAPES: usize = 3;
 /// part of the run's time with a smaller share of that.
 const LEAST_SHARE: f64 = 0.01;
 
+/// It marks a time that includes launches which a compilation held up.
+const HELD_UP: &str = "*";
+
 const COLUMNS: [&str; 5] = ["Count", "Each", "Total", "Change", "Verdict"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -215,7 +218,10 @@ impl Layout {
 
     fn cells(self, name: String, row: &Row, things: Option<&str>) -> Vec<String> {
         let time = |ns: fn(&Side) -> Option<u64>| {
-            let side = |side: &Side| or_dash(ns(side), |ns| about(side.estimated, duration(ns)));
+            let side = |side: &Side| {
+                let mark = if side.held_up > 0 { HELD_UP } else { "" };
+                or_dash(ns(side), |ns| format!("{mark}{}", about(side.estimated, duration(ns))))
+            };
             from_to(side(&row.old), side(&row.new))
         };
         let if_totals = |cell| if self.has_totals { cell } else { "-".to_owned() };
@@ -321,6 +327,11 @@ fn legend(diff: &Diff, tables: &[Table]) -> Vec<String> {
     let verdicts = || tables.iter().flat_map(|table| &table.rows).filter_map(|row| row.last());
     let used = meanings.iter().filter(|(word, _)| verdicts().any(|verdict| verdict.contains(word)));
     let mut lines: Vec<_> = used.map(|(word, meaning)| format!("{word}: {meaning}")).collect();
+    if diff.device.old.held_up > 0 || diff.device.new.held_up > 0 {
+        lines.push(format!(
+            "{HELD_UP} includes launches that a compilation held up. The verdict leaves them out."
+        ));
+    }
     if has_several {
         lines.insert(0, "Each row shows the median run of each side.".into());
     }

@@ -141,8 +141,7 @@ impl Writer {
         let busy = encoder.add_unfinished(self.consumer.current_calls());
         let (exited, alive) =
             (self.consumer.control().has_exited(), self.consumer.producer_is_alive());
-        let end = ending(Progress { exited, alive, busy });
-        let outcome = encoder.finish(&end);
+        let outcome = encoder.finish(|| ending(Progress { exited, alive, busy }));
         show_warnings();
         outcome
     }

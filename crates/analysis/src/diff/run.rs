@@ -11,18 +11,20 @@ use crate::variants::VariantId;
 use crate::{Report, grow, sum};
 use clprof_format::schema::DeviceKind;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::{SmallVec, smallvec};
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
-/// The launches of one shape.
-#[derive(Clone, Copy, Debug, Default)]
+/// The launches of one shape on one device.
+#[derive(Clone, Copy, Debug)]
 pub struct Measured {
+    pub shape: Shape,
     pub measure: Measure,
     pub median_ns: Option<u64>,
 }
 
-/// The launches of one variant, transfer, call or range, by shape.
-pub type Measures = BTreeMap<Shape, Measured>;
+/// The launches of one variant, transfer, call or range.
+pub type Measures = SmallVec<[Measured; 1]>;
 
 /// The measures of each name.
 pub type Table = BTreeMap<String, Measures>;
@@ -74,17 +76,17 @@ impl Run {
 
         let (mut ranges, mut ranges_on_device) = (Table::new(), Table::new());
         for range in &report.ranges {
-            let on_host = ranges.entry(range.name.clone()).or_default().entry(Shape::default());
-            on_host.or_default().add(&range.stats, HeldUp::default(), Noise::SHARED);
+            let on_host =
+                Measured::of(Shape::default(), &range.stats, HeldUp::default(), Noise::SHARED);
+            ranges.insert(range.name.clone(), smallvec![on_host]);
             let mut measure =
                 Measure::of_total(range.stats.count.max(1), range.inside.device_ns, noise);
             // Nothing says which range a held-up launch was in, or how long an untimed one took.
             measure.margin_ns = held_up_ns as f64;
             measure.estimated = range.inside.untimed_commands > 0;
             measure.usable = u64::from(!measure.estimated);
-            let measures =
-                Measures::from([(Shape::default(), Measured { measure, median_ns: None })]);
-            ranges_on_device.insert(range.name.clone(), measures);
+            let on_device = Measured { measure, median_ns: None, ..on_host };
+            ranges_on_device.insert(range.name.clone(), smallvec![on_device]);
         }
         Self {
             condition: Condition::of(report),
@@ -108,18 +110,16 @@ impl Run {
 }
 
 impl Measured {
-    /// Adds the launches of one device.
-    pub fn add(&mut self, stats: &Statistics, held_up: HeldUp, noise: Noise) {
-        self.measure.add(&Measure::of(stats, held_up, noise));
-        self.median_ns = self.median_ns.max(stats.p50_ns);
+    fn of(shape: Shape, stats: &Statistics, held_up: HeldUp, noise: Noise) -> Self {
+        Self { shape, measure: Measure::of(stats, held_up, noise), median_ns: stats.p50_ns }
     }
 }
 
 fn table(rows: &[Row], noise: Noise) -> Table {
     let mut table = Table::new();
     for row in rows.iter().flat_map(Row::parts) {
-        let measured = table.entry(row.name.clone()).or_default().entry(row.shape).or_default();
-        measured.add(&row.stats, HeldUp::default(), noise);
+        let measured = Measured::of(row.shape, &row.stats, HeldUp::default(), noise);
+        table.entry(row.name.clone()).or_default().push(measured);
     }
     table
 }
@@ -129,7 +129,7 @@ fn kernels(report: &Report, noise: Noise) -> BTreeMap<String, Vec<Variant>> {
     for held in &report.timeline.compilation.held_up {
         held_up.entry((held.kernel.as_str(), held.shape)).or_default().push(held);
     }
-    let mut by_name = BTreeMap::<&str, BTreeMap<Option<VariantId>, Variant>>::new();
+    let mut variants = BTreeMap::<(&str, Option<VariantId>), Variant>::new();
     for row in report.kernels.iter().flat_map(Row::parts) {
         let id = row.kernel.as_ref().and_then(|kernel| kernel.variant);
         let new = || Variant {
@@ -137,7 +137,7 @@ fn kernels(report: &Report, noise: Noise) -> BTreeMap<String, Vec<Variant>> {
             identity: identity(row),
             ..Variant::default()
         };
-        let variant = by_name.entry(&row.name).or_default().entry(id).or_insert_with(new);
+        let variant = variants.entry((&row.name, id)).or_insert_with(new);
         let mut of_row = HeldUp::default();
         for held in held_up.get(&(row.name.as_str(), row.shape)).into_iter().flatten() {
             if id.is_none_or(|id| held.variant == Some(id))
@@ -147,12 +147,13 @@ fn kernels(report: &Report, noise: Noise) -> BTreeMap<String, Vec<Variant>> {
                 grow(&mut of_row.total_ns, held.total_ns);
             }
         }
-        variant.measures.entry(row.shape).or_default().add(&row.stats, of_row, noise);
+        variant.measures.push(Measured::of(row.shape, &row.stats, of_row, noise));
+    }
+    let mut by_name = BTreeMap::new();
+    for ((name, _), variant) in variants {
+        by_name.entry(name.to_owned()).or_insert_with(|| Vec::with_capacity(1)).push(variant);
     }
     by_name
-        .into_iter()
-        .map(|(name, variants)| (name.to_owned(), variants.into_values().collect()))
-        .collect()
 }
 
 fn identity(row: &Row) -> Identity {

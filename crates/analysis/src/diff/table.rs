@@ -3,7 +3,7 @@
 use super::measure::Measure;
 use super::pairing::Pairing;
 use super::row::{Cell, Judge, Row};
-use super::run::{Measures, Run, Table, Variant};
+use super::run::{Measured, Measures, Run, Table, Variant};
 use crate::tables::Shape;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -89,7 +89,7 @@ impl<'a> Sides<'a> {
     fn entry<'m>(self, name: &str, runs: impl IntoIterator<Item = (usize, &'m Measures)>) -> Entry {
         let mut cells = BTreeMap::<Shape, Cell>::new();
         for (index, measures) in runs {
-            for (&shape, measured) in measures {
+            for measured @ &Measured { shape, .. } in measures {
                 let none = |runs: &[Run]| vec![Measure::default(); runs.len()];
                 let empty = || Cell {
                     shape,
@@ -102,7 +102,7 @@ impl<'a> Sides<'a> {
                     None => (&mut cell.old[index], &mut cell.medians_ns[0]),
                     Some(index) => (&mut cell.new[index], &mut cell.medians_ns[1]),
                 };
-                *measure = measured.measure;
+                measure.add(&measured.measure);
                 *median_ns = median_ns.iter().copied().chain(measured.median_ns).min();
             }
         }

@@ -1,39 +1,26 @@
 //! The time that the driver took to compile, by program, and the launches that it held up.
-//!
-//! A driver compiles in a build. PoCL only makes an intermediate form there. It makes machine code
-//! when a kernel is first launched with a shape, or when it is asked for a program's binaries, and in
-//! the second case it holds a lock that a running kernel needs in order to end. No event tells of
-//! either, so both are recognised by when they happen and how long they take.
 
 use super::calls::Role;
+use super::late_compilation::{LEAST_COMPILE_NS, LateCompilation, LaunchWait, LongLaunch, Marks};
 use crate::names::demangle;
 use crate::selection::Spans;
 use crate::shape::Shape;
 use crate::variants::VariantId;
 use crate::{Context, grow, sum};
 use clprof_format::read::{Call, Command, Event};
-use clprof_format::schema::{Device, ProgramId, Summary};
+use clprof_format::schema::{ProgramId, Summary};
 use regex_lite::Regex;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::BuildHasher;
 use std::ops::Range;
-
-/// Making machine code takes longer than this. Loading it from the driver's cache takes less.
-pub const LEAST_COMPILE_NS: u64 = 15_000_000;
-
-/// A launch that waited for the compiler's lock ends within this time of the lock's release.
-const WAKE_UP_NS: u64 = 10_000_000;
 
 /// Builds that are shorter than this are summed, without regard to whether they overlap.
 const SHORT_BUILD_NS: u64 = 1_000_000;
 
-/// Bounds on what is remembered, so that memory does not grow with the trace. Further programs share
-/// a row, and further launches are not marked.
+/// Bounds on what is remembered, so that memory does not grow with the trace. Further programs share a row.
 const MOST_PROGRAMS: usize = 16_384;
-const MOST_LAUNCHES: usize = 1 << 16;
 const MOST_KERNELS_NAMED: usize = 32;
 
 /// How many of the costliest programs have their source searched for the names of kernels.
@@ -63,7 +50,7 @@ pub struct CompiledProgram {
     pub build_ns: u64,
     /// How long the driver compiled when asked for its binaries.
     pub binaries_ns: u64,
-    /// How many launches had to wait for their machine code, and how long the device was idle for it.
+    /// How many launches had to wait for their machine code, and how long, apart from the above.
     pub first_launches: u64,
     pub first_launch_ns: u64,
     pub total_ns: u64,
@@ -97,12 +84,6 @@ impl Compilation {
     }
 }
 
-/// Whether a device's driver compiles outside builds. On others, a first launch may be slow to start
-/// for other reasons: its queue was not flushed, or its buffers were still to be uploaded.
-pub fn compiles_late(device: &Device) -> bool {
-    device.platform == "Portable Computing Language"
-}
-
 /// What one process has shown so far.
 #[derive(Clone, Default)]
 pub struct CompilationLog {
@@ -110,53 +91,15 @@ pub struct CompilationLog {
     /// When the selected compilations were under way, and the sum of those too short to list.
     spans: Vec<Range<u64>>,
     short_ns: u64,
-    /// When the driver compiled in order to give binaries.
-    queries: Vec<Range<u64>>,
     /// By thread. It stands in where a query does not name its program, as in format 1.
     latest_built: FxHashMap<u64, ProgramId>,
-    /// By the hash of a kernel and a shape.
-    first_launches: FxHashMap<u64, FirstLaunch>,
-    long_launches: Vec<LongLaunch>,
+    pub late: LateCompilation,
 }
 
 #[derive(Clone, Default)]
 struct ProgramLog {
     times: CompiledProgram,
     variants: BTreeSet<VariantId>,
-}
-
-#[derive(Clone, Copy)]
-struct FirstLaunch {
-    start_ns: u64,
-    command: u64,
-    program: Option<ProgramId>,
-}
-
-/// A selected launch that is long enough to have been held up.
-#[derive(Clone)]
-struct LongLaunch {
-    command: u64,
-    span: Range<u64>,
-    kernel: String,
-    variant: Option<VariantId>,
-    device: u64,
-    shape: Shape,
-}
-
-/// What the sweep needs to know about the commands of one process.
-pub struct Marks {
-    /// The program of each launch that was the first of its kernel and shape, by command.
-    pub first_launches: FxHashMap<u64, Option<ProgramId>>,
-    /// When the driver compiled in order to give binaries.
-    pub queries: Spans,
-    /// The commands that were held up.
-    pub held_up: BTreeSet<u64>,
-}
-
-/// A wait for machine code that the sweep found.
-pub struct LaunchWait {
-    pub program: Option<ProgramId>,
-    pub span: Range<u64>,
 }
 
 impl CompilationLog {
@@ -169,7 +112,7 @@ impl CompilationLog {
                 call.program
             }
             Role::QueryProgram if event.duration_ns >= LEAST_COMPILE_NS => {
-                self.queries.push(span.clone());
+                self.late.queries.push(span.clone());
                 call.program.or(self.latest_built.get(&call.thread).copied())
             }
             _ => return false,
@@ -216,79 +159,21 @@ impl CompilationLog {
         }
     }
 
-    /// Takes a timed launch on a device that [`compiles_late`].
+    /// Takes a timed launch on a device that compiles late.
     pub fn add_launch(&mut self, event: &Event, launch: &Command, context: &Context) {
-        let Command { id: command, device, program, global, local, .. } = *launch;
-        let variant = context.variants.current();
-        let key = FxBuildHasher.hash_one((
-            program,
-            event.name,
-            device,
-            global,
-            local,
-            launch.offset.is_some(),
-        ));
-        let this = FirstLaunch { start_ns: event.start_ns, command, program };
-        let waited = launch.wait_ns >= Some(LEAST_COMPILE_NS);
-        // Launches that did not wait only rule out later ones, so they give way first.
-        let room = if waited { 2 * MOST_LAUNCHES } else { MOST_LAUNCHES };
-        let has_room = self.first_launches.len() < room;
-        match self.first_launches.get_mut(&key) {
-            Some(first) if this.start_ns < first.start_ns => *first = this,
-            None if has_room => {
-                self.first_launches.insert(key, this);
-                if let Some((program, variant)) = program.zip(variant).filter(|_| waited) {
-                    self.program(Some(program));
-                    self.add_kernel(program, variant);
-                }
-            }
-            _ => {}
-        }
-        if context.is_selected
-            && event.duration_ns >= LEAST_COMPILE_NS
-            && self.long_launches.len() < MOST_LAUNCHES
+        // The program's build may have been left out of the trace, and its row must still name the kernel.
+        if self.late.add_launch(event, launch, context)
+            && launch.wait_ns >= Some(LEAST_COMPILE_NS)
+            && let Some((program, variant)) = launch.program.zip(context.variants.current())
         {
-            let (span, shape) =
-                (event.start_ns..event.end_ns(), Shape { global, local, direction: None });
-            self.long_launches.push(LongLaunch {
-                command,
-                span,
-                kernel: event.name.into(),
-                variant,
-                device,
-                shape,
-            });
+            self.program(Some(program));
+            self.add_kernel(program, variant);
         }
     }
 
     fn program(&mut self, id: Option<ProgramId>) -> &mut ProgramLog {
         let has_room = self.programs.len() < MOST_PROGRAMS || self.programs.contains_key(&id);
         self.programs.entry(id.filter(|_| has_room)).or_default()
-    }
-
-    pub fn marks(&self) -> Marks {
-        let queries = Spans::from_iter(self.queries.iter().cloned());
-        let released =
-            self.queries.iter().map(|query| query.start..query.end.saturating_add(WAKE_UP_NS));
-        let released = Spans::from_iter(released);
-        let is_held_up = |launch: &&LongLaunch| {
-            queries.overlap(launch.span.clone()) >= LEAST_COMPILE_NS
-                && released.contains(launch.span.end)
-        };
-        Marks {
-            first_launches: self
-                .first_launches
-                .values()
-                .map(|first| (first.command, first.program))
-                .collect(),
-            held_up: self
-                .long_launches
-                .iter()
-                .filter(is_held_up)
-                .map(|launch| launch.command)
-                .collect(),
-            queries,
-        }
     }
 }
 
@@ -312,19 +197,24 @@ impl Gathered {
         &mut self,
         process: usize,
         mut log: CompilationLog,
-        marks: &Marks,
+        marks: Marks,
         waits: Vec<LaunchWait>,
     ) {
-        for LaunchWait { program, span } in waits {
+        // PoCL compiles one thing at a time, so a launch that waits beside a build waits for that build.
+        let in_calls = Spans::from_iter(log.spans.iter().cloned());
+        for LaunchWait { program, span } in
+            waits.into_iter().chain(marks.hidden_waits.into_values())
+        {
             let times = &mut log.program(program).times;
             times.first_launches += 1;
-            grow(&mut times.first_launch_ns, span.end - span.start);
+            grow(
+                &mut times.first_launch_ns,
+                span.end - span.start - in_calls.overlap(span.clone()),
+            );
             log.spans.push(span);
         }
         let mut groups = BTreeMap::new();
-        for launch in
-            log.long_launches.into_iter().filter(|launch| marks.held_up.contains(&launch.command))
-        {
+        for launch in marks.held_up.into_values() {
             let LongLaunch { span, variant, device, shape, .. } = launch;
             let kernel = demangle(&launch.kernel).into_owned();
             let group =

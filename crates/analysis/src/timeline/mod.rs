@@ -7,6 +7,7 @@ mod calls;
 mod compilation;
 mod device;
 mod host;
+mod late_compilation;
 mod log;
 mod pace;
 mod path;
@@ -284,7 +285,7 @@ impl TimelineAnalysis {
             AnyFact::Device(device) => {
                 let known = log.devices.entry(device.device).or_default();
                 known.name.clone_from(&device.name);
-                known.compiles_late = compilation::compiles_late(device);
+                known.compiles_late = late_compilation::compiles_late(device);
             }
             AnyFact::Summary(calls) if Role::of(&calls.name) == Role::Build => {
                 log.compilation.add_summary(calls)
@@ -356,13 +357,15 @@ impl TimelineAnalysis {
             if !log.ended {
                 log.missing_from(log.last_command_ns, CUT);
             }
-            let (marks, wall) =
-                (log.compilation.marks(), context.selector.wall(process).unwrap_or(&everything));
+            let (marks, wall) = (
+                log.compilation.late.marks(),
+                context.selector.wall(process).unwrap_or(&everything),
+            );
             let (store, names, query) = (&self.store, &self.names, context.query);
             let input =
                 sweep::Input { process, log: &log, store, names, marks: &marks, wall, query };
             let launch_waits = sweep::sweep(input, &mut timeline)?;
-            gathered.add(process, log.compilation, &marks, launch_waits);
+            gathered.add(process, log.compilation, marks, launch_waits);
         }
         timeline.compilation = gathered.finish(context);
         Ok(timeline)

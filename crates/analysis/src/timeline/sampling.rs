@@ -12,6 +12,9 @@ use std::collections::VecDeque;
 /// A wait may return this late without any launch having been slow.
 const LEAST_OVERRUN_NS: u64 = 300_000;
 
+/// A device may pause this long between two launches that are both queued.
+const MOST_PAUSE_NS: u64 = 4_000;
+
 /// Fewer overruns than this are put down to the host, which may have been slow to wake up.
 const LEAST_OVERRUNS: u64 = 3;
 
@@ -119,7 +122,8 @@ impl Forecast {
             }
         }
         let overrun_ns = seen.at_ns.saturating_sub(expected_ns.max(seen.waiting_since_ns));
-        if overrun_ns > LEAST_OVERRUN_NS.max(busy_ns / 4) && !self.overflowed {
+        let usual_ns = LEAST_OVERRUN_NS.max(busy_ns / 4).max(ended as u64 * MOST_PAUSE_NS);
+        if overrun_ns > usual_ns && !self.overflowed {
             for name in suspects {
                 let overrun = overruns.0.entry(name).or_default();
                 overrun.count += 1;

@@ -3,9 +3,9 @@
 //! Each idle gap is explained by the command that ends it: until that was enqueued the host is the
 //! cause, then whatever it waited for, and then the driver.
 
-use super::compilation::{LEAST_COMPILE_NS, LaunchWait, Marks};
 use super::device::{Device, GapEnd, GapTime};
 use super::host::Host;
+use super::late_compilation::{LEAST_COMPILE_NS, LaunchWait, Marks};
 use super::log::{ProcessLog, Ran, Step, Waits, Work};
 use super::pace::Pacer;
 use super::path::{Chain, Links};
@@ -200,7 +200,7 @@ impl Sweep<'_> {
         let SweptDevice { accounts, pacer, .. } = &mut self.devices[device];
         accounts.add_command(class, start..end_ns, ran.is_selected);
         let is_held_up =
-            ran.duration_ns >= LEAST_COMPILE_NS && self.input.marks.held_up.contains(&ran.id);
+            ran.duration_ns >= LEAST_COMPILE_NS && self.input.marks.held_up.contains_key(&ran.id);
         pacer.add_command(start, ran, &gap, is_held_up, &mut self.pace);
         let met_idle_device = gap_end.queued_ns >= free_since && gap.is_known();
         if class == Class::Kernel

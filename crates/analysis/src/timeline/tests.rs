@@ -217,6 +217,32 @@ fn a_launch_that_ends_with_a_query_for_binaries_was_held_up() {
 }
 
 #[test]
+fn a_first_launch_on_another_queue_holds_up_only_a_launch_that_is_unusually_long() {
+    let run = |usual_ns| {
+        let timeline = on_platform("Portable Computing Language")
+            .ran("held", 0, 0..usual_ns, shaped(1, 1))
+            .ran("held", 300 * MS, 300 * MS..550 * MS, shaped(2, 1))
+            .ran("new", 302 * MS, 550 * MS..551 * MS, Command { queue: 1, ..shaped(3, 1) })
+            .end(551 * MS);
+        (timeline.compilation.held_up.len(), timeline.compilation.total_ns)
+    };
+    assert_eq!([run(3 * MS), run(240 * MS)], [(1, 248 * MS), (0, 0)]);
+}
+
+#[test]
+fn a_launch_that_waits_beside_a_build_does_not_count_its_time_again() {
+    let timeline = on_platform("Portable Computing Language")
+        .call("clBuildProgram", 10 * MS..70 * MS, None)
+        .ran("k", 0, 100 * MS..101 * MS, shaped(1, 1))
+        .end(101 * MS);
+    let totals = timeline.compilation.programs.iter().map(|program| program.total_ns);
+    assert_eq!(
+        (Vec::from_iter(totals), timeline.compilation.total_ns),
+        (vec![60 * MS, 40 * MS], 100 * MS)
+    );
+}
+
+#[test]
 fn builds_side_by_side_count_once_in_the_total() {
     let script = Script::new(&[]).call("clBuildProgram", 0..30 * MS, None).call(
         "clBuildProgram",

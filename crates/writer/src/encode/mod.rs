@@ -338,8 +338,10 @@ impl Encoder {
         any
     }
 
-    pub fn finish(mut self, end: &End) -> Outcome {
+    pub fn finish(mut self, ending: impl FnOnce() -> End) -> Outcome {
+        // Finding out how the process ended may take a while, which is no part of its run.
         let now = self.clock.now_ns();
+        let end = &ending();
         self.ranges.finish(&mut self.out, &mut self.threads, now);
         for message in self.options.unmatched_filters(&self.seen, self.commands.kernels.names()) {
             self.out.notice(now, message);
