@@ -27,11 +27,11 @@ impl Analysis for HeadlineAnalysis {
 
     fn add(&mut self, _: &Event, _: &Context) {}
 
-    fn snapshot(&self, _: &Context, report: &Report) -> io::Result<Vec<String>> {
+    fn snapshot(&self, context: &Context, report: &Report) -> io::Result<Vec<String>> {
         let advised = || Some(format!("First, {} (advice 1).", report.advice.first()?.action));
         let first = crash(report).or_else(advised);
         let mut sentences: Vec<_> =
-            failed_build(report).into_iter().chain(split(report)).chain(work(report)).collect();
+            failed_build(report).into_iter().chain(split(report, context)).chain(work(report)).collect();
         sentences.truncate(MOST_SENTENCES - usize::from(first.is_some()));
         sentences.extend(first);
         Ok(sentences)
@@ -62,7 +62,8 @@ fn failed_build(report: &Report) -> Option<String> {
 }
 
 /// What the busiest device did for the largest part of the run.
-fn split(report: &Report) -> Option<String> {
+fn split(report: &Report, context: &Context) -> Option<String> {
+    let run = if context.query.selection.cuts_time() { "the chosen time" } else { "the run" };
     let devices = &report.timeline.devices;
     let device = devices.iter().min_by_key(|device| Reverse(busy_ns(device)))?;
     let share = |ns: u64| ns as f64 / device.wall_ns.max(1) as f64;
@@ -88,7 +89,7 @@ fn split(report: &Report) -> Option<String> {
     if busy_ns >= most_idle_ns {
         let at_least = if unknown_ns > 0 { "at least " } else { "" };
         let mut sentence = format!(
-            "{subject} was busy for {at_least}{} of the run",
+            "{subject} was busy for {at_least}{} of {run}",
             whole_percent(share(busy_ns))
         );
         if let Some(idle) = idle.first().filter(|idle| share(idle.total_ns) >= NOTABLE_SHARE) {
@@ -101,7 +102,7 @@ fn split(report: &Report) -> Option<String> {
         return Some(sentence + ".");
     }
     let mut sentence = format!(
-        "{subject} was idle for {} of the run while {}",
+        "{subject} was idle for {} of {run} while {}",
         whole_percent(share(most_idle_ns)),
         idle[0].reason
     );

@@ -32,15 +32,26 @@ pub fn things(number: u64, r#type: ObjectType) -> String {
 pub struct Names {
     ids: FxHashMap<String, usize>,
     names: Vec<String>,
+    /// The last two ids that were looked up. Comparing their names is faster than hashing.
+    recent: [usize; 2],
 }
 
 impl Names {
+    #[inline]
     pub fn id(&mut self, name: &str) -> usize {
+        let is_same = |&id: &usize| self.names.get(id).is_some_and(|known| known == name);
+        self.recent.into_iter().find(is_same).unwrap_or_else(|| {
+            self.recent = [self.look_up(name), self.recent[0]];
+            self.recent[0]
+        })
+    }
+
+    fn look_up(&mut self, name: &str) -> usize {
         if let Some(&id) = self.ids.get(name) {
             return id;
         }
         if self.names.len() >= MOST_NAMES && name != OTHERS {
-            return self.id(OTHERS);
+            return self.look_up(OTHERS);
         }
         self.ids.insert(name.to_owned(), self.names.len());
         self.names.push(name.to_owned());

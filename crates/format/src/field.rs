@@ -42,6 +42,40 @@ impl<'a> Fields<'a> {
         self.0
     }
 
+    /// Takes the next field if it is the integer `number`. Where the usual order of fields is known,
+    /// this is several times as fast as iterating and matching.
+    #[inline(always)]
+    pub(crate) fn next_if_varint(&mut self, number: u32) -> Option<u64> {
+        let mut rest = self.after_key(number << 3)?;
+        let value = varint(&mut rest)?;
+        self.0 = rest;
+        Some(value)
+    }
+
+    /// Takes the next field if it is the string or message `number`.
+    #[inline(always)]
+    pub(crate) fn next_if_bytes(&mut self, number: u32) -> Option<&'a [u8]> {
+        let mut rest = self.after_key(number << 3 | 2)?;
+        let length = usize::try_from(varint(&mut rest)?).ok()?;
+        let (bytes, rest) = rest.split_at_checked(length)?;
+        self.0 = rest;
+        Some(bytes)
+    }
+
+    /// What follows the next key, if that is `key` in one or two bytes.
+    #[inline(always)]
+    fn after_key(&self, key: u32) -> Option<&'a [u8]> {
+        match (key, self.0) {
+            (..0x80, [byte, rest @ ..]) if u32::from(*byte) == key => Some(rest),
+            (0x80..0x4000, [low, high, rest @ ..])
+                if [*low, *high] == [key as u8 | 0x80, (key >> 7) as u8] =>
+            {
+                Some(rest)
+            }
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     fn field(&mut self) -> Option<Field<'a>> {
         let key = varint(&mut self.0)?;
@@ -88,6 +122,10 @@ pub(crate) fn varint(bytes: &mut &[u8]) -> Option<u64> {
     if let [byte @ ..0x80, rest @ ..] = *bytes {
         *bytes = rest;
         return Some(u64::from(*byte));
+    }
+    if let [low, high @ ..0x80, rest @ ..] = *bytes {
+        *bytes = rest;
+        return Some(u64::from(low & 0x7f) | u64::from(*high) << 7);
     }
     let mut value = 0;
     for (index, &byte) in bytes.iter().take(MAX_VARINT).enumerate() {

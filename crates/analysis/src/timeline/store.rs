@@ -42,8 +42,9 @@ impl Store {
     }
 
     pub fn put<T: Serialize>(&mut self, records: &[T]) -> Block {
-        let bytes = postcard::to_extend(records, Vec::with_capacity(16 * records.len()))
-            .expect("plain records always fit a vector");
+        let bytes =
+            postcard::serialize_with_flavor(records, Bytes(Vec::with_capacity(16 * records.len())))
+                .expect("plain records always fit a vector");
         // If the file cannot be written, the block stays in memory, because a report that needs
         // more memory is better than none.
         if bytes.len() > self.memory_left
@@ -82,36 +83,63 @@ impl Store {
     }
 }
 
+/// Collects packed records a byte at a time. The library's own collectors call `memcpy` for each
+/// number, which takes longer than encoding it.
+struct Bytes(Vec<u8>);
+
+impl postcard::ser_flavors::Flavor for Bytes {
+    type Output = Vec<u8>;
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<Vec<u8>> {
+        Ok(self.0)
+    }
+}
+
 /// Records with a time, pushed in any order and read in time order.
 #[derive(Clone)]
 pub struct Series<T> {
-    fresh: Vec<(u64, T)>,
+    /// The records that came in time order, and those that did not. A trace mostly interleaves two
+    /// ordered streams, such as waits and the commands that they covered, so neither needs much sorting.
+    in_order: Vec<(u64, T)>,
+    late: Vec<(u64, T)>,
     /// Each block is in order, and comes with its first time. Its records hold time differences.
     blocks: Vec<(u64, Block)>,
 }
 
 impl<T> Default for Series<T> {
     fn default() -> Self {
-        Self { fresh: Vec::new(), blocks: Vec::new() }
+        Self { in_order: Vec::new(), late: Vec::new(), blocks: Vec::new() }
     }
 }
 
 impl<T: Serialize + DeserializeOwned> Series<T> {
     pub fn push(&mut self, time: u64, record: T) {
-        self.fresh.push((time, record));
+        let is_late = self.in_order.last().is_some_and(|latest| time < latest.0);
+        if is_late { &mut self.late } else { &mut self.in_order }.push((time, record));
     }
 
     /// Moves what was pushed into the store. The more there is, the fewer blocks overlap in time.
     pub fn pack(&mut self, store: &mut Store) {
-        let mut fresh = std::mem::take(&mut self.fresh);
-        fresh.sort_by_key(|record| record.0);
-        for records in fresh.chunks_mut(BLOCK_RECORDS) {
-            let first = records[0].0;
-            let mut previous = first;
-            for (time, _) in records.iter_mut() {
-                (*time, previous) = (*time - previous, *time);
+        self.late.sort_by_key(|record| record.0);
+        for fresh in [&mut self.in_order, &mut self.late] {
+            for records in fresh.chunks_mut(BLOCK_RECORDS) {
+                let first = records[0].0;
+                let mut previous = first;
+                for (time, _) in records.iter_mut() {
+                    (*time, previous) = (*time - previous, *time);
+                }
+                self.blocks.push((first, store.put(records)));
             }
-            self.blocks.push((first, store.put(records)));
+            // The next batch is probably as large, unless the process has ended.
+            let used = fresh.len();
+            fresh.clear();
+            fresh.shrink_to(2 * used);
         }
     }
 

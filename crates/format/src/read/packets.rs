@@ -18,6 +18,7 @@ pub const MAX_EXPANSION: u64 = 200;
 
 /// The first byte of every packet: its field number, and the wire type of a message.
 const PACKET_KEY: u8 = (PACKET << 3 | 2) as u8;
+const TIMESTAMP_KEY: u8 = (TIMESTAMP << 3) as u8;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const READ_SIZE: usize = 256 << 10;
 
@@ -215,6 +216,9 @@ impl Buffer {
 #[inline]
 fn compressed(packet: &[u8]) -> Option<&[u8]> {
     // Nearly every packet is an event that begins with its time, and needs no further look.
+    if packet.first() == Some(&TIMESTAMP_KEY) {
+        return None;
+    }
     let mut fields = Fields::new(packet).map_while(Result::ok);
     match fields.find(|field| matches!(field.number, TIMESTAMP | COMPRESSED_PACKETS))? {
         Field { number: COMPRESSED_PACKETS, value: Wire::Bytes(deflated) } => Some(deflated),

@@ -2,7 +2,7 @@
 
 use super::sequence::{Sequence, nested, number};
 use super::track_event::{Place, TrackEvent};
-use super::{AnyFact, Arguments, Error, Event, Kind, Packets, Tail};
+use super::{AnyFact, Arguments, Command, Error, Event, Kind, Packets, Tail};
 use crate::field::{Fields, Malformed, Wire};
 use crate::perfetto::{self, packet, track};
 use crate::schema::{Category, FORMAT, Fact, Lost, Process, TAG_SHIFT};
@@ -101,9 +101,13 @@ impl<'a> Stream<'a> {
 
 impl File {
     fn packet(&mut self, packet: &[u8], visit: &mut dyn FnMut(&Event)) -> Result<(), Stop> {
-        let (mut id, mut timestamp, mut clock, mut cleared) = (0, 0, None, false);
-        let (mut event, mut has_state, mut follows_gap) = (None, false, false);
-        for field in Fields::new(packet) {
+        // Nearly every packet has just these three fields, in this order.
+        let mut fields = Fields::new(packet);
+        let mut timestamp = fields.next_if_varint(packet::TIMESTAMP).unwrap_or(0);
+        let mut id = fields.next_if_varint(packet::SEQUENCE_ID).unwrap_or(0);
+        let mut event = fields.next_if_bytes(packet::TRACK_EVENT);
+        let (mut clock, mut cleared, mut has_state, mut follows_gap) = (None, false, false, false);
+        for field in fields {
             let field = field?;
             match (field.number, field.value) {
                 (packet::TIMESTAMP, Wire::Varint(time)) => timestamp = time,
@@ -179,49 +183,70 @@ impl Scope {
         duration_ns: Option<u64>,
         visit: &mut dyn FnMut(&Event),
     ) -> Result<(), Stop> {
-        let mut event = TrackEvent::default();
-        let decoded = event.decode(message, &sequence.interned);
-        let uuid = event.track.unwrap_or(sequence.default_track);
-        let (tag, arguments) =
-            (uuid >> TAG_SHIFT, Arguments::of_event(message, &sequence.interned.arguments));
-        let Some(category) = event.category else {
+        let arguments = Arguments::of_event(message, &sequence.interned.arguments);
+        let mut fields = TrackEvent::default();
+        let fact;
+        // A command is large, so its arguments are decoded straight into the event that is lent out.
+        let mut event = Event {
+            process: 0,
+            start_ns,
+            duration_ns: duration_ns.unwrap_or(0),
+            name: "",
+            arguments,
+            device_track: 0,
+            kind: Kind::Command(Command::default()),
+        };
+        let Kind::Command(command) = &mut event.kind else { unreachable!("it was just made") };
+        let decoded = fields.decode(message, &sequence.interned, command);
+        let uuid = fields.track.unwrap_or(sequence.default_track);
+        let tag = uuid >> TAG_SHIFT;
+        let Some(category) = fields.category else {
             // In a system trace, another producer's events may lack their interned strings.
             return if self.processes.contains_key(&tag) { Ok(decoded?) } else { Ok(()) };
         };
         decoded?;
-        let name = event.name(category);
-        if category == Process::CATEGORY && name == Process::NAME {
+        event.name = fields.name(category, command);
+        if category == Process::CATEGORY && event.name == Process::NAME {
             check_format(arguments)?;
         }
-        let fact;
-        let kind = match category {
+        match category {
             Category::Meta
             | Category::Memory
             | Category::Objects
             | Category::Counters
             | Category::Samples => {
-                let Some(known) = AnyFact::decode(category, name, arguments)? else {
+                let Some(known) = AnyFact::decode(category, event.name, arguments)? else {
                     return Ok(());
                 };
-                fact = known;
-                if let AnyFact::Process(process) = &fact
+                if let AnyFact::Process(process) = &known
                     && !self.begin_process(tag, process)
                 {
                     return Ok(());
                 }
-                Kind::Fact(&fact)
+                fact = known;
+                event.kind = Kind::Fact(&fact);
             }
-            _ => match event.kind(category, self.place(uuid), duration_ns.is_some())? {
-                Some(kind) => kind,
-                None => return Ok(()),
-            },
-        };
-        if let Some(&KnownProcess { index: process, .. }) = self.processes.get(&tag) {
-            let duration_ns = duration_ns.unwrap_or(0);
-            let is_command = matches!(kind, Kind::Command(_));
-            let device_track =
-                if is_command { self.tracks.get(&uuid).map_or(0, |track| track.parent) } else { 0 };
-            visit(&Event { process, start_ns, duration_ns, name, arguments, device_track, kind });
+            _ => {
+                let track = self.track(uuid);
+                let thread = track.thread;
+                let place =
+                    || Place { thread, queue: track.rank, device: self.track(track.parent).rank };
+                if fields.is_call(category) {
+                    event.kind = Kind::Call(fields.call(category, command, thread));
+                } else if category == Category::User {
+                    event.kind = fields.annotation(place());
+                } else if category == Category::Program {
+                    let Some(kind) = fields.program(command) else { return Ok(()) };
+                    event.kind = kind;
+                } else {
+                    fields.complete(command, category, place(), duration_ns.is_some())?;
+                    event.device_track = track.parent;
+                }
+            }
+        }
+        if let Some(known) = self.processes.get(&tag) {
+            event.process = known.index;
+            visit(&event);
         }
         Ok(())
     }
@@ -269,10 +294,8 @@ impl Scope {
         is_new
     }
 
-    fn place(&self, uuid: u64) -> Place {
-        let find = |uuid| self.tracks.get(&uuid).copied().unwrap_or_default();
-        let track = find(uuid);
-        Place { thread: track.thread, queue: track.rank, device: find(track.parent).rank }
+    fn track(&self, uuid: u64) -> Track {
+        self.tracks.get(&uuid).copied().unwrap_or_default()
     }
 }
 

@@ -108,7 +108,11 @@ impl Sequence {
 }
 
 /// The integer in field `wanted` of a message.
+#[inline(always)]
 pub(super) fn number(message: &[u8], wanted: u32) -> Result<Option<u64>, Malformed> {
+    if let Some(first) = Fields::new(message).next_if_varint(wanted) {
+        return Ok(Some(first));
+    }
     Ok(match find(message, wanted)? {
         Some(Wire::Varint(number)) => Some(number),
         _ => None,

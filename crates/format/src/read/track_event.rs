@@ -40,8 +40,6 @@ pub(super) struct TrackEvent<'a> {
     pub track: Option<u64>,
     name: EventName<'a>,
     flow: Option<u64>,
-    /// The arguments that a command can have. Calls and programs share a few of them.
-    command: Command<'a>,
     /// With `--names clkp`, the usual category is an argument.
     usual_category: Option<Category>,
     class: Option<&'a str>,
@@ -57,10 +55,23 @@ pub(super) struct TrackEvent<'a> {
 impl<'a> TrackEvent<'a> {
     /// Decodes an event. After an error the other fields are still filled in, so that the caller
     /// can tell whether the event is clprof's.
-    pub fn decode(&mut self, message: &'a [u8], interned: &'a Interned) -> Result<(), Malformed> {
-        let mut result = Ok(());
-        for field in Fields::new(message) {
-            let field = field?;
+    ///
+    /// `command` takes the arguments that a command can have. Calls and programs share a few of them.
+    pub fn decode<'c>(
+        &mut self,
+        message: &'a [u8],
+        interned: &'a Interned,
+        command: &mut Command<'c>,
+    ) -> Result<(), Malformed>
+    where
+        'a: 'c,
+    {
+        let (mut fields, mut result) = (Fields::new(message), Ok(()));
+        loop {
+            while let Some(argument) = fields.next_if_bytes(event::ANNOTATION) {
+                result = result.and(self.set_argument(argument, interned, command));
+            }
+            let Some(field) = fields.next().transpose()? else { break };
             result = result.and(self.set(field.number, field.value, interned));
         }
         self.category = self.category.or(self.usual_category);
@@ -93,15 +104,28 @@ impl<'a> TrackEvent<'a> {
             | (event::OLD_FLOW_ID | event::OLD_TERMINATING_FLOW_ID, Wire::Varint(flow)) => {
                 self.flow.get_or_insert(flow & ((1 << TAG_SHIFT) - 1));
             }
-            (event::ANNOTATION, Wire::Bytes(argument)) => {
-                let argument = arguments::Argument::decode(argument, &interned.arguments)?;
-                if let Some(known) = argument.known
-                    && !self.command.decode(known, argument.value)
-                {
-                    self.set_other(known, argument.value);
-                }
-            }
+            // An argument gets here only if its key is padded, which no encoder does.
+            (event::ANNOTATION, Wire::Bytes(_)) => return Err(Malformed),
             _ => {}
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn set_argument<'c>(
+        &mut self,
+        message: &'a [u8],
+        interned: &'a Interned,
+        command: &mut Command<'c>,
+    ) -> Result<(), Malformed>
+    where
+        'a: 'c,
+    {
+        let argument = arguments::Argument::decode(message, &interned.arguments)?;
+        if let Some(known) = argument.known
+            && !command.decode(known, argument.value)
+        {
+            self.set_other(known, argument.value);
         }
         Ok(())
     }
@@ -122,76 +146,85 @@ impl<'a> TrackEvent<'a> {
     }
 
     /// The event's name; for a launch that of its kernel, whatever the slice is called.
-    pub fn name(&self, category: Category) -> &str {
+    pub fn name<'c>(&'c self, category: Category, command: &Command<'c>) -> &'c str {
         use Category::{Failed, Invalid, Kernel, Unfinished, Untimed};
-        match (category, self.command.kernel_name) {
+        match (category, command.kernel_name) {
             (Kernel | Untimed | Failed | Invalid | Unfinished, Some(kernel)) => kernel,
             _ => &self.name.text,
         }
     }
 
-    /// What the event is, for any category but those of facts; none if a later version added it.
-    #[inline]
-    pub fn kind(
-        &self,
-        category: Category,
-        at: Place,
-        is_slice: bool,
-    ) -> Result<Option<Kind<'a>>, Malformed> {
-        let class = || self.class.and_then(Class::from_name).ok_or(Malformed);
-        let state =
-            if is_slice || self.command.wait_ns.is_some() { State::Timed } else { State::Untimed };
-        Ok(Some(match category {
-            Category::Api => self.call(at, false),
-            Category::Unfinished if self.class.is_none() => self.call(at, true),
-            Category::Program => return Ok(self.program()),
-            Category::User => self.annotation(at),
-            Category::Kernel => self.command(at, Class::Kernel, state),
-            Category::Transfer => self.command(at, Class::Transfer, state),
-            Category::Sync => self.command(at, Class::Sync, state),
-            Category::Untimed => self.command(at, class()?, State::Untimed),
-            Category::Failed => self.command(at, class()?, State::Failed),
-            Category::Invalid => self.command(at, class()?, State::Invalid),
-            Category::Unfinished => self.command(at, class()?, State::Unfinished),
-            _ => return Err(Malformed),
-        }))
-    }
-
-    fn call(&self, at: Place, unfinished: bool) -> Kind<'a> {
-        Kind::Call(Call {
-            function: self.name.function,
-            thread: at.thread.unwrap_or(0),
-            error: self.command.error,
-            command: self.flow,
-            unfinished,
-            program: self.command.program,
-            stack: self.command.stack(),
-            queue: self.queue,
-            events: self.events,
-            user_events: self.command.user_events,
-        })
+    /// Whether the event is a call. An unfinished command differs from one by having a class.
+    pub fn is_call(&self, category: Category) -> bool {
+        category == Category::Api || (category == Category::Unfinished && self.class.is_none())
     }
 
     #[inline(always)]
-    fn command(&self, at: Place, class: Class, state: State) -> Kind<'a> {
-        // A kernel may have any name, that of a command type too.
-        let named = self.name.command_type.filter(|_| self.command.kernel_name.is_none());
-        let r#type = named.filter(|named| named.class() == class).unwrap_or(match class {
+    pub fn call<'c>(
+        &self,
+        category: Category,
+        arguments: &Command<'c>,
+        thread: Option<u64>,
+    ) -> Call<'c>
+    where
+        'a: 'c,
+    {
+        Call {
+            function: self.name.function,
+            thread: thread.unwrap_or(0),
+            error: arguments.error,
+            command: self.flow,
+            unfinished: category == Category::Unfinished,
+            program: arguments.program,
+            stack: arguments.stack(),
+            queue: self.queue,
+            events: self.events,
+            user_events: arguments.user_events,
+        }
+    }
+
+    /// Fills in the fields of a command that are not among its arguments.
+    #[inline(always)]
+    pub fn complete(
+        &self,
+        command: &mut Command,
+        category: Category,
+        at: Place,
+        is_slice: bool,
+    ) -> Result<(), Malformed> {
+        let stated = || self.class.and_then(Class::from_name).ok_or(Malformed);
+        let state =
+            if is_slice || command.wait_ns.is_some() { State::Timed } else { State::Untimed };
+        let (class, state) = match category {
+            Category::Kernel => (Class::Kernel, state),
+            Category::Transfer => (Class::Transfer, state),
+            Category::Sync => (Class::Sync, state),
+            Category::Untimed => (stated()?, State::Untimed),
+            Category::Failed => (stated()?, State::Failed),
+            Category::Invalid => (stated()?, State::Invalid),
+            Category::Unfinished => (stated()?, State::Unfinished),
+            _ => return Err(Malformed),
+        };
+        // A kernel may have any name, even that of a command type.
+        let named = self.name.command_type.filter(|_| command.kernel_name.is_none());
+        command.r#type = named.filter(|named| named.class() == class).unwrap_or(match class {
             Class::Kernel => CommandType::Kernel,
             Class::Transfer => CommandType::CopyBuffer,
             Class::Sync => CommandType::Marker,
         });
-        let (id, device, queue) = (self.flow.unwrap_or(0), at.device, at.queue);
-        Kind::Command(Command { id, device, queue, r#type, class, state, ..self.command })
+        (command.id, command.device, command.queue) = (self.flow.unwrap_or(0), at.device, at.queue);
+        (command.class, command.state) = (class, state);
+        Ok(())
     }
 
-    fn program(&self) -> Option<Kind<'a>> {
+    /// The part of a program that the event holds, or `None` if a later version added that part.
+    pub fn program(&self, arguments: &Command) -> Option<Kind<'static>> {
         let index = self.index.and_then(|index| index.try_into().ok()).unwrap_or(0);
         let content = ProgramContent::of_event(&self.name.text, index)?;
-        Some(Kind::Program { program: self.command.program?, content })
+        Some(Kind::Program { program: arguments.program?, content })
     }
 
-    fn annotation(&self, at: Place) -> Kind<'a> {
+    pub fn annotation(&self, at: Place) -> Kind<'static> {
         match (self.range, self.commands) {
             (None, _) => Kind::Mark { thread: at.thread.unwrap_or(0) },
             (Some(id), None) => Kind::Range(Range { id, thread: at.thread }),

@@ -109,10 +109,13 @@ impl<'a> Arguments<'a> {
     /// Takes the first value off the list.
     pub(crate) fn take_first(&mut self) -> Option<Value<'a>> {
         let mut fields = Fields::new(self.message);
-        let first =
-            fields.by_ref().map_while(Result::ok).find(|field| field.number == self.field)?;
+        let message = loop {
+            if let Some(message) = fields.next_if_bytes(self.field) {
+                break message;
+            }
+            fields.next()?.ok()?;
+        };
         self.message = fields.rest();
-        let Wire::Bytes(message) = first.value else { return None };
         Argument::decode(message, self.interned).ok().map(|argument| argument.value)
     }
 
@@ -151,7 +154,17 @@ impl<'a> Argument<'a> {
         let within = |field| Arguments { message, field, interned };
         let (mut name, mut known, mut value) =
             ("", None, Value::Struct(within(annotation::DICT_ENTRY)));
-        for field in Fields::new(message) {
+        let mut fields = Fields::new(message);
+        // Most arguments are an interned name, followed by a number or an interned string.
+        if let Some(id) = fields.next_if_varint(annotation::NAME_IID) {
+            (name, known) = interned.name(id).ok_or(Malformed)?;
+        }
+        if let Some(number) = fields.next_if_varint(annotation::UINT) {
+            value = Value::Unsigned(number);
+        } else if let Some(id) = fields.next_if_varint(annotation::STRING_IID) {
+            value = Value::Text(interned.values.get(&id).ok_or(Malformed)?);
+        }
+        for field in fields {
             let field = field?;
             match (field.number, field.value) {
                 (annotation::NAME_IID, Wire::Varint(id)) => {

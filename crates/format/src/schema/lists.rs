@@ -24,11 +24,7 @@ impl<'a> Ids<'a> {
         std::iter::from_fn(move || match &mut self {
             Self::Given(numbers) => numbers.split_off_first().copied(),
             Self::Stored(items) => items.take_first()?.number(),
-            Self::Spaced(text) => {
-                let (first, rest) = text.split_once(' ').unwrap_or((text, ""));
-                *text = rest;
-                first.parse().ok()
-            }
+            Self::Spaced(text) => take_spaced(text),
         })
     }
 
@@ -37,6 +33,14 @@ impl<'a> Ids<'a> {
     pub fn is_empty(self) -> bool {
         self.iter().next().is_none()
     }
+}
+
+/// It stays out of line so that the test for an empty list, which is the usual one, can be inlined.
+#[inline(never)]
+fn take_spaced(text: &mut &str) -> Option<u64> {
+    let (first, rest) = text.split_once(' ').unwrap_or((text, ""));
+    *text = rest;
+    first.parse().ok()
 }
 
 impl Default for Ids<'_> {
