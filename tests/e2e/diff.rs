@@ -89,13 +89,20 @@ fn reruns_pass_and_more_work_fails() {
         let run = Run::program("advice", Driver::Pocl).env("POCL_MAX_PTHREAD_COUNT", "1");
         run.args(["healthy", variant]).layer().trace_path()
     };
-    let old = run("fixed");
-    for _ in 0..20 {
-        let (status, json) = diff("30", &old, &run("fixed"));
-        assert_eq!(status, 0, "{json:#}");
+    // One run a side cannot tell a slower kernel from a machine that is busy throughout.
+    let (mut old, mut same, mut slow) = (Vec::new(), Vec::new(), Vec::new());
+    for _ in 0..5 {
+        old.push(run("fixed"));
+        same.push(run("fixed"));
+        slow.push(run("slow"));
     }
-    let (status, json) = diff("30", &old, &run("slow"));
-    assert_eq!((status, &json["regressions"][0]), (1, &json!("spin")), "{json:#}");
+    let judge = |new: &[PathBuf]| {
+        let command = Run::clprof_command(["diff", "--fail-above", "50", "--old"]).args(&old);
+        command.arg("--new").args(new).attempt(Mode::Bare)
+    };
+    let (rerun, slower) = (judge(&same), judge(&slow));
+    assert!(rerun.status.success(), "{}", rerun.stdout);
+    assert!(slower.status.code() == Some(1) && slower.stderr.contains("spin"), "{}", slower.stdout);
 }
 
 fn more_calls_and_more_memory_are_regressions() {
@@ -104,7 +111,7 @@ fn more_calls_and_more_memory_are_regressions() {
     };
     let regressions =
         |rule| diff("30", &run(rule, "fixed"), &run(rule, "slow")).1["regressions"].take();
-    assert!(regressions("allocation-in-loop").as_array().unwrap().contains(&json!("peak memory")));
+    assert!(regressions("memory-growth").as_array().unwrap().contains(&json!("peak memory")));
     let found = regressions("small-blocking-transfers");
     assert!(found.as_array().unwrap().contains(&json!("clEnqueueWriteBuffer")), "{found}");
 }

@@ -30,8 +30,11 @@ impl Analysis for HeadlineAnalysis {
     fn snapshot(&self, context: &Context, report: &Report) -> io::Result<Vec<String>> {
         let advised = || Some(format!("First, {} (advice 1).", report.advice.first()?.action));
         let first = crash(report).or_else(advised);
-        let mut sentences: Vec<_> =
-            failed_build(report).into_iter().chain(split(report, context)).chain(work(report)).collect();
+        let mut sentences: Vec<_> = failed_build(report)
+            .into_iter()
+            .chain(split(report, context))
+            .chain(work(report))
+            .collect();
         sentences.truncate(MOST_SENTENCES - usize::from(first.is_some()));
         sentences.extend(first);
         Ok(sentences)
@@ -88,10 +91,8 @@ fn split(report: &Report, context: &Context) -> Option<String> {
     }
     if busy_ns >= most_idle_ns {
         let at_least = if unknown_ns > 0 { "at least " } else { "" };
-        let mut sentence = format!(
-            "{subject} was busy for {at_least}{} of {run}",
-            whole_percent(share(busy_ns))
-        );
+        let mut sentence =
+            format!("{subject} was busy for {at_least}{} of {run}", whole_percent(share(busy_ns)));
         if let Some(idle) = idle.first().filter(|idle| share(idle.total_ns) >= NOTABLE_SHARE) {
             sentence += &format!(
                 ", and idle for {} while {}",

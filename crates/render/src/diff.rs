@@ -265,27 +265,32 @@ fn memory(memory: &Memory) -> Vec<String> {
     ]
 }
 
+fn is_large(change_percent: f64) -> bool {
+    change_percent.abs() >= 10.0
+}
+
 fn verdict(row: &Row, change_percent: Option<f64>, things: Option<&str>) -> String {
     let each = match row.each.verdict {
-        Verdict::Slower => "each slower",
-        Verdict::Faster => "each faster",
-        Verdict::Uncertain => "each uncertain",
-        _ => "each as long",
+        Verdict::Slower => ", each slower",
+        Verdict::Faster => ", each faster",
+        Verdict::Uncertain => ", each uncertain",
+        // A large change that is too little time to judge allows no claim either way.
+        _ if row.each.change_percent.is_none_or(is_large) => "",
+        _ => ", each as long",
     };
     let certain = row.certain_percent.unwrap_or(f64::MIN);
-    let is_large = change_percent.is_some_and(|change| change.abs() >= 10.0);
     match (row.verdict, things) {
-        (Verdict::MoreOften, Some(things)) => format!("more {things}, {each}"),
-        (Verdict::LessOften, Some(things)) => format!("fewer {things}, {each}"),
-        (Verdict::MoreOften, None) => format!("more often, {each}"),
-        (Verdict::LessOften, None) => format!("less often, {each}"),
+        (Verdict::MoreOften, Some(things)) => format!("more {things}{each}"),
+        (Verdict::LessOften, Some(things)) => format!("fewer {things}{each}"),
+        (Verdict::MoreOften, None) => format!("more often{each}"),
+        (Verdict::LessOften, None) => format!("less often{each}"),
         (Verdict::Same, _) if row.shapes.iter().any(|shape| shape.regression) => {
             "a shape is slower".into()
         }
         (Verdict::Same, _) if change_percent.is_none_or(|change| change.abs() < 0.05) => {
             "same".into()
         }
-        (Verdict::Same, _) if is_large => "negligible".into(),
+        (Verdict::Same, _) if change_percent.is_some_and(is_large) => "negligible".into(),
         (Verdict::Same, _) => "noise".into(),
         (Verdict::Slower, _) if row.each.slow_tail => "slow tail".into(),
         // The totals that are shown hold more noise than the launches on which the verdict rests.
