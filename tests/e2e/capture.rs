@@ -196,15 +196,18 @@ fn a_launch_past_the_limit_is_skipped() {
     let outcome = run.clone().option("capture-limit", "2047").like_bare(Mode::Layer);
     let messages = outcome.messages().into_iter().filter(|it| it.contains("--capture-limit"));
     assert_eq!((messages.count(), names(&outcome).len()), (1, 0), "{}", outcome.stderr);
+    let every = run.clone().option("capture-limit", "1").option("dispatches", "1-").layer();
+    assert!(every.stderr.contains("2 more launches of those kernels"), "{}", every.stderr);
     assert_eq!(names(&run.option("capture-limit", "2K").layer()), ["inc-1.clcap"]);
 }
 
 fn a_launch_that_never_ends_delays_no_exit() {
     let outcome = case("blocked", Driver::Mock).timeout(30).like_bare(Mode::Layer);
+    let refusals = outcome.messages().into_iter().filter(|it| it.contains(" captured"));
+    let refusals: Vec<_> = refusals.filter(|it| !it.contains("adds to the run's time")).collect();
     assert!(
-        outcome.stderr.contains("launch 1 of inc is not captured: it had not ended"),
-        "{}",
-        outcome.stderr
+        matches!(refusals[..], [only] if only.contains("launch 1 of inc is not captured: it had not ended")),
+        "{refusals:?}"
     );
     assert_eq!(names(&outcome), [""; 0]);
 }

@@ -35,6 +35,8 @@ pub struct PendingCapture {
     kernel: Option<Event>,
     /// Why it will not be saved. It stays pending all the same, until its reads have ended.
     refusal: Option<Refusal>,
+    /// The user has been told that the program is ending without it.
+    is_overdue: bool,
 }
 
 impl PendingCapture {
@@ -55,6 +57,7 @@ impl PendingCapture {
             reads: Vec::new(),
             kernel: None,
             refusal: None,
+            is_overdue: false,
         }
     }
 
@@ -166,6 +169,8 @@ pub struct Backlog {
 #[derive(Default)]
 struct Told {
     refused_variants: FxHashSet<Variant>,
+    /// The later refusals of those variants, which no summary has counted yet.
+    unnamed_refusals: u64,
     messages: FxHashSet<String>,
     /// The files that no summary has counted yet.
     saved: u64,
@@ -284,15 +289,20 @@ impl Backlog {
         let is_whole = capture.kernel.is_some() && capture.refusal.is_none();
         capture.kernel.take().into_iter().chain(capture.reads.drain(..)).for_each(Event::release);
         // SAFETY: `finish` is called only once every read into the snapshots has ended.
-        let snapshots: Vec<_> =
+        let mut before: Vec<_> =
             capture.snapshots.drain(..).map(|it| unsafe { it.into_bytes() }).collect();
         if is_whole {
-            let (before, after) = snapshots.split_at(snapshots.len() / 2);
-            let memories: Vec<_> = before
-                .iter()
-                .zip(after)
-                .map(|(before, after)| Contents { before, after })
-                .collect();
+            // The second copy of what has not changed is freed before the file takes memory too.
+            let after = before.split_off(before.len() / 2).into_iter().zip(&before);
+            let after: Vec<_> =
+                after.map(|(after, before)| (*after != **before).then_some(after)).collect();
+            let mut memories = Vec::new();
+            for ((before, after), memory) in
+                before.iter().zip(&after).zip(&mut capture.manifest.memories)
+            {
+                memory.changed = after.is_some();
+                memories.push(Contents { before, after: after.as_ref().unwrap_or(before) });
+            }
             match capture.holder_of_pointers(&memories) {
                 Some(argument) => {
                     capture.refuse(format!("argument {argument} holds a pointer into SVM or USM"))
@@ -305,10 +315,7 @@ impl Backlog {
         }
     }
 
-    fn save(&self, mut manifest: Manifest, files: &FileContents, memories: Vec<Contents>) {
-        for (memory, contents) in manifest.memories.iter_mut().zip(&memories) {
-            memory.changed = contents.before != contents.after;
-        }
+    fn save(&self, manifest: Manifest, files: &FileContents, memories: Vec<Contents>) {
         if manifest.programs.iter().all(|program| program.form == Form::Binary) && !self.is_quiet {
             self.say_once(&format!(
                 "some captures hold only a binary, which cannot be edited or moved. {GET_SOURCE}"
@@ -337,8 +344,12 @@ impl Backlog {
 
     /// Says why a launch is not captured, once for each variant.
     pub fn refuse(&self, kernel: &str, dispatch: u64, variant: Variant, why: &str) {
-        if lock(&self.told).refused_variants.insert(variant) {
-            say(&format!("launch {dispatch} of {} is not captured: {why}", printable(kernel)));
+        let is_first = lock(&self.told).refused_variants.insert(variant);
+        match is_first {
+            true => {
+                say(&format!("launch {dispatch} of {} is not captured: {why}", printable(kernel)))
+            }
+            false => lock(&self.told).unnamed_refusals += 1,
         }
     }
 
@@ -350,21 +361,23 @@ impl Backlog {
 
     /// Tells what has been saved since the last summary, and what is still pending.
     pub fn summarise(&self) {
-        for captures in
+        for mut captures in
             [&self.saving, &self.arrived].into_iter().filter_map(|list| list.try_lock().ok())
         {
-            for PendingCapture { manifest, variant, .. } in
-                captures.iter().filter(|capture| capture.kernel.is_some())
-            {
-                self.refuse(
-                    &manifest.kernel,
-                    manifest.dispatch,
-                    *variant,
-                    "it had not ended when the program did",
-                );
+            // An exit comes here several times.
+            for capture in captures.iter_mut().filter(|it| it.kernel.is_some() && !it.is_overdue) {
+                capture.is_overdue = true;
+                let why = "it had not ended when the program did";
+                self.refuse(&capture.manifest.kernel, capture.manifest.dispatch, capture.variant, why);
             }
         }
         let Ok(mut told) = self.told.try_lock() else { return };
+        if let refused @ 1.. = std::mem::take(&mut told.unnamed_refusals) {
+            say(&format!(
+                "{} of those kernels could not be captured either",
+                counted(refused, "more launch")
+            ));
+        }
         if let Some(first) = told.first.take().filter(|_| !self.is_quiet) {
             let saved = counted(std::mem::take(&mut told.saved), "launch");
             let (folder, first) =

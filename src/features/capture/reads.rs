@@ -24,10 +24,7 @@ pub struct Snapshot(ManuallyDrop<MmapMut>);
 
 impl Snapshot {
     pub fn new(bytes: usize) -> std::io::Result<Self> {
-        let map = MmapMut::map_anon(bytes)?;
-        // Large pages only make the copy faster, so it does not matter if there are none.
-        let _ = map.advise(memmap2::Advice::HugePage);
-        Ok(Self(ManuallyDrop::new(map)))
+        Ok(Self(ManuallyDrop::new(MmapMut::map_anon(bytes)?)))
     }
 
     /// # Safety
