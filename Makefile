@@ -38,9 +38,6 @@ bench: build
 	benches/compare.py $(TARGET)/release launches programs $(BENCH_ARGS)
 	OCL_ICD_VENDORS=$(abspath $(TARGET))/mock-icd MOCK_IDLE=1 benches/stacks.py $(TARGET)/release
 	$(CC) -O2 tests/programs/one_kernel.c -o $(TARGET)/release/one_kernel -lOpenCL -pthread
-	-$(CC) -O2 benches/gemm.c -o $(TARGET)/release/gemm -lclblast -lOpenCL
-	OCL_ICD_VENDORS=$(abspath $(TARGET))/mock-icd MOCK_IDLE=1 benches/compare.py $(TARGET)/release calls $(BENCH_ARGS)
-	benches/compare.py $(TARGET)/release launches programs $(BENCH_ARGS)
 	benches/capture.py $(TARGET)/release
 
 # Whether ten times as many of anything costs at most 15 times the CPU, in every command.

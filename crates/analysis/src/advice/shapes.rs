@@ -16,11 +16,14 @@ const POOR_LOCAL_SIZE: Rule = Rule {
     name: "poor-local-size",
     action: "use larger work-groups",
     native: "Use a local size that is a multiple of the kernel's preferred one, such as 64 or 256, \
-             or pass NULL. Round the global size up to match, and let the extra work-items return.",
+             or pass NULL. Round the global size up to match, and let the extra work-items return. \
+             To find the fastest size, record with --capture DIR and run 'clprof tune'.",
     pyopencl: "Use a local size that is a multiple of the kernel's preferred one, such as (64,), or \
-               pass None. Round the global size up to match, and let the extra work-items return.",
+               pass None. Round the global size up to match, and let the extra work-items return. \
+             To find the fastest size, record with --capture DIR and run 'clprof tune'.",
     python: "The library chose this size. Turn on its tuning if it has any, or give it arrays whose \
-             sizes are multiples of 64.",
+             sizes are multiples of 64. To see what another size would gain, record with \
+             --capture DIR and run 'clprof tune'.",
 };
 
 const TOO_FEW_WORK_ITEMS: Rule = Rule {
