@@ -37,7 +37,7 @@ kernel void convolve(global float *out, global const float *in, int size) {
         out[(top + row) * size + left + x] = sum;
     }
 }"""
-SPACE = {"block_size_x": [8, 16, 32, 64], "block_size_y": [1, 2, 4, 8], "ROWS": [1, 2, 4]}
+SPACE = {"block_size_x": [16, 32, 64], "block_size_y": [2, 4, 8], "ROWS": [1, 2, 4]}
 FIRST = {"block_size_x": 16, "block_size_y": 4, "ROWS": 1}
 Choice = dict[str, int]
 
@@ -90,6 +90,7 @@ def compare(clprof: str, size: int, budget_share: float, folder: str) -> None:
     itself = [sys.executable, __file__, clprof, "--size", str(size), "--step"]
     output_of([clprof, "run", "--quiet", "-o", f"{folder}/trace", "--capture", folder, "--", *itself, "launch"])
     theirs, their_seconds = json.loads(output_of([*itself, "search"]).splitlines()[-1])
+    print(f"Kernel Tuner took {their_seconds:.1f} s", file=sys.stderr)
     space = [f"-D{name}={','.join(map(str, values))}" for name, values in SPACE.items()]
     sizes = ["--local", "block_size_x,block_size_y", "--global", f"{size},{size}/ROWS"]
     budget = ["--budget", f"{their_seconds * budget_share:.2f}s"]

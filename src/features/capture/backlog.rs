@@ -283,9 +283,8 @@ impl Backlog {
             capture.refusal = was_launched.then(|| format!("it failed with {}", error_name(error)));
         }
         let stamp = |name| capture.kernel.as_ref()?.handle().profiling_info().get::<u64>(name).ok();
-        let duration =
-            || stamp(CL_PROFILING_COMMAND_END)?.checked_sub(stamp(CL_PROFILING_COMMAND_START)?);
-        capture.manifest.duration_ns = duration();
+        let stamps = stamp(CL_PROFILING_COMMAND_START).zip(stamp(CL_PROFILING_COMMAND_END));
+        capture.manifest.duration_ns = stamps.and_then(|(start, end)| end.checked_sub(start));
         let is_whole = capture.kernel.is_some() && capture.refusal.is_none();
         capture.kernel.take().into_iter().chain(capture.reads.drain(..)).for_each(Event::release);
         // SAFETY: `finish` is called only once every read into the snapshots has ended.
