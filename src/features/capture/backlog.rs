@@ -367,7 +367,12 @@ impl Backlog {
             for capture in captures.iter_mut().filter(|it| it.kernel.is_some() && !it.is_overdue) {
                 capture.is_overdue = true;
                 let why = "it had not ended when the program did";
-                self.refuse(&capture.manifest.kernel, capture.manifest.dispatch, capture.variant, why);
+                self.refuse(
+                    &capture.manifest.kernel,
+                    capture.manifest.dispatch,
+                    capture.variant,
+                    why,
+                );
             }
         }
         let Ok(mut told) = self.told.try_lock() else { return };

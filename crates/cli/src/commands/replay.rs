@@ -23,6 +23,8 @@ Examples:
 To find bad accesses and races, replay on Oclgrind:
   OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so OCLGRIND_DATA_RACES=1 \\
     clprof replay --repeat 1 caps/blur-1.clcap
+For reads of uninitialised memory, set OCLGRIND_UNINITIALIZED=1 and
+OCLGRIND_BUILD_OPTIONS=-cl-opt-disable.
 
 A capture holds code, which this runs with your rights. Replay only those that you trust.
 Exit status: 0 the outputs match, 1 they differ or the launch crashed or hung, 2 bad input.")]

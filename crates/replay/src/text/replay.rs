@@ -72,15 +72,21 @@ fn verdict(subject: &str, outcome: &Outcome, out: &mut dyn Write, style: Style) 
     }
     let runs = counted(outcome.checked, "run");
     let headline = match outcome.differences.iter().any(|it| it.varies) {
-        _ if outcome.matches && outcome.tolerated.is_empty() => {
-            style.green(format!("{subject} matches the captured outputs bit for bit ({runs} checked)."))
-        }
-        _ if outcome.matches => style.green(format!("{subject} matches the captured outputs within the tolerance ({runs} checked).")),
-        true => style.yellow(style.wrap("", &format!(
-            "{subject} differs from itself between runs, as a kernel with atomics or a race does. \
-             Oclgrind can tell which; see 'clprof replay --help'."
-        ))),
-        false => style.red(format!("{subject} differs from the captured outputs, in the same way in {runs}.")),
+        _ if outcome.matches && outcome.tolerated.is_empty() => style
+            .green(format!("{subject} matches the captured outputs bit for bit ({runs} checked).")),
+        _ if outcome.matches => style.green(format!(
+            "{subject} matches the captured outputs within the tolerance ({runs} checked)."
+        )),
+        true => style.yellow(style.wrap(
+            "",
+            &format!(
+                "{subject} differs from itself between runs, which atomics, races and reads of \
+             uninitialised memory cause. Oclgrind can tell which; see 'clprof replay --help'."
+            ),
+        )),
+        false => style.red(format!(
+            "{subject} differs from the captured outputs, in the same way in {runs}."
+        )),
     };
     writeln!(out, "{headline}")?;
     for it in &outcome.differences {
