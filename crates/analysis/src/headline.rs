@@ -16,7 +16,7 @@ const MOST_SENTENCES: usize = 3;
 const LONGEST_LABEL: usize = 72;
 const LONGEST_ERROR: usize = 200;
 
-/// A second cause of idle time is named if it took this share of the run.
+/// A second cause of idle time, or of device time, is named if it has this share.
 const NOTABLE_SHARE: f64 = 0.2;
 
 #[derive(Default)]
@@ -193,7 +193,15 @@ fn work(report: &Report) -> Option<String> {
     };
     let share = whole_percent(ns as f64 / all_ns as f64);
     let without = if held_up_ns > 0 { " that no compilation held up" } else { "" };
-    Some(format!("Of {about}{} of device time{without}, {what} took {share}.", duration(all_ns)))
+    let of_transfers = transfers_ns as f64 / all_ns as f64;
+    let also = match transfers_ns <= kernels_ns && of_transfers >= NOTABLE_SHARE {
+        true => format!(", and transfers {}", whole_percent(of_transfers)),
+        false => String::new(),
+    };
+    Some(format!(
+        "Of {about}{} of device time{without}, {what} took {share}{also}.",
+        duration(all_ns)
+    ))
 }
 
 /// A share as a whole percentage. It reads 0% or 100% only if it is exactly that.

@@ -63,7 +63,9 @@ fn object(noun: &str, object: &Object) -> String {
 
 /// A global size, and the local one if it was given: `1024x1024/16x16`.
 pub fn launch_shape(global: [u64; 3], local: Option<[u64; 3]>) -> String {
-    size(global) + &local.map(|local| format!("/{}", size(local))).unwrap_or_default()
+    let shown = |local| dimensions(local).max(dimensions(global));
+    let local = local.map(|local| format!("/{}", joined(&local[..shown(local)])));
+    size(global) + &local.unwrap_or_default()
 }
 
 /// The id of a source's element in the HTML report.
@@ -73,8 +75,16 @@ pub fn source_anchor(source: SourceId) -> String {
 
 /// A launch size such as `1024` or `64x64`.
 pub fn size(size: [u64; 3]) -> String {
-    let used = size.iter().rposition(|&extent| extent != 1).unwrap_or(0);
-    size[..=used].iter().map(u64::to_string).collect::<Vec<_>>().join("x")
+    joined(&size[..dimensions(size)])
+}
+
+/// How many dimensions a size has, not counting trailing ones of extent 1.
+fn dimensions(size: [u64; 3]) -> usize {
+    size.iter().rposition(|&extent| extent != 1).unwrap_or(0) + 1
+}
+
+fn joined(extents: &[u64]) -> String {
+    extents.iter().map(u64::to_string).collect::<Vec<_>>().join("x")
 }
 
 /// Which device it is, and whose if there are several processes.
