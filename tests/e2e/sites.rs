@@ -42,6 +42,7 @@ pub fn tests(suite: &mut Suite) {
     suite.on(&[Driver::Pocl], pyopencl_leads_to_the_scripts_lines);
     suite.cases(&["omit", "no-omit"], host_samples_explain_idle_time_whatever_the_frame_pointers);
     suite.test(host_samples_give_python_lines);
+    suite.test(without_perf_events_a_note_says_what_to_change_and_the_rest_is_recorded);
     suite.cases(HAZARDS, both_flags_leave_a_program_as_it_is);
 }
 
@@ -363,6 +364,15 @@ fn host_samples_explain_idle_time_whatever_the_frame_pointers(frame_pointers: &s
     let folded = clprof("export --what stacks --weight idle", &outcome).stdout;
     let callers = format!(";host (sites.c:{});rest (", line("sites.c", "calls rest"));
     assert!(folded.contains(&callers), "{folded}");
+}
+
+fn without_perf_events_a_note_says_what_to_change_and_the_rest_is_recorded() {
+    let outcome = sites("confined").switch("host-samples").layer();
+    let is_advice = |line: &&str| line.contains("--cap-add PERFMON") || line.contains("perf_event_paranoid=2");
+    assert_eq!(outcome.messages().into_iter().filter(is_advice).count(), 1, "{}", outcome.stderr);
+    let report = outcome.report();
+    assert!(int(&at(&report["host_samples"], "sites.c", "rest")["asleep_ns"]) > 50_000_000);
+    assert_sites_add_up(&report);
 }
 
 fn host_samples_give_python_lines() {

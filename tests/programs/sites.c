@@ -1,8 +1,13 @@
-// sites costs|host|hang|recursion N|libraries FILE...: makes its calls from lines that the tests find by their
+// sites costs|host|confined|hang|recursion N|libraries FILE...: makes its calls from lines that the tests find by their
 // comments, `// <name>`.
 #include "common.h"
 #include <dlfcn.h>
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #define APART __attribute__((noinline))
 
@@ -65,6 +70,18 @@ APART static void host(void) {
     CHECK(clReleaseKernel(kernel) || clReleaseProgram(program));
 }
 
+// Refuses perf events to this process, as a container does.
+static void confine(void) {
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {COUNT(steps), steps};
+    require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "seccomp");
+}
+
 APART static void hang(void) {
     cl_event never = MAKE(clCreateUserEvent, cl.context);
     CHECK(clEnqueueNDRangeKernel(cl.queue, cl.kernel, 1, NULL, &items, NULL, 1, &never, NULL));  // <stuck>
@@ -97,9 +114,10 @@ APART static void libraries(char **paths) {
 }
 
 int main(int argc, char **argv) {
+    if (is(argv[1], "confined")) confine();
     cl = open_cl();
     if (is(argv[1], "costs")) costs();
-    if (is(argv[1], "host")) host();
+    if (is(argv[1], "host") || is(argv[1], "confined")) host();
     if (is(argv[1], "hang")) hang();
     if (is(argv[1], "libraries")) libraries(argv + 2);
     for (long path = 0; is(argv[1], "recursion") && path < atol(argv[2]); path++) {
