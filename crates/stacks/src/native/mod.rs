@@ -22,7 +22,10 @@ use stack::{OwnStack, StackMemory};
 
 /// The most frames that are walked, with those of the layer and of an interpreter.
 const DEPTH: usize = 192;
-const CACHED_RULES: usize = 4096;
+/// The cache of rules has this many sets. With only one rule in each, a third of
+/// all deep stacks would have two addresses that put each other out on every walk.
+const RULE_SETS: usize = 1024;
+const RULES_PER_SET: usize = 4;
 /// A program may load and unload libraries for ever; past this many, all are forgotten.
 const MOST_MODULES: usize = 256;
 
@@ -52,7 +55,7 @@ pub struct Unwinder {
     pub has_new_modules: bool,
     linker: Linker,
     modules: Vec<Module>,
-    rules: Box<[CachedRule]>,
+    rules: Box<[[CachedRule; RULES_PER_SET]]>,
     scratch: Option<Box<Scratch>>,
 }
 
@@ -63,7 +66,7 @@ impl Unwinder {
             has_new_modules: false,
             linker,
             modules: Vec::new(),
-            rules: vec![CachedRule::default(); CACHED_RULES].into(),
+            rules: vec![[CachedRule::default(); RULES_PER_SET]; RULE_SETS].into(),
             scratch: None,
         }
     }
@@ -177,16 +180,25 @@ impl Unwinder {
 
     #[inline(always)]
     fn rule(&mut self, key: u64, address: usize, module: u16) -> Rule {
-        let cached = &mut self.rules[(key ^ key >> 12) as usize % CACHED_RULES];
-        if cached.key != key {
-            let scratch = self.scratch.get_or_insert_with(new_scratch);
-            // libgcc may know a module whose headers we could not read.
-            let unknown = Rule { base: Base::TooComplex, ..Rule::default() };
-            let tables = self.modules[usize::from(module)].tables.as_ref();
-            let rule = tables.map_or(unknown, |tables| tables.rule(address, scratch));
-            *cached = CachedRule { key, rule };
+        let set = (key ^ key >> 10) as usize % RULE_SETS;
+        match self.rules[set].iter().find(|cached| cached.key == key) {
+            Some(cached) => cached.rule,
+            None => self.new_rule(set, key, address, module),
         }
-        cached.rule
+    }
+
+    /// Reads a rule from the tables, and puts it in place of the oldest of its set.
+    #[cold]
+    #[inline(never)]
+    fn new_rule(&mut self, set: usize, key: u64, address: usize, module: u16) -> Rule {
+        let scratch = self.scratch.get_or_insert_with(new_scratch);
+        // libgcc may know a module whose headers we could not read.
+        let unknown = Rule { base: Base::TooComplex, ..Rule::default() };
+        let tables = self.modules[usize::from(module)].tables.as_ref();
+        let rule = tables.map_or(unknown, |tables| tables.rule(address, scratch));
+        self.rules[set].rotate_right(1);
+        self.rules[set][0] = CachedRule { key, rule };
+        rule
     }
 
     /// The module of a frame of the last walk.
