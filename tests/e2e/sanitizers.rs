@@ -29,7 +29,8 @@ fn a_sound_program_passes(sanitizer: &str) {
         [("launches", &["7"]), ("ownership", &["8", "300"]), ("annotated", &[])];
     for (program, arguments) in programs {
         let plain = sanitized(program, sanitizer).args(arguments);
-        for run in [plain.clone(), plain.switch("leaks").switch("call-args").switch("host-samples")] {
+        for run in [plain.clone(), plain.switch("leaks").switch("call-args").switch("host-samples")]
+        {
             for &mode in Mode::TRACED {
                 let outcome = run.like_bare(mode).success();
                 assert_eq!(outcome.report()["complete"], true, "{program}");

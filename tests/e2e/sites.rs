@@ -368,7 +368,8 @@ fn host_samples_explain_idle_time_whatever_the_frame_pointers(frame_pointers: &s
 
 fn without_perf_events_a_note_says_what_to_change_and_the_rest_is_recorded() {
     let outcome = sites("confined").switch("host-samples").layer();
-    let is_advice = |line: &&str| line.contains("--cap-add PERFMON") || line.contains("perf_event_paranoid=2");
+    let is_advice =
+        |line: &&str| line.contains("--cap-add PERFMON") || line.contains("perf_event_paranoid=2");
     assert_eq!(outcome.messages().into_iter().filter(is_advice).count(), 1, "{}", outcome.stderr);
     let report = outcome.report();
     assert!(int(&at(&report["host_samples"], "sites.c", "rest")["asleep_ns"]) > 50_000_000);

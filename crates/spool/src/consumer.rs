@@ -23,7 +23,7 @@ pub(crate) enum RingStorage {
     Private(mpsc::Receiver<Arc<Shared>>),
     /// Files whose names begin with `stem`. The process keeps `lock` locked for as long as it
     /// lives.
-    Folder { stem: PathBuf, lock: File },
+    Folder { stem: PathBuf, lock: Arc<File> },
 }
 
 /// A record as it was pushed.
@@ -151,10 +151,27 @@ impl Consumer {
 
     /// Whether the process can still add records.
     pub fn producer_is_alive(&self) -> bool {
+        self.liveness().is_alive()
+    }
+
+    /// A way to ask that while the consumer is busy draining.
+    pub fn liveness(&self) -> Liveness {
         match &self.storage {
-            RingStorage::Private(_) => true,
-            RingStorage::Folder { lock, .. } => lock.try_lock().is_err(),
+            RingStorage::Private(_) => Liveness(None),
+            RingStorage::Folder { lock, .. } => Liveness(Some(lock.clone())),
         }
+    }
+}
+
+/// Tells whether the process of a spool is alive, by the lock that it holds. Within that process
+/// there is no lock.
+#[derive(Clone, Debug)]
+pub struct Liveness(Option<Arc<File>>);
+
+impl Liveness {
+    /// Whether the process can still add records.
+    pub fn is_alive(&self) -> bool {
+        self.0.as_ref().is_none_or(|lock| lock.try_lock().is_err())
     }
 }
 

@@ -113,7 +113,8 @@ impl Waiting {
         lock.read_to_end(&mut description)?;
         let control = Control(Shared::open(&control_path, Control::WORDS)?.into());
         fs::remove_file(control_path)?;
-        let storage = consumer::RingStorage::Folder { stem: path.with_extension(""), lock };
+        let storage =
+            consumer::RingStorage::Folder { stem: path.with_extension(""), lock: lock.into() };
         let lock_file = path.file_name().unwrap_or_default().to_string_lossy().into();
         Ok(Admitted { consumer: Consumer::new(control, storage), description, lock_file })
     }

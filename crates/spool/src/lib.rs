@@ -12,7 +12,7 @@ mod producer;
 pub mod record;
 mod ring;
 
-pub use consumer::{Consumer, Frame};
+pub use consumer::{Consumer, Frame, Liveness};
 pub use folder::{Admitted, FOLDER_VARIABLE, Folder, Waiting};
 pub use producer::{Producer, RingWriter};
 pub use ring::CurrentCall;

@@ -106,7 +106,7 @@ impl Writer {
             || self.sink.take_warnings().into_iter().map(Message::Warning).for_each(&show);
         let packets = Packets::new(self.sink.clone(), &self.options, &self.process, self.tag);
         let clock = HostClock::new(self.consumer.control().ticks());
-        let stacks = Stacks::new(&self.options, self.consumer.control(), symbols);
+        let stacks = Stacks::new(&self.options, &self.consumer, symbols);
         let mut encoder = Encoder::new(packets, clock, &self.options, self.began_ns, stacks);
         // The layer may take the other half of the interval to notice that a command has ended.
         let pace = self.options.flush_interval / 2;

@@ -107,12 +107,14 @@ impl Analysis for SiteAnalysis {
             }
             _ if !context.stacks.any(process) => {}
             Kind::Call(call) => {
+                let has_site = call.stack.is_some();
                 self.memory[process].has_launched |= call.function == Some(LAUNCH);
                 // Only the call of a blocking command has a site of its own.
-                let is_blocking = call.command.is_some() && call.stack.is_some();
+                let is_blocking = call.command.is_some() && has_site;
                 if let Some(activity) = Activity::of_call(event.name, is_blocking) {
                     count(call.stack, activity, event.name, Share::of_time(event.duration_ns), 1);
                 }
+                self.has_sites |= has_site;
             }
             Kind::Command(command) if matches!(command.state, State::Timed | State::Untimed) => {
                 let Some(activity) = Activity::of_command(command.class) else { return };

@@ -22,6 +22,18 @@ pub fn without_start_up<F: Borrow<Frame>>(frames: &[F]) -> &[F] {
             .iter()
             .any(|name| frame.borrow().module_name().starts_with(name))
     };
+    // Rust's runtime marks where it hands over to `main`, or to a thread's closure.
+    let is_rusts_mark = |frame: &F| {
+        frame
+            .borrow()
+            .function
+            .as_deref()
+            .is_some_and(|name| name.contains("__rust_begin_short_backtrace"))
+    };
+    if let Some(mark @ 1..) = frames.iter().position(is_rusts_mark) {
+        let called = frames[..mark].iter().rposition(|frame| frame.borrow().is_own());
+        return &frames[..called.map_or(mark, |index| index + 1)];
+    }
     if let Some(main) = frames.iter().position(|frame| is_named(frame.borrow(), "main")) {
         return &frames[..=main];
     }
@@ -123,6 +135,18 @@ mod tests {
         assert_eq!(shown(&frames, 5), ["plan", "Plan", "load", "run", "main"]);
         assert_eq!(shown(&frames, usize::MAX).len(), 6);
         assert_eq!(shown(&[], 4), [""; 0]);
+    }
+
+    #[test]
+    fn rusts_runtime_is_start_up() {
+        let frames = [
+            "app::main /app /src/main.rs",
+            "core::ops::function::FnOnce::call_once /app",
+            "std::sys::backtrace::__rust_begin_short_backtrace /app",
+            "std::rt::lang_start /app",
+            "main /app",
+        ];
+        assert_eq!(shown(&frames, 9), ["app::main"]);
     }
 
     #[test]

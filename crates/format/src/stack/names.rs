@@ -9,6 +9,10 @@ pub fn short_name(function: &str) -> String {
             '<' if depth > 0 || short.ends_with(|c: char| c.is_alphanumeric() || c == '_') => {
                 depth += 1
             }
+            '<' if short.ends_with("::") => {
+                short.truncate(short.len() - "::".len());
+                depth += 1;
+            }
             '>' if depth > 0 => depth -= 1,
             _ if depth > 0 => {}
             _ => short.push(c),
@@ -61,6 +65,7 @@ mod tests {
             ("run(int) [clone .cold]", "run(int) [clone .cold]"),
             ("Key::operator<(Key const&)", "Key::operator<"),
             ("<ocl::Buffer<T> as Clone>::clone", "<ocl::Buffer as Clone>::clone"),
+            ("std::panic::catch_unwind::<app::Job, isize>", "std::panic::catch_unwind"),
             ("main", "main"),
         ] {
             assert_eq!(short_name(full), short);

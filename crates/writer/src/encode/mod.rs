@@ -80,6 +80,11 @@ impl Encoder {
         }
     }
 
+    /// The present time, but no later than the end of the process.
+    fn now_ns(&self) -> u64 {
+        self.out.stacks.ended_ns().unwrap_or_else(|| self.clock.now_ns())
+    }
+
     pub fn calibrate(&mut self) {
         self.clock.calibrate();
     }
@@ -285,7 +290,8 @@ impl Encoder {
     pub fn add_lost(&mut self, records: u64) {
         if records > 0 {
             self.lost_records += records;
-            self.out.packets.lasting_fact(self.clock.now_ns(), &Lost { records });
+            let now = self.now_ns();
+            self.out.packets.lasting_fact(now, &Lost { records });
         }
     }
 
@@ -297,7 +303,7 @@ impl Encoder {
     /// Brings the trace up to date.
     pub fn flush(&mut self) {
         self.commands.write_ended(&mut self.out);
-        let now = self.clock.now_ns();
+        let now = self.now_ns();
         let out = &mut self.out;
         match &out.summaries {
             None => {
@@ -317,12 +323,13 @@ impl Encoder {
     /// Says that the last records are about to come.
     pub fn process_ended(&mut self) {
         self.out.stacks.process_ended();
-        self.out.stacks.catch_up(&mut self.out.packets, self.clock.now_ns());
+        let now = self.now_ns();
+        self.out.stacks.catch_up(&mut self.out.packets, now);
     }
 
     /// Writes the calls and commands that have not ended, and says whether there were any.
     pub fn add_unfinished(&mut self, calls: impl Iterator<Item = (usize, (u64, u64))>) -> bool {
-        let now = self.clock.now_ns();
+        let now = self.now_ns();
         let mut any = self.commands.abandon(&mut self.out);
         for (ring, (call, start)) in calls {
             if let Some(thread) = self.threads.get(ring) {
@@ -340,7 +347,7 @@ impl Encoder {
 
     pub fn finish(mut self, ending: impl FnOnce() -> End) -> Outcome {
         // Finding out how the process ended may take a while, which is no part of its run.
-        let now = self.clock.now_ns();
+        let now = self.now_ns();
         let end = &ending();
         self.ranges.finish(&mut self.out, &mut self.threads, now);
         for message in self.options.unmatched_filters(&self.seen, self.commands.kernels.names()) {

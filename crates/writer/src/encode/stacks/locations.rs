@@ -5,7 +5,7 @@ use super::source_lines::SourceLines;
 use clprof_format::schema::{self, Frame};
 use clprof_format::stack::CodeFilter;
 use clprof_options::Options;
-use clprof_spool::Control;
+use clprof_spool::{Consumer, Control, Liveness};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -65,12 +65,15 @@ pub struct Locations {
     /// None with `--hide-source-lines`.
     source_lines: Option<SourceLines>,
     control: Control,
+    liveness: Liveness,
+    /// When a wait first found the process ended. Its run must not seem longer for the time since.
+    pub ended_ns: Option<u64>,
     /// Whether to wait for symbols however long they take.
     pub is_patient: bool,
 }
 
 impl Locations {
-    pub fn new(options: &Options, control: &Control, symbols: Option<Arc<dyn Symbols>>) -> Self {
+    pub fn new(options: &Options, consumer: &Consumer, symbols: Option<Arc<dyn Symbols>>) -> Self {
         Self {
             all: Vec::new(),
             indices: FxHashMap::default(),
@@ -81,8 +84,10 @@ impl Locations {
                 library: options.library_code.clone(),
             },
             source_lines: (!options.hide_source_lines)
-                .then(|| SourceLines::new(control.began_ns())),
-            control: control.clone(),
+                .then(|| SourceLines::new(consumer.control().began_ns())),
+            control: consumer.control().clone(),
+            liveness: consumer.liveness(),
+            ended_ns: None,
             is_patient: false,
         }
     }
@@ -133,7 +138,7 @@ impl Locations {
         let (began, mut has_given_up) = (Instant::now(), is_hopeless);
         self.control.take_crowded();
         for index in asked {
-            while !has_given_up && !self.try_symbols(index, WAIT_STEP) {
+            while !has_given_up && !self.wait_a_step(index) {
                 has_given_up = !self.is_patient
                     && (self.control.take_crowded() || began.elapsed() > LONGEST_WAIT);
             }
@@ -147,13 +152,22 @@ impl Locations {
     pub fn take_late(&mut self) -> Vec<u32> {
         let mut arrived = Vec::new();
         while let Some(&index) = self.late.front() {
-            if self.try_symbols(index, if self.is_patient { WAIT_STEP } else { Duration::ZERO }) {
+            if self.try_symbols(index, Duration::ZERO) || self.is_patient && self.wait_a_step(index)
+            {
                 arrived.extend(self.late.pop_front());
             } else if !self.is_patient {
                 break;
             }
         }
         arrived
+    }
+
+    /// Waits a moment for a location's symbols, and says whether they came.
+    fn wait_a_step(&mut self, index: u32) -> bool {
+        if self.ended_ns.is_none() && (self.is_patient || !self.liveness.is_alive()) {
+            (self.ended_ns, self.is_patient) = (Some(clprof_os::clock::now_ns()), true);
+        }
+        self.try_symbols(index, WAIT_STEP)
     }
 
     fn is_pending(&self, index: u32) -> bool {

@@ -4,6 +4,8 @@
 mod locations;
 mod samples;
 mod source_lines;
+#[cfg(test)]
+mod tests;
 mod totals;
 
 pub use locations::Symbols;
@@ -14,7 +16,7 @@ use crate::packets::{Definition, Packets};
 use clprof_format::schema::{self, Fact, Frame, StackLocations};
 use clprof_format::stack::{site, site_label};
 use clprof_options::Options;
-use clprof_spool::Control;
+use clprof_spool::Consumer;
 use locations::Locations;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
@@ -81,7 +83,7 @@ pub struct Stacks {
 }
 
 impl Stacks {
-    pub fn new(options: &Options, control: &Control, symbols: Option<Arc<dyn Symbols>>) -> Self {
+    pub fn new(options: &Options, consumer: &Consumer, symbols: Option<Arc<dyn Symbols>>) -> Self {
         let (lifetime, epoch) = match options.max_size {
             _ if options.summary_only => (Lifetime::Snapshot, Epoch(1)),
             Some(size) => {
@@ -91,7 +93,7 @@ impl Stacks {
         };
         Self {
             stacks: FxHashMap::default(),
-            locations: Locations::new(options, control, symbols),
+            locations: Locations::new(options, consumer, symbols),
             lifetime,
             epoch,
             labels: 0,
@@ -193,6 +195,11 @@ impl Stacks {
     /// waited for however long they take.
     pub fn process_ended(&mut self) {
         self.locations.is_patient = true;
+    }
+
+    /// When the process ended, if the writer has waited for symbols since.
+    pub fn ended_ns(&self) -> Option<u64> {
+        self.locations.ended_ns
     }
 
     /// Writes the locations again whose symbols have come since they were written.
