@@ -12,6 +12,7 @@ pub fn tests(suite: &mut Suite) {
         &["3600000000000", "-3600000000000"],
         with_two_clocks_a_launch_follows_its_user_event,
     );
+    suite.on(&[Driver::Mock, Driver::Gpu], commands_with_nothing_to_do_cause_no_warning);
     suite.test(a_late_submission_spoils_nothing_else);
     suite.on(&[Driver::Mock, Driver::Intel], a_launch_lasts_until_its_children_end);
     suite.cases(&["0", "1"], the_program_never_asks_about_a_running_command);
@@ -74,6 +75,14 @@ fn with_two_clocks_a_launch_follows_its_user_event(slept_ns: &str) {
     );
     assert_causal(&trace);
     assert_eq!(warnings_with(&trace.report(), "another clock").len(), 1);
+}
+
+fn commands_with_nothing_to_do_cause_no_warning(driver: Driver) {
+    for topic in ["transfers", "pointers", "placement"] {
+        let run = Run::program("relations", driver).arg(topic).env("MOCK_CARELESS", "1");
+        let report = run.layer().report();
+        assert_eq!((&report["warnings"], &report["failures"]), (&json!([]), &json!([])), "{topic}");
+    }
 }
 
 fn a_late_submission_spoils_nothing_else() {

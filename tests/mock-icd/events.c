@@ -58,6 +58,10 @@ static bool schedule(cl_event event) {
         event->start = queue->batch_start;
         event->end = queue->batch_end;
     }
+    if (script.careless && event->type == CL_COMMAND_MIGRATE_MEM_OBJECTS) event->stamps = ZERO;
+    if (script.careless && event->type == CL_COMMAND_UNMAP_MEM_OBJECT) event->start = queue->last_start, event->end = queue->last_end;
+    queue->last_start = event->start;
+    queue->last_end = event->end;
     queue->busy_until = later(queue->busy_until, event->end);
     if (event->orders) queue->ordered_until = later(queue->ordered_until, event->end);
     return true;

@@ -26,7 +26,7 @@ enum kind {
 
 // What the MOCK_* variables ask for.
 extern struct script {
-    bool idle, reuse, refuse_profiling, dead_at_exit, timer, placeholder_stamps, blocking_status, async_build;
+    bool idle, reuse, refuse_profiling, dead_at_exit, timer, placeholder_stamps, blocking_status, async_build, careless;
     int platforms, devices, batch;
     const char *version, *fail;
     long long epoch, timer_offset, drift_ppm, step, step_after, kernel_ns, memory, slept;
@@ -71,6 +71,7 @@ struct _cl_command_queue {
     size_t list_size;
     long long ordered_until, busy_until;  // When the next command may start; when all so far end.
     long long batch_start, batch_end;     // The times of the batch that launches now join.
+    long long last_start, last_end;       // The times of the last command.
     long launches;
     long blocked;                         // Commands that have no time yet.
     cl_event gate;                        // The last of those that later commands must follow.

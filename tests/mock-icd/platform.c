@@ -22,6 +22,7 @@ static void set_up(void) {
         .placeholder_stamps = number("MOCK_PLACEHOLDER_STAMPS", 0),
         .blocking_status = number("MOCK_BLOCKING_STATUS", 0),
         .async_build = number("MOCK_ASYNC_BUILD", 0),
+        .careless = number("MOCK_CARELESS", 0),
         .batch = number("MOCK_BATCH", 0),
         .slept = number("MOCK_SLEPT_NS", 0),
         .platforms = number("MOCK_PLATFORMS", 1),

@@ -10,7 +10,7 @@ use super::{Commands, NoSlice};
 use crate::encode::Output;
 use crate::encode::device_clock::{Seen, Stamps, Unusable};
 use crate::packets::Span;
-use clprof_format::schema::Class;
+use clprof_format::schema::{Class, CommandType};
 use clprof_spool::record::Done;
 use std::rc::Rc;
 
@@ -32,9 +32,15 @@ pub struct Ended {
 }
 
 impl PendingCommand {
-    /// Drivers take less care over the stamps of markers and barriers, so those are no sign of a fault.
+    /// Whether the command is sure to compute or to move data. Drivers give odd stamps to commands that
+    /// have nothing to do, as NVIDIA's does to some unmaps and migrations, so those are no sign of a fault.
     fn is_worker(&self) -> bool {
-        self.command.kind().class() != Class::Sync
+        use CommandType::*;
+        match self.command.kind() {
+            MapBuffer | MapImage | SvmMap | UnmapMemObject | SvmUnmap => false,
+            MigrateMemObjects | SvmMigrateMem | MigratememIntel => false,
+            kind => kind.class() != Class::Sync,
+        }
     }
 
     fn report(&self, out: &mut Output, fault: Fault) {
