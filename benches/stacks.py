@@ -5,7 +5,8 @@
 
 BUILD_FOLDER holds `stacks` and the layer, and the loader must find the mock driver; `make bench`
 prepares both. Each figure is the median over interleaved runs with the bare layer, with and without
-the flag. The exit status is 1 if a target is missed.
+the flag. The cost of host samples is the CPU time of the layer's threads plus the interrupts of the
+sampled thread, which is far steadier than a difference of totals. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -24,8 +25,8 @@ PYTHON_FRAMES = 20
 
 @dataclass
 class Cost:
-    round_ns: float
-    cpu_s: float
+    # What the loop printed: nanoseconds a round, or a percentage.
+    figure: float
     peak_mib: float
     trace_bytes: int
 
@@ -42,8 +43,7 @@ def measure(build: Path, words: list[str], flag: str | None) -> Cost:
             raise SystemExit(f"{' '.join(words)} failed")
         output.seek(0)
         written = sum(file.stat().st_size for file in Path(folder).iterdir())
-        cpu_s = usage.ru_utime + usage.ru_stime
-        return Cost(float(output.read()), cpu_s, usage.ru_maxrss / 1024, written)
+        return Cost(float(output.read()), usage.ru_maxrss / 1024, written)
 
 
 def python_loop(mode: str, rounds: int) -> None:
@@ -57,20 +57,36 @@ def python_loop(mode: str, rounds: int) -> None:
     context = pointer(cl.clCreateContext(None, 1, ctypes.byref(device), None, None, None))
     queue = pointer(cl.clCreateCommandQueue(context, device, size(0), None))
 
-    def nested(depth: int) -> None:
+    def nested(depth: int) -> int:
         if depth > 0:
             return nested(depth - 1)
+        interrupted_ns = 0
         for index in range(rounds):
             if mode == "host":
-                sum(range(100_000))
+                interrupted_ns += spin()
             cl.clEnqueueMarkerWithWaitList(queue, 0, None, None)
             if mode == "host" or index % 1000 == 999:
                 cl.clFinish(queue)
+        return interrupted_ns
 
-    start = time.perf_counter_ns()
+    clocks = [time.perf_counter_ns, time.process_time_ns, time.thread_time_ns]
+    starts = [clock() for clock in clocks]
     # The module, `main`, this function and the innermost `nested` are four of the frames.
-    nested(PYTHON_FRAMES - 4)
-    print((time.perf_counter_ns() - start) / rounds)
+    interrupted_ns = nested(PYTHON_FRAMES - 4)
+    wall, process, own = (clock() - start for clock, start in zip(clocks, starts))
+    print(100 * (process - own + interrupted_ns) / own if mode == "host" else wall / rounds)
+
+
+def spin() -> int:
+    """Reads the clock for a millisecond, and returns the sum of the gaps that interrupts made."""
+    last = time.perf_counter_ns()
+    until, interrupted_ns = last + 1_000_000, 0
+    while last < until:
+        now = time.perf_counter_ns()
+        if 1000 < now - last < 100_000:
+            interrupted_ns += now - last
+        last = now
+    return interrupted_ns
 
 
 def main() -> int:
@@ -102,16 +118,18 @@ def main() -> int:
     launches = 300_000
     for frames, program, most_us in [("native", native, 1.5), ("Python", python, 3.0)]:
         runs = pairs([*program, "launches", str(launches)], "STACKS")
-        added_us = [(on.round_ns - off.round_ns) / 1000 for off, on in runs]
+        added_us = [(on.figure - off.figure) / 1000 for off, on in runs]
         show(f"A stack of 20 {frames} frames", added_us, "µs", most_us)
         if program is native:
             added = [(on.trace_bytes - off.trace_bytes) / launches for off, on in runs]
             show("A launch in the trace", added, "bytes", 8)
     for name, program in [("native", native), ("Python", python)]:
-        runs = pairs([*program, "host", "500"], "HOST_SAMPLES")
-        show(f"Host samples, {name}", [100 * (on.cpu_s / off.cpu_s - 1) for off, on in runs], "% CPU", 2)
+        runs = pairs([*program, "host", "1000"], "HOST_SAMPLES")
+        percent = [on.figure - off.figure for off, on in runs]
+        show(f"Host samples, {name}", percent, "% CPU", 2)
     few, many = (measure(build, [*native, "distinct", str(n)], "STACKS") for n in (10**5, 10**6))
-    print(f"Memory with 100,000 and 1,000,000 distinct stacks: {few.peak_mib:.0f} and {many.peak_mib:.0f} MiB")
+    peaks = f"{few.peak_mib:.0f} and {many.peak_mib:.0f} MiB"
+    print(f"Memory with 100,000 and 1,000,000 distinct stacks: {peaks}")
     if many.peak_mib > 1.5 * few.peak_mib:
         missed.append("bounded memory")
     if missed:

@@ -62,6 +62,8 @@ pub struct Sampler<'a> {
     next_scan_ns: u64,
     /// The CPU time of a tick, averaged over the last few.
     work_ns: u64,
+    /// The CPU time of this thread at the end of the last tick. Sleeping and waking cost some too.
+    used_ns: u64,
     said_refused: bool,
     said_lost: bool,
 }
@@ -88,6 +90,7 @@ impl<'a> Sampler<'a> {
             last_tick_ns: now_ns(),
             next_scan_ns: 0,
             work_ns: 0,
+            used_ns: cpu_time_ns(),
             said_refused: false,
             said_lost: false,
         })
@@ -103,7 +106,7 @@ impl<'a> Sampler<'a> {
 
     /// Gives the samples since the last tick to `take`, and returns how long to sleep until the next.
     pub fn tick(&mut self, output: &impl Output, mut take: impl FnMut(Sample)) -> Duration {
-        let (began_ns, time_ns) = (cpu_time_ns(), now_ns());
+        let time_ns = now_ns();
         let weight_ns =
             (time_ns - std::mem::replace(&mut self.last_tick_ns, time_ns)).min(LONGEST_WEIGHT_NS);
         self.memory.refresh();
@@ -142,7 +145,9 @@ impl<'a> Sampler<'a> {
             self.scan(output);
             self.next_scan_ns = time_ns + SCAN_INTERVAL_NS;
         }
-        self.work_ns = (7 * self.work_ns + (cpu_time_ns() - began_ns)) / 8;
+        let used_ns = cpu_time_ns();
+        self.work_ns =
+            (7 * self.work_ns + (used_ns - std::mem::replace(&mut self.used_ns, used_ns))) / 8;
         Duration::from_nanos(
             (PAUSE_PER_WORK * self.work_ns).clamp(perf::PERIOD_NS, LONGEST_PAUSE_NS),
         )

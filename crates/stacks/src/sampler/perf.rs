@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 /// A thread is sampled after this much of its CPU time. It is no round number, so that samples do
 /// not keep step with a program's own timers.
-pub const PERIOD_NS: u64 = 4_900_000;
+pub const PERIOD_NS: u64 = 9_900_000;
 /// How much of a stack is copied. Frames beyond it are not seen.
 pub const STACK_BYTES: usize = 16 << 10;
 /// Room for seven samples, unless pages are larger.
