@@ -78,7 +78,7 @@ fn tinygrad(driver: Driver) {
 
 fn viennacl(driver: Driver) {
     if !std::path::Path::new("/usr/include/viennacl").exists() {
-        skip("ViennaCL is not installed");
+        missing("ViennaCL");
     }
     let source = "tests/programs/applications/viennacl_solver.cpp";
     let program = compile(source, "viennacl_solver", &["-O0", "-g0", "-lOpenCL"]);

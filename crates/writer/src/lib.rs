@@ -1,5 +1,6 @@
-//! The writer: drains a process's spool, encodes its records as Perfetto packets and hands them to a
-//! sink. It runs inside the program with the bare layer, and inside `clprof run` otherwise.
+//! The writer drains a process's spool, encodes its records as Perfetto packets and passes them to
+//! a sink. It runs inside `clprof run`, or inside the traced program if the layer is used on its
+//! own.
 
 #![forbid(unsafe_code)]
 
@@ -34,7 +35,7 @@ pub struct Writer {
     began_ns: u64,
 }
 
-/// What the user may want to hear once a process has been written.
+/// What there is to tell the user once a process has been written.
 #[derive(Debug, Default)]
 pub struct Outcome {
     /// How many records were dropped.
@@ -48,7 +49,7 @@ pub struct Outcome {
 /// The objects that a program holds.
 #[derive(Debug)]
 pub struct LiveObjects {
-    /// Their counts and memory.
+    /// The objects' counts and memory.
     pub census: Census,
     /// The objects by type and stack, largest first.
     pub groups: Vec<Leak>,
@@ -73,16 +74,17 @@ pub enum Message {
 /// What is known of a process each time its spool has been drained.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
-    /// Whether it has run its exit handlers.
+    /// Whether the process has run its exit handlers.
     pub exited: bool,
-    /// Whether it is still running.
+    /// Whether the process is still running.
     pub alive: bool,
     /// Whether a call or a command has begun and not ended.
     pub busy: bool,
 }
 
 impl Writer {
-    /// States the process in the trace at once, so that the file loads however soon it dies.
+    /// Creates a writer, and writes the process's header at once, so that the trace loads however
+    /// soon the process dies.
     pub fn new(
         consumer: Consumer,
         sink: Arc<dyn Sink>,
@@ -94,7 +96,8 @@ impl Writer {
         Self { consumer, sink, options, process, tag, began_ns }
     }
 
-    /// Writes until `is_over` says so, then drains once more and ends the process as `ending` says.
+    /// Writes records until `is_over` returns true, and drains the spool once more. `ending` then
+    /// supplies the fact about how the process ended.
     pub fn run(
         mut self,
         symbols: Option<Arc<dyn Symbols>>,
@@ -108,7 +111,8 @@ impl Writer {
         let clock = HostClock::new(self.consumer.control().ticks());
         let stacks = Stacks::new(&self.options, &self.consumer, symbols);
         let mut encoder = Encoder::new(packets, clock, &self.options, self.began_ns, stacks);
-        // The layer may take the other half of the interval to notice that a command has ended.
+        // Flush at half the interval, because the layer may need the other half to notice that a
+        // command has ended.
         let pace = self.options.flush_interval / 2;
         let eager = self.options.completion == Completion::Callback;
         let mut next_flush = Instant::now() + pace;

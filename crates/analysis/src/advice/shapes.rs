@@ -1,6 +1,6 @@
 //! Rules about launch shapes: `poor-local-size` and `too-few-work-items`.
 //!
-//! Neither gives a cost, which depends on what limits the kernel.
+//! Neither states a saving, because that depends on what limits the kernel.
 
 use super::{Advice, Rule, Run};
 use crate::stacks::{ByStack, Share};

@@ -1,4 +1,4 @@
-//! All that a site or a stack is charged with.
+//! The costs that are attributed to a site or a stack.
 
 use crate::grow;
 use crate::stacks::Share;
@@ -71,7 +71,7 @@ impl Costs {
         );
     }
 
-    /// What tables are sorted by: the time that a program pays again in each round comes first.
+    /// The sort key of tables. Time that the program pays again in each iteration ranks first.
     pub fn rank(&self) -> impl Ord + use<> {
         let recurring_ns =
             self.device_ns.saturating_add(self.blocked_ns).saturating_add(self.idle_ns);

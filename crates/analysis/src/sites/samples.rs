@@ -33,7 +33,8 @@ pub fn by_line(rows: &[StackRow]) -> Vec<HostLine> {
     let mut lines = BTreeMap::<Site, (HostLine, Vec<Below>)>::new();
     for row in rows {
         let (site, text, below) = match row.site().map(|index| (&row.frames[index], index)) {
-            // A running thread is met at every instruction, so offsets would make a row of each sample.
+            // A sample can land on any instruction, so keeping offsets would give each sample a row
+            // of its own.
             Some((frame, index)) if frame.is_own() || frame.is_python() => (
                 Site { offset: None, ..Site::of(frame) },
                 frame.text.as_ref(),

@@ -7,7 +7,7 @@
 
 use crate::Context;
 use crate::selection::Spans;
-use crate::tables::Shape;
+use crate::shape::Shape;
 use crate::variants::VariantId;
 use clprof_format::read::{Command, Event};
 use clprof_format::schema::{Device, ProgramId};

@@ -250,7 +250,7 @@ impl TimelineAnalysis {
         {
             log.compilation.add_launch(event, command, context);
         }
-        // A marker is no work: it stands at its end, having waited until then.
+        // A marker does no work, so it is treated as waiting until its end.
         let start_ns = if class == Class::Sync { event.end_ns() } else { event.start_ns };
         let wait_ns = command.wait_ns.unwrap_or(0).saturating_add(start_ns - event.start_ns);
         let (work, duration_ns) = (work(command), event.end_ns() - start_ns);

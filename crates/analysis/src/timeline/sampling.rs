@@ -15,10 +15,10 @@ const LEAST_OVERRUN_NS: u64 = 300_000;
 /// A device may pause this long between two launches that are both queued.
 const MOST_PAUSE_NS: u64 = 4_000;
 
-/// Fewer overruns than this are put down to the host, which may have been slow to wake up.
+/// Fewer overruns than this are attributed to the host, which may have been slow to wake up.
 const LEAST_OVERRUNS: u64 = 3;
 
-/// The most groups of a process, and the most kernels that share the blame for one overrun.
+/// The most groups of a process, and the most kernels that one overrun is attributed to.
 const MOST_GROUPS: usize = 16_384;
 const MOST_SUSPECTS: usize = 16;
 
@@ -89,9 +89,10 @@ struct Pending {
     group: Group,
 }
 
-/// The moment at which untimed launches turn out to have ended.
+/// An observation that untimed launches have ended: a later command has started, or a wait has
+/// returned.
 pub struct Sighting {
-    /// It tells of the launches whose ids are below this.
+    /// The observation covers the launches whose ids are below this.
     pub before_id: u64,
     pub at_ns: u64,
     /// Since when a command or a call had been waiting for them.

@@ -144,7 +144,7 @@ impl Sweep<'_> {
             Step::Untimed { id, queue, group } => self.untimed(now, id, queue, group),
             Step::Barrier { id, queue, waits } => {
                 let barriers = &mut self.queues[queue as usize].barriers;
-                // Plain barriers in a row come to the same as one.
+                // Consecutive barriers without wait lists have the same effect as one.
                 if waits.is_some() || barriers.back().is_none_or(|last| last.waits.is_some()) {
                     barriers.push_back(Barrier { id, waits });
                 }

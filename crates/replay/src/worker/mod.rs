@@ -10,13 +10,13 @@ use crate::file;
 use crate::protocol::{Fault, Request, Run};
 use anyhow::{Result, bail};
 use clprof_capture::Capture;
+use crossbeam_channel::Receiver;
 use serde::Serialize;
 use stage::Stage;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver};
 
 /// The hidden command of `clprof` that calls [`serve`] with its two arguments.
 pub const COMMAND: &str = "replay-worker";
@@ -63,7 +63,7 @@ pub fn serve(capture: &Path, scratch: &Path) -> Result<()> {
 /// Reads requests on a thread, which ends the process when the runner is gone. A kernel that hangs
 /// would otherwise outlive a `clprof` that was killed.
 fn listen(socket: UnixStream, scratch: PathBuf) -> Receiver<Request> {
-    let (sender, receiver) = mpsc::channel();
+    let (sender, receiver) = crossbeam_channel::unbounded();
     std::thread::spawn(move || {
         let lines = BufReader::new(socket).lines().map_while(Result::ok);
         // Sending fails only once the main thread has left.

@@ -1,4 +1,4 @@
-//! Records in, events out. Each submodule keeps the state of one subject.
+//! Encodes a process's records as trace events. Each submodule keeps the state of one subject.
 
 mod calls;
 mod clkp;
@@ -51,7 +51,8 @@ pub struct Encoder {
     ledger: Ledger,
     samples: Samples,
     options: Options,
-    /// What the filters have had to choose from.
+    /// The calls and commands that occurred, so that a filter which matched none of them can be
+    /// reported.
     seen: Seen,
     lost_records: u64,
 }
@@ -389,11 +390,12 @@ fn program_key(id: u64) -> ObjectKey {
     ObjectKey::new(ObjectType::Program, id)
 }
 
-/// A linked program needs the sources of its inputs, which are often released straight after the link.
+/// Writes a linked program's inputs, and keeps their sources in a trimmed trace for as long as the
+/// program's own, although inputs are often released straight after the link.
 fn add_inputs(out: &mut Output, ns: u64, fact: &ProgramInputs) {
     out.fact_about(Some(program_key(fact.program)), ns, fact);
     if let Some(program) = out.definition_of(program_key(fact.program)) {
-        // Only older programs are held, so that no two hold each other.
+        // Only older programs are kept, which rules out a cycle of references.
         let older = fact.inputs.iter().filter(|&&input| input < fact.program);
         program
             .needs

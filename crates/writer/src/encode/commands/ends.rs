@@ -1,7 +1,7 @@
 //! Turns the driver's stamps into the times of slices.
 //!
 //! Some drivers time only a whole batch of commands, and give its start and end to each of them. Two
-//! commands of an in-order queue cannot really run at the same time, so equal stamps give that away.
+//! commands of an in-order queue cannot really run at the same time, so equal stamps reveal a batch.
 //! The command that ended last is therefore held back until the next one shows whether it was alone.
 
 use super::faults::Fault;
@@ -21,7 +21,7 @@ pub struct Batch {
     /// When the first of them was known to have ended.
     done: u64,
     /// How many of them compute or move data.
-    workers: u64,
+    work_commands: u64,
 }
 
 /// A command that has ended, and is still to be written.
@@ -34,7 +34,7 @@ pub struct Ended {
 impl PendingCommand {
     /// Whether the command is sure to compute or to move data. Drivers give odd stamps to commands that
     /// have nothing to do, as NVIDIA's does to some unmaps and migrations, so those are no sign of a fault.
-    fn is_worker(&self) -> bool {
+    fn does_work(&self) -> bool {
         use CommandType::*;
         match self.command.kind() {
             MapBuffer | MapImage | SvmMap | UnmapMemObject | SvmUnmap => false,
@@ -44,7 +44,7 @@ impl PendingCommand {
     }
 
     fn report(&self, out: &mut Output, fault: Fault) {
-        if self.is_worker() {
+        if self.does_work() {
             fault.report(out, self.call.end, &self.queue.borrow().device);
         }
     }
@@ -59,9 +59,10 @@ impl Commands {
         }
     }
 
-    /// Takes the end of a command.
+    /// Handles the record of a command's end.
     pub fn complete(&mut self, out: &mut Output, done: &Done, seen_ns: u64) {
-        // If it is missing, its record was dropped and counted.
+        // An unknown id means that the command's record was dropped, which has already been
+        // counted.
         let Some(entry) = self.pending.remove(&done.id) else { return };
         if done.status < 0 {
             return self.write_instant(out, entry, NoSlice::Failed(done.status));
@@ -75,7 +76,8 @@ impl Commands {
         let last = entry.queue.borrow().last_batch;
         let checked = match last.filter(|last| (last.stamps.start, last.stamps.end) == (start, end))
         {
-            // That batch had ended before this command's call, so the driver merely repeats itself.
+            // That batch had ended before this command's call, so the driver is returning stale
+            // timestamps.
             Some(batch) if batch.done < seen.call_start => Err(Unusable::Placeholders),
             Some(batch) => {
                 let stamps = Stamps { queued: batch.stamps.queued.map(|_| queued), ..batch.stamps };
@@ -92,12 +94,13 @@ impl Commands {
                 }
                 self.write_ended(out);
                 let mut queue = entry.queue.borrow_mut();
-                let batch = Batch { stamps, done: seen_ns, workers: entry.is_worker().into() };
+                let batch =
+                    Batch { stamps, done: seen_ns, work_commands: entry.does_work().into() };
                 queue.last_batch = (!queue.fact.out_of_order && start < end).then_some(batch);
                 drop(queue);
                 self.ended.push(Ended { entry, stamps, seen });
             }
-            Err(Unusable::Impossible(reason)) if entry.is_worker() => {
+            Err(Unusable::Impossible(reason)) if entry.does_work() => {
                 self.write_instant(out, entry, NoSlice::Invalid(reason));
             }
             Err(_) => {
@@ -111,9 +114,9 @@ impl Commands {
     #[cold]
     fn join(&mut self, out: &mut Output, mut batch: Batch, command: Ended) {
         let queue = &command.entry.queue;
-        batch.workers += u64::from(command.entry.is_worker());
+        batch.work_commands += u64::from(command.entry.does_work());
         queue.borrow_mut().last_batch = Some(batch);
-        if batch.workers > 1 {
+        if batch.work_commands > 1 {
             command.entry.report(out, Fault::Batches);
         }
         if self.ended.first().is_some_and(|first| Rc::ptr_eq(&first.entry.queue, queue)) {
@@ -122,7 +125,7 @@ impl Commands {
         // The batch has been written, and its earlier commands have all of its time.
         let end = queue.borrow().last_end.trace_ns;
         let stamps = Stamps { start: batch.stamps.end, ..command.stamps };
-        self.write_share(out, Ended { stamps, ..command }, end, batch.workers);
+        self.write_share(out, Ended { stamps, ..command }, end, batch.work_commands);
     }
 
     /// Writes the commands that were held back.
@@ -133,20 +136,22 @@ impl Commands {
         if ended.len() == 1 {
             ended.drain(..).for_each(|command| self.write_share(out, command, start, 1));
         } else {
-            let workers = ended.iter().filter(|command| command.entry.is_worker()).count() as u64;
-            let share = |count: u64| match workers {
+            let work_commands =
+                ended.iter().filter(|command| command.entry.does_work()).count() as u64;
+            let share = |count: u64| match work_commands {
                 0 => whole.duration(),
                 _ => {
-                    (u128::from(whole.duration()) * u128::from(count) / u128::from(workers)) as u64
+                    (u128::from(whole.duration()) * u128::from(count) / u128::from(work_commands))
+                        as u64
                 }
             };
             let (mut from, mut count) = (0, 0);
             for command in ended.drain(..) {
-                count += u64::from(command.entry.is_worker());
+                count += u64::from(command.entry.does_work());
                 let to = share(count);
                 let stamps =
                     Stamps { start: whole.start + from, end: whole.start + to, ..command.stamps };
-                self.write_share(out, Ended { stamps, ..command }, start + from, workers);
+                self.write_share(out, Ended { stamps, ..command }, start + from, work_commands);
                 out.packets.flush_if_full();
                 from = to;
             }
@@ -156,14 +161,14 @@ impl Commands {
 
     /// Writes a command whose stamps are its share of a batch, from the trace time `start`.
     #[inline]
-    fn write_share(&mut self, out: &mut Output, command: Ended, start: u64, workers: u64) {
+    fn write_share(&mut self, out: &mut Output, command: Ended, start: u64, work_commands: u64) {
         let Ended { entry, stamps, seen } = command;
         let start = start.max(seen.call_start);
         let wait_ns = match stamps.queued {
             Some(queued) => stamps.start.saturating_sub(queued),
             None => start.saturating_sub(seen.call_end),
         };
-        let batch = if entry.is_worker() { workers } else { 1 };
+        let batch = if entry.does_work() { work_commands } else { 1 };
         let outcome = Outcome { wait_ns: Some(wait_ns), batch, ..Outcome::default() };
         self.write_slice(
             out,

@@ -27,7 +27,7 @@ pub trait Symbols: Send + Sync {
 enum Lookup {
     NotAsked,
     Asked,
-    /// There is nobody to ask, as with the bare layer.
+    /// No source of symbols exists, as when the layer runs without `clprof run`.
     Impossible,
     Done,
 }
@@ -132,7 +132,8 @@ impl Locations {
         if asked.is_empty() {
             return;
         }
-        // Symbols come in order, so there is no hope for these while earlier ones are missing.
+        // Symbols arrive in order, so waiting for these is pointless while earlier ones are
+        // missing.
         let is_hopeless =
             !self.is_patient && self.late.back().is_some_and(|&last| self.is_pending(last));
         let (began, mut has_given_up) = (Instant::now(), is_hopeless);
@@ -148,7 +149,7 @@ impl Locations {
         }
     }
 
-    /// The late ones whose symbols have come by now.
+    /// Removes and returns the late locations whose symbols have arrived by now.
     pub fn take_late(&mut self) -> Vec<u32> {
         let mut arrived = Vec::new();
         while let Some(&index) = self.late.front() {
