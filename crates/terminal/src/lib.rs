@@ -50,12 +50,14 @@ pub fn progress(total_bytes: u64) -> ProgressBar {
 #[derive(Clone, Copy, Debug)]
 pub struct Style {
     colour: bool,
+    /// Whether the stream is a file or pipe, which is searched more than it is read.
+    is_redirected: bool,
     width: usize,
 }
 
 impl Default for Style {
     fn default() -> Self {
-        Self { colour: false, width: WIDTH }
+        Self { colour: false, is_redirected: false, width: WIDTH }
     }
 }
 
@@ -76,8 +78,15 @@ impl Style {
             .or_else(measured);
         Self {
             colour: stream.is_terminal() && !refused,
+            is_redirected: !stream.is_terminal(),
             width: width.unwrap_or(WIDTH).max(NARROWEST),
         }
+    }
+
+    /// As [`wrap`](Self::wrap), but in a file or pipe the text stays on one line, so that a search
+    /// finds it and a command in it can be copied.
+    pub fn wrap_message(self, lead: &str, text: &str) -> String {
+        if self.is_redirected { format!("{lead}{}", printable(text)) } else { self.wrap(lead, text) }
     }
 
     /// The columns that a table may take.

@@ -125,7 +125,7 @@ fn launch_bound(run: &Run) -> Option<Advice> {
         && run.matters(affected_ns, 10);
     bound.then(|| {
         let message = format!(
-            "{} launches took under {} each: on average they ran for {}, with {} between them.",
+            "{} launches of under {} each ran for {} on average, with a gap of {} before each.",
             count(launches.count),
             duration(SHORT_KERNEL_NS),
             duration(running_ns / launches.count),

@@ -74,7 +74,8 @@ impl Pacer {
         self.working_ns += end.saturating_sub(previous_end).saturating_sub(excluded_ns);
         let host_ns = gap.of(&[Cause::Elsewhere, Cause::HostUnknown]);
         let driver_ns = gap.of(&[Cause::InCall, Cause::Latency]) - one_off_latency_ns(gap);
-        if std::mem::take(&mut self.after_read_back) && ran.work.class() == Class::Kernel {
+        let follows_read_back = std::mem::take(&mut self.after_read_back);
+        if follows_read_back && ran.work.class() == Class::Kernel {
             // Only a short gap is attributed to the read-back. A host that does much other work in
             // between would keep the device waiting anyway.
             let stalled_ns = (host_ns + driver_ns).min(MOST_TURNAROUND_NS);
@@ -108,7 +109,8 @@ impl Pacer {
                     (gap.is_known() && weight == 1).then_some(cost_ns),
                 );
             }
-            Work::Kernel { weight } if ran.duration_ns <= SHORT_KERNEL_NS => {
+            // The gap after a read-back is that pattern's cost, and larger launches would not close it.
+            Work::Kernel { weight } if ran.duration_ns <= SHORT_KERNEL_NS && !follows_read_back => {
                 // A sampled launch stands for the untimed ones before it.
                 let own_ns = ran.duration_ns.saturating_mul(weight);
                 let outside_ns =

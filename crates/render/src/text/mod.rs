@@ -71,6 +71,8 @@ fn head(report: &Report, page: &mut Page) -> io::Result<()> {
     if !caveats.warnings.is_empty() || !caveats.notes.is_empty() {
         page.gap()?;
     }
-    caveats.warnings.iter().try_for_each(|line| page.line(Style::yellow, "warning: ", line))?;
+    for warning in &caveats.warnings {
+        writeln!(page.out, "{}", page.style.yellow(page.style.wrap_message("warning: ", warning)))?;
+    }
     caveats.notes.iter().try_for_each(|line| page.line(Style::plain, "note: ", line))
 }
