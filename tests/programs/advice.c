@@ -166,7 +166,7 @@ static void poor_local_size(bool fixed) {
 
 static void too_few_work_items(bool fixed) {
     require(INFO(cl_uint, clGetDeviceInfo, cl.device, CL_DEVICE_MAX_COMPUTE_UNITS) > 1, "a second compute unit");
-    for (int i = 0; i < 20; i++) spin(fixed ? FLOATS : 1, 0, 400, fixed ? 1 : FLOATS);
+    for (int i = 0; i < 20; i++) spin(fixed ? FLOATS : 1, 0, 100, fixed ? 1 : FLOATS);
 }
 
 static void launch_bound(bool fixed) {

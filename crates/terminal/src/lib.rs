@@ -86,7 +86,11 @@ impl Style {
     /// As [`wrap`](Self::wrap), but in a file or pipe the text stays on one line, so that a search
     /// finds it and a command in it can be copied.
     pub fn wrap_message(self, lead: &str, text: &str) -> String {
-        if self.is_redirected { format!("{lead}{}", printable(text)) } else { self.wrap(lead, text) }
+        if self.is_redirected {
+            format!("{lead}{}", printable(text))
+        } else {
+            self.wrap(lead, text)
+        }
     }
 
     /// The columns that a table may take.
