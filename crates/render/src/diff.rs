@@ -327,7 +327,7 @@ fn legend(diff: &Diff, tables: &[Table]) -> Vec<String> {
         ("slow tail", "most launches are as fast as before, and the others much slower."),
         ("compiling", "most of the difference is time that the driver took to compile."),
         ("negligible", "under 1% of the table's time, or too short to measure well."),
-        ("noise", "small, and no more than two runs of one program differ."),
+        ("noise", "small enough to be the usual difference between two runs."),
     ];
     let verdicts = || tables.iter().flat_map(|table| &table.rows).filter_map(|row| row.last());
     let used = meanings.iter().filter(|(word, _)| verdicts().any(|verdict| verdict.contains(word)));

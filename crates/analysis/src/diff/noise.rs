@@ -123,15 +123,16 @@ impl Noise {
             // Launches that make up little of the total cannot stand for all of it.
             if is_real { (to - from) / from.max(all.from.best() / 2.0) } else { 0.0 }
         };
-        let unless_refuted = |gap: &Gap, other: &Gap| {
-            let growth = share(gap, gap.from.usual().end, gap.to.usual().start);
-            let other_at_most = other.to.usual().end / other.from.usual().start - 1.0;
-            if other_at_most >= growth / 2.0 { growth } else { 0.0 }
-        };
+        let of_usual_runs = |gap: &Gap| share(gap, gap.from.usual().end, gap.to.usual().start);
+        let (of_fastest, of_typical) = (of_usual_runs(&fastest), of_usual_runs(&typical));
+        // A real change moves both. But the fastest launches are few, and a little luck makes them much
+        // faster, so they refute a change only by having stayed as they were.
+        let typical_refutes = typical.changes().end < of_fastest / 2.0;
+        let fastest_refutes = fastest.changes().end.max(-fastest.changes().start) < of_typical / 2.0;
         // A slow tail shows only in the plain total. Noise moves that most, so no run is set aside.
         let growth = share(&all, all.from.worst(), all.to.best())
-            .max(unless_refuted(&fastest, &typical))
-            .max(unless_refuted(&typical, &fastest))
+            .max(if typical_refutes { 0.0 } else { of_fastest })
+            .max(if fastest_refutes { 0.0 } else { of_typical })
             .min(all.to.worst() / all.from.best() - 1.0);
         if growth > LEAST_CHANGE { growth } else { 0.0 }
     }
@@ -141,6 +142,14 @@ impl Noise {
 struct Gap {
     from: Runs,
     to: Runs,
+}
+
+impl Gap {
+    /// The least and the greatest change that the usual runs of the two sides allow, as shares.
+    fn changes(&self) -> Range<f64> {
+        let (from, to) = (self.from.usual(), self.to.usual());
+        to.start / from.end - 1.0..to.end / from.start - 1.0
+    }
 }
 
 /// Picks one of the three estimates of a total.

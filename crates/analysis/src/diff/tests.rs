@@ -104,6 +104,7 @@ fn one_slow_or_fast_run_of_five_decides_nothing() {
 #[test]
 fn a_few_launches_with_more_cores_are_no_change() {
     assert_eq!(of_five_runs([[420, 840]; 5], [[800, 800]; 5]), (Verdict::Same, 0));
+    assert_eq!(of_five_runs([[840, 860]; 5], [[520, 1030]; 5]).0, Verdict::Slower);
 }
 
 #[test]
