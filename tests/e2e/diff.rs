@@ -14,6 +14,7 @@ pub fn tests(suite: &mut Suite) {
     suite.test(one_slower_shape_is_a_regression);
     suite.cases(&["k:400:50000:20:1050000", "k:400:50000:8:450000"], a_slow_tail_is_a_regression);
     suite.test(fewer_launches_are_not_faster_ones);
+    suite.test(all_device_time_is_faster_when_many_short_commands_become_few_longer_ones);
     suite.test(run_time_and_ranges_fail_only_on_request);
     suite.test(one_run_is_uncertain_where_several_are_sure);
     suite.cases(
@@ -176,6 +177,14 @@ fn fewer_launches_are_not_faster_ones() {
     assert_eq!(
         line,
         "by_offset 200 → 2 100 µs 20.0 ms → 200 µs -99.0% fewer launches, each as long"
+    );
+}
+
+fn all_device_time_is_faster_when_many_short_commands_become_few_longer_ones() {
+    let (_, json, _) = gate(&[], &timed("k:400:10000"), &timed("k:4:100000"));
+    assert_eq!(
+        [&json["kernels"][0]["verdict"], &json["device"]["verdict"]],
+        ["less_often", "faster"]
     );
 }
 

@@ -179,6 +179,7 @@ fn compare_runs(runs: Sides, request: &Request) -> Diff {
         kernels.iter().chain(&transfers).flat_map(|entry| &entry.cells).collect();
     let mut device =
         on_device(&[Subject::Kernels, Subject::Transfers]).row("all device time", &all_commands);
+    device.judge_by_total();
     // With only one of the two under the limit, the other must not fail the gate through their sum.
     for (subject, other, entries) in [
         (Subject::Kernels, Subject::Transfers, &kernels),

@@ -128,7 +128,8 @@ impl Noise {
         // A real change moves both. But the fastest launches are few, and a little luck makes them much
         // faster, so they refute a change only by having stayed as they were.
         let typical_refutes = typical.changes().end < of_fastest / 2.0;
-        let fastest_refutes = fastest.changes().end.max(-fastest.changes().start) < of_typical / 2.0;
+        let fastest_refutes =
+            fastest.changes().end.max(-fastest.changes().start) < of_typical / 2.0;
         // A slow tail shows only in the plain total. Noise moves that most, so no run is set aside.
         let growth = share(&all, all.from.worst(), all.to.best())
             .max(if typical_refutes { 0.0 } else { of_fastest })

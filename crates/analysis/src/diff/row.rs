@@ -295,6 +295,21 @@ impl Side {
 }
 
 impl Row {
+    /// For a sum of unlike commands. Their number explains a change only if each takes as long as
+    /// before; otherwise the verdict is that of the total.
+    pub(super) fn judge_by_total(&mut self) {
+        let is_count = matches!(self.verdict, Verdict::MoreOften | Verdict::LessOften);
+        if is_count && self.each.verdict != Verdict::Same {
+            let is_large = |change: f64| change.abs() > percent(LARGE_CHANGE);
+            self.verdict = match self.certain_percent.unwrap_or(0.0) {
+                certain if certain > 0.0 => Verdict::Slower,
+                certain if certain < 0.0 => Verdict::Faster,
+                _ if self.change_percent.is_some_and(is_large) => Verdict::Uncertain,
+                _ => Verdict::Same,
+            };
+        }
+    }
+
     /// How much time the row gained or lost. Tables are sorted by it.
     pub fn moved_ns(&self) -> u64 {
         self.old.total_ns.abs_diff(self.new.total_ns)
