@@ -51,6 +51,7 @@ mod selection;
 mod signals;
 mod sites;
 mod sizes;
+mod stored_traces;
 mod system;
 mod timeline;
 mod transparency;
@@ -106,6 +107,7 @@ fn main() -> std::process::ExitCode {
         signals::tests,
         sites::tests,
         sizes::tests,
+        stored_traces::tests,
         system::tests,
         timeline::tests,
         transparency::tests,
