@@ -34,7 +34,7 @@ bench: build
 	$(CC) -O2 benches/launch.c -o $(TARGET)/release/launch -lOpenCL -lpthread
 	$(CC) -O2 benches/stacks.c -o $(TARGET)/release/stacks -lOpenCL -lpthread
 	-$(CC) -O2 benches/gemm.c -o $(TARGET)/release/gemm -lclblast -lOpenCL
-	OCL_ICD_VENDORS=$(abspath $(TARGET))/mock-icd MOCK_IDLE=1 benches/compare.py $(TARGET)/release calls $(BENCH_ARGS)
+	OCL_ICD_VENDORS=$(abspath $(TARGET))/mock-icd MOCK_IDLE=1 benches/compare.py $(TARGET)/release calls reports $(BENCH_ARGS)
 	benches/compare.py $(TARGET)/release launches programs $(BENCH_ARGS)
 	OCL_ICD_VENDORS=$(abspath $(TARGET))/mock-icd MOCK_IDLE=1 benches/stacks.py $(TARGET)/release
 	$(CC) -O2 tests/programs/one_kernel.c -o $(TARGET)/release/one_kernel -lOpenCL -pthread

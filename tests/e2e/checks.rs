@@ -58,8 +58,12 @@ pub fn assert_causal(trace: &Trace) {
         trace.int(&format!("select count(*) from ({commands})")),
         trace.count(&format!("{COMMAND} and dur > 0"))
     );
-    let wrong =
-        trace.rows(&format!("select * from ({commands}) where early > 0 or late > 0 limit 10"));
+    // NVIDIA gives a migration that moves nothing a longer time than its call and its wait take
+    // together, so no place is early enough for it.
+    let is_too_long = "name = 'migrate_mem_objects' and early = 0";
+    let wrong = trace.rows(&format!(
+        "select * from ({commands}) where early > 0 or late > 0 and not ({is_too_long}) limit 10"
+    ));
     assert_eq!(wrong, json!([]), "name, ns before the call, ns after the wait");
 }
 
