@@ -144,9 +144,9 @@ impl Consumer {
     }
 
     /// The call that each thread is in now, with the number of the thread's ring.
-    pub fn current_calls(&self) -> impl Iterator<Item = (usize, (u64, u64))> {
+    pub fn current_calls(&self) -> impl Iterator<Item = (usize, CurrentCall)> {
         let calls = self.readers.iter().map(|reader| CurrentCall::read(reader.memory.words()));
-        calls.map(|it| (it.call, it.start)).enumerate().filter(|(_, (call, _))| *call != 0)
+        calls.enumerate().filter(|(_, current)| current.call != 0)
     }
 
     /// Whether the process can still add records.
@@ -207,7 +207,7 @@ impl Reader {
             if flags & FrameHeader::CONTINUED == 0 {
                 self.record.clear();
             }
-            self.record.extend((start..self.position).map(|position| words.read(position)));
+            words.read_into(start..self.position, &mut self.record);
             if flags & FrameHeader::CONTINUES == 0 {
                 take(Frame { ring, kind, time, words: &self.record });
                 if flags & FrameHeader::CONTINUED != 0 {

@@ -1,5 +1,6 @@
 //! A lock-free ring buffer of 64-bit words, with one writing and one reading thread.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// The indices of the header's words. `HEAD` and `TAIL` are on different cache lines, because
@@ -77,6 +78,12 @@ impl<'a, A: Atomic> Ring<'a, A> {
         &self.data[position as usize & (self.data.len() - 1)]
     }
 
+    /// The `length` words from `position`, unless they wrap around. Copying them needs no index masks.
+    #[inline(always)]
+    fn unbroken(&self, position: u64, length: usize) -> Option<&[A]> {
+        self.data[position as usize & (self.data.len() - 1)..].get(..length)
+    }
+
     /// For the writer: where it writes next.
     #[inline]
     pub fn written(&self) -> u64 {
@@ -95,10 +102,12 @@ impl<'a, A: Atomic> Ring<'a, A> {
         let length = parts.iter().map(|part| part.len() as u64).sum::<u64>();
         (0..length.div_ceil(8)).for_each(|line| self.at(head + LOOK_AHEAD + 8 * line).prepare());
         for part in parts {
-            for &word in part {
-                self.at(head).set(word, Ordering::Relaxed);
-                head += 1;
+            let store = |(slot, &word): (&A, &u64)| slot.set(word, Ordering::Relaxed);
+            match self.unbroken(head, part.len()) {
+                Some(slots) => slots.iter().zip(part).for_each(store),
+                None => (head..).map(|position| self.at(position)).zip(part).for_each(store),
             }
+            head += part.len() as u64;
         }
         self.header[HEAD].set(head, Ordering::Release);
     }
@@ -111,6 +120,16 @@ impl<'a, A: Atomic> Ring<'a, A> {
     #[inline]
     pub fn read(&self, position: u64) -> u64 {
         self.at(position).get(Ordering::Relaxed)
+    }
+
+    /// For the reader: appends the words at `positions` to `words`.
+    #[inline(always)]
+    pub fn read_into(&self, positions: Range<u64>, words: &mut Vec<u64>) {
+        let length = positions.end.saturating_sub(positions.start) as usize;
+        match self.unbroken(positions.start, length) {
+            Some(slots) => words.extend(slots.iter().map(|slot| slot.get(Ordering::Relaxed))),
+            None => words.extend(positions.map(|position| self.read(position))),
+        }
     }
 
     /// For the reader: frees the space before `position`.

@@ -156,7 +156,7 @@ codecs! {
     /// An array of names, outermost first. Its column holds the innermost.
     NestedNames for Names<'a> {
         absent: Names::Given(&[]),
-        encode: |names, key, to| if names.iter().next().is_some() { to.names(key, names) },
+        encode: |names, key, to| if !names.is_empty() { to.names(key, names) },
         decode: |value| value.list().map_or(Names::Given(&[]), Names::Stored),
         cell: |names| names.iter().last().map_or(Cell::Absent, |name| Cell::Text(name.into())),
     }

@@ -19,28 +19,56 @@ impl<'a> Ids<'a> {
     pub const NONE: Self = Self::Given(&[]);
 
     /// Each number in order.
-    #[inline]
-    pub fn iter(mut self) -> impl Iterator<Item = u64> + 'a {
-        std::iter::from_fn(move || match &mut self {
-            Self::Given(numbers) => numbers.split_off_first().copied(),
-            Self::Stored(items) => items.take_first()?.number(),
-            Self::Spaced(text) => take_spaced(text),
-        })
+    #[inline(always)]
+    pub fn iter(self) -> impl Iterator<Item = u64> + 'a {
+        IdsIter(self)
     }
 
     /// Whether there is no number.
-    #[inline]
+    #[inline(always)]
     pub fn is_empty(self) -> bool {
-        self.iter().next().is_none()
+        match self {
+            Self::Given(numbers) => numbers.is_empty(),
+            stored => stored.iter().next().is_none(),
+        }
+    }
+
+    /// Decoding stays out of line, so that the writer's loops over lists in memory are small.
+    #[inline(never)]
+    fn take_first(&mut self) -> Option<u64> {
+        match self {
+            Self::Given(numbers) => numbers.split_off_first().copied(),
+            Self::Stored(items) => items.take_first()?.number(),
+            Self::Spaced(text) => {
+                let (first, rest) = text.split_once(' ').unwrap_or((text, ""));
+                *text = rest;
+                first.parse().ok()
+            }
+        }
     }
 }
 
-/// It stays out of line so that the test for an empty list, which is the usual one, can be inlined.
-#[inline(never)]
-fn take_spaced(text: &mut &str) -> Option<u64> {
-    let (first, rest) = text.split_once(' ').unwrap_or((text, ""));
-    *text = rest;
-    first.parse().ok()
+/// The numbers of a list that are still to come.
+struct IdsIter<'a>(Ids<'a>);
+
+impl Iterator for IdsIter<'_> {
+    type Item = u64;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<u64> {
+        match &mut self.0 {
+            Ids::Given(numbers) => numbers.split_off_first().copied(),
+            stored => stored.take_first(),
+        }
+    }
+
+    #[inline(always)]
+    fn fold<T, F: FnMut(T, u64) -> T>(mut self, first: T, add: F) -> T {
+        match self.0 {
+            Ids::Given(numbers) => numbers.iter().copied().fold(first, add),
+            _ => std::iter::from_fn(|| self.0.take_first()).fold(first, add),
+        }
+    }
 }
 
 impl Default for Ids<'_> {
@@ -72,6 +100,15 @@ impl<'a> Names<'a> {
             Self::Given(names) => names.split_off_first().copied(),
             Self::Stored(items) => items.take_first()?.str(),
         })
+    }
+
+    /// Whether there is no name.
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        match self {
+            Self::Given(names) => names.is_empty(),
+            stored => stored.iter().next().is_none(),
+        }
     }
 }
 

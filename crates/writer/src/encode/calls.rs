@@ -166,9 +166,19 @@ impl Thread {
         let has_details = self.clkp_arguments.is_some()
             || attached.is_some_and(|attached| !attached.details.is_empty());
         let repeat = |template| {
-            out.packets.repeat(template, &mut self.lane, start, Some(end), flow, |to| {
-                attached.inspect(|attached| attached.encode_wait(to));
-            })
+            out.packets.repeat(
+                template,
+                &mut self.lane,
+                start,
+                Some(end),
+                flow,
+                #[inline(always)]
+                |to| {
+                    if let Some(attached) = attached {
+                        attached.encode_wait(to);
+                    }
+                },
+            )
         };
         if has_details || !self.templates.get(&key).is_some_and(repeat) {
             self.write_call(out, function, call, Span { start, end }, site.as_deref(), key);

@@ -25,11 +25,11 @@ use calls::Threads;
 use clprof_api::constants::error_name;
 use clprof_format::schema::{End, Ending, Lost, ObjectType, ProgramInputs, UserEvent};
 use clprof_options::{Domain, Options, Seen};
-use clprof_spool::Frame;
 use clprof_spool::record::{
     Call, Changed, Command, CommandType, Created, Done, Note, ObjectKey, ProgramContent, Record,
     Sample, Waited,
 };
+use clprof_spool::{CurrentCall, Frame};
 use commands::Commands;
 use counters::Counters;
 use ledger::Ledger;
@@ -329,10 +329,10 @@ impl Encoder {
     }
 
     /// Writes the calls and commands that have not ended, and says whether there were any.
-    pub fn add_unfinished(&mut self, calls: impl Iterator<Item = (usize, (u64, u64))>) -> bool {
+    pub fn add_unfinished(&mut self, calls: impl Iterator<Item = (usize, CurrentCall)>) -> bool {
         let now = self.now_ns();
         let mut any = self.commands.abandon(&mut self.out);
-        for (ring, (call, start)) in calls {
+        for (ring, CurrentCall { call, start }) in calls {
             if let Some(thread) = self.threads.get(ring) {
                 any |= thread.add_unfinished_call(
                     &mut self.out,

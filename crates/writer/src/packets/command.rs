@@ -51,7 +51,15 @@ impl Packets {
         cache.key.derive(event);
         let flow = Some(self.flow_of(command.id));
         let repeat = |template| {
-            self.repeat(template, lane, start, end, flow, |to| command.encode_varying(to))
+            self.repeat(
+                template,
+                lane,
+                start,
+                end,
+                flow,
+                #[inline(always)]
+                |to| command.encode_varying(to),
+            )
         };
         if !cache.templates.get(&cache.key.words[..]).is_some_and(repeat) {
             self.command_in_full(lane, false, event, Some(cache));
@@ -207,8 +215,9 @@ impl Encoder for Key {
     #[inline(always)]
     fn numbers(&mut self, key: Argument, numbers: Ids) {
         self.argument(key, |words| {
-            words.extend(numbers.iter());
-            words.push(numbers.iter().count() as u64);
+            let before = words.len();
+            numbers.iter().for_each(|number| words.push(number));
+            words.push((words.len() - before) as u64);
         });
     }
 

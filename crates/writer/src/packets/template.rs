@@ -80,14 +80,24 @@ impl Packets {
             return false;
         };
         let mut out = Cursor { bytes: &mut self.scratch.0, at: 0, fits: true };
-        out.packet(lane.sequence, delta, |out| {
-            out.bytes[out.at..][..template.bytes.len()].copy_from_slice(&template.bytes);
-            out.at += template.bytes.len();
-            flow.inspect(|&flow| out.fixed(event::FLOW_ID, flow));
-            vary(out);
-        });
+        out.packet(
+            lane.sequence,
+            delta,
+            #[inline(always)]
+            |out| {
+                out.bytes[out.at..][..template.bytes.len()].copy_from_slice(&template.bytes);
+                out.at += template.bytes.len();
+                flow.inspect(|&flow| out.fixed(event::FLOW_ID, flow));
+                vary(out);
+            },
+        );
         if let Some(end) = end {
-            out.packet(lane.sequence, end - start, |out| out.varint_field(event::TYPE, event::END));
+            out.packet(
+                lane.sequence,
+                end - start,
+                #[inline(always)]
+                |out| out.varint_field(event::TYPE, event::END),
+            );
         }
         let Some(written) = out.bytes.get(..out.at).filter(|_| out.fits) else { return false };
         stream.bytes.extend_from_slice(written);
@@ -107,7 +117,8 @@ impl Default for Scratch {
 }
 
 /// Writes fields with no check of capacity, which is several times as fast as pushing onto a `Vec`.
-/// Past the end of its room it wraps around, and the result is then thrown away.
+/// Past the end of its room it wraps around, and the result is then thrown away. All its methods
+/// and their closures are inlined, so that its position stays in a register.
 pub struct Cursor<'a> {
     bytes: &'a mut [u8; ROOM],
     at: usize,
@@ -176,10 +187,14 @@ impl Cursor<'_> {
 
     #[inline(always)]
     fn annotate(&mut self, key: Argument, value: impl FnOnce(&mut Self)) {
-        self.nested(event::ANNOTATION, |out| {
-            out.varint_field(annotation::NAME_IID, Text::number_of(key).into());
-            value(out);
-        });
+        self.nested(
+            event::ANNOTATION,
+            #[inline(always)]
+            |out| {
+                out.varint_field(annotation::NAME_IID, Text::number_of(key).into());
+                value(out);
+            },
+        );
     }
 }
 
@@ -196,7 +211,11 @@ fn widen(bytes: &mut [u8; ROOM], start: usize, length: usize) {
 impl Encoder for Cursor<'_> {
     #[inline(always)]
     fn number(&mut self, key: Argument, value: u64) {
-        self.annotate(key, |out| out.varint_field(annotation::UINT, value));
+        self.annotate(
+            key,
+            #[inline(always)]
+            |out| out.varint_field(annotation::UINT, value),
+        );
     }
 
     #[inline(always)]
@@ -206,25 +225,48 @@ impl Encoder for Cursor<'_> {
 
     #[inline(always)]
     fn numbers(&mut self, key: Argument, numbers: Ids) {
-        self.annotate(key, |out| {
-            for number in numbers.iter() {
-                out.nested(annotation::ARRAY_VALUE, |item| {
-                    item.varint_field(annotation::UINT, number)
-                });
-            }
-        });
+        // The writer's own lists are all in memory.
+        let Ids::Given(numbers) = numbers else { return self.fits = false };
+        self.annotate(
+            key,
+            #[inline(always)]
+            |out| {
+                for &number in numbers {
+                    out.nested(
+                        annotation::ARRAY_VALUE,
+                        #[inline(always)]
+                        |item| item.varint_field(annotation::UINT, number),
+                    );
+                }
+            },
+        );
     }
 
+    #[inline(always)]
     fn text(&mut self, key: Argument, text: &str) {
-        self.annotate(key, |out| {
-            out.nested(annotation::STRING, |out| text.bytes().for_each(|byte| out.byte(byte)));
-        });
+        self.annotate(
+            key,
+            #[inline(always)]
+            |out| {
+                out.nested(
+                    annotation::STRING,
+                    #[inline(always)]
+                    |out| {
+                        for byte in text.bytes() {
+                            out.byte(byte)
+                        }
+                    },
+                );
+            },
+        );
     }
 
+    #[inline(always)]
     fn name(&mut self, _: Argument, _: &str) {
         self.fits = false;
     }
 
+    #[inline(always)]
     fn names(&mut self, _: Argument, _: Names) {
         self.fits = false;
     }

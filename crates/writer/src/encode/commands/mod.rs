@@ -123,24 +123,29 @@ impl Commands {
         ranges: Vec<Rc<Range>>,
     ) -> Option<()> {
         let (memory, wait_list) = command.split_lists(lists)?;
-        let mut entry = Box::new(PendingCommand {
-            command: *command,
-            call,
-            variant: match &out.summaries {
-                Some(summaries) => summaries.counted_as(command.variant),
-                None => Some(command.variant),
+        let queue = self.queues.get(&command.queue)?.clone();
+        // Allocating first lets the fields be written in place, instead of being copied from the stack.
+        let mut entry = Box::write(
+            Box::new_uninit(),
+            PendingCommand {
+                command: *command,
+                call,
+                variant: match &out.summaries {
+                    Some(summaries) => summaries.counted_as(command.variant),
+                    None => Some(command.variant),
+                },
+                queue,
+                snapshot: self.kernels.snapshot(command),
+                memory: MemoryLists::new(memory),
+                ranges,
+                _program: out.definition_of(super::program_key(command.program)),
+                as_source: None,
+                waits_for: Vec::new(),
+                user_events: Vec::new(),
+                gates: Vec::new(),
+                has_children: false,
             },
-            queue: self.queues.get(&command.queue)?.clone(),
-            snapshot: self.kernels.snapshot(command),
-            memory: MemoryLists::new(memory),
-            ranges,
-            _program: out.definition_of(super::program_key(command.program)),
-            as_source: None,
-            waits_for: Vec::new(),
-            user_events: Vec::new(),
-            gates: Vec::new(),
-            has_children: false,
-        });
+        );
         for &id in wait_list {
             if id & Command::USER_EVENT == 0 {
                 let source = self.flow_sources.get(&id).cloned();
@@ -225,8 +230,10 @@ impl Commands {
                 );
             }
             let queue = &mut *entry.queue.borrow_mut();
-            let arriving: Vec<_> =
-                entry.waits_for.iter().filter_map(|wait| wait.flow_to(out, span.start)).collect();
+            let mut arriving = Vec::new();
+            for wait in &entry.waits_for {
+                arriving.extend(wait.flow_to(out, span.start));
+            }
             let lane = queue.slices.take(&mut out.packets, span.start, span.end);
             let before = entry.as_source.as_ref().map(|source| {
                 source.replace(FlowSource::Written {
@@ -255,7 +262,9 @@ impl Commands {
                 clkp::launch_ended(out, queue, Span { start, end: done.max(start) });
             }
         });
-        ranges::add_command(out, entry.ranges, &entry.queue, Some(span));
+        if !entry.ranges.is_empty() {
+            ranges::add_command(out, entry.ranges, &entry.queue, Some(span));
+        }
     }
 
     fn write_instant(&mut self, out: &mut Output, entry: Box<PendingCommand>, why: NoSlice) {

@@ -57,25 +57,34 @@ impl Wait {
 }
 
 /// The memory objects of a command, as the three lists that a trace holds.
-#[derive(Default)]
 pub struct MemoryLists {
-    ids: List<u64>,
-    offsets: List<u64>,
-    positions: List<u64>,
+    /// The ids, then the offsets unless all are 0, then the positions unless they are 0, 1, 2 and so on.
+    words: SmallVec<[u64; 6]>,
+    count: u32,
+    has_offsets: bool,
 }
 
 impl MemoryLists {
-    #[inline]
+    #[inline(always)]
     pub fn new(uses: &[MemoryUse]) -> Self {
-        let mut lists = Self::default();
-        uses.iter().for_each(|used| lists.ids.push(used.object.id()));
-        if uses.iter().any(|used| used.offset != 0) {
-            lists.offsets.extend(uses.iter().map(|used| used.offset));
+        let mut words = SmallVec::new();
+        uses.iter().for_each(|used| words.push(used.object.id()));
+        let has_offsets = uses.iter().any(|used| used.offset != 0);
+        if has_offsets {
+            words.extend(uses.iter().map(|used| used.offset));
         }
         if (0..).zip(uses).any(|(index, used)| used.position != index) {
-            lists.positions.extend(uses.iter().map(|used| used.position));
+            words.extend(uses.iter().map(|used| used.position));
         }
-        lists
+        Self { words, count: uses.len() as u32, has_offsets }
+    }
+
+    /// The ids, the offsets and the positions.
+    #[inline(always)]
+    fn split(&self) -> [Ids<'_>; 3] {
+        let (ids, rest) = self.words.split_at(self.count as usize);
+        let (offsets, positions) = rest.split_at(if self.has_offsets { ids.len() } else { 0 });
+        [Ids::Given(ids), Ids::Given(offsets), Ids::Given(positions)]
     }
 }
 
@@ -131,6 +140,7 @@ impl PendingCommand {
             range_names.push(range.name.as_str());
         }
         self.waits_for.iter().for_each(|wait| waits_for.push(wait.id));
+        let [buffers, buffer_offsets, buffer_positions] = self.memory.split();
         write(&schema::Command {
             id: record.id,
             device,
@@ -159,12 +169,12 @@ impl PendingCommand {
             error: outcome.error,
             reason: outcome.reason,
             site: outcome.site,
-            buffer_positions: Ids::Given(&self.memory.positions),
+            buffer_positions,
             range_names: Names::Given(&range_names),
             dispatch: launch.map(|launch| launch.dispatch),
             wait_ns: outcome.wait_ns,
-            buffers: Ids::Given(&self.memory.ids),
-            buffer_offsets: Ids::Given(&self.memory.offsets),
+            buffers,
+            buffer_offsets,
             ranges: Ids::Given(&ranges),
             waits_for: Ids::Given(&waits_for),
             user_events: Ids::Given(&self.user_events),
