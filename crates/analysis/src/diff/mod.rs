@@ -33,6 +33,10 @@ const LEAST_SHARE: f64 = 0.01;
 /// How often a program calls this function depends on how long it has to wait.
 const POLLING: &str = "clGetEventInfo";
 
+/// The functions in which a driver compiles.
+const COMPILING: [&str; 4] =
+    ["clBuildProgram", "clCompileProgram", "clLinkProgram", "clGetProgramInfo"];
+
 /// What the limit of the gate can apply to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -232,7 +236,12 @@ fn call_rows(calls: &[Entry], judge: &Judge) -> Vec<Row> {
     let mut rows = table::rows(calls, judge);
     for row in &mut rows {
         let more = row::change(row.old.count as f64, row.new.count as f64).unwrap_or(0.0);
-        row.regression &= judge.compare_totals && judge.exceeds_limit(more) && row.name != POLLING;
+        // With an empty cache, a library may build each program twice: from its source, and from the binary.
+        let may_be_cold = COMPILING.contains(&row.name.as_str()) && more <= 1.0;
+        row.regression &= judge.compare_totals
+            && judge.exceeds_limit(more)
+            && row.name != POLLING
+            && !may_be_cold;
     }
     rows
 }

@@ -16,10 +16,11 @@ pub struct Sides<'a> {
 }
 
 /// A variant, transfer, call or range in all runs.
+#[derive(Default)]
 pub struct Entry {
     pub name: String,
     /// A variant's label in the old runs and in the new, where it has one.
-    labels: [Option<String>; 2],
+    pub labels: [Option<String>; 2],
     pub cells: Vec<Cell>,
 }
 

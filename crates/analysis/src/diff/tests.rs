@@ -3,6 +3,7 @@
 use super::measure::{HeldUp, Measure};
 use super::noise::Noise;
 use super::row::{Cell, Judge, Row, Verdict};
+use super::table::Entry;
 use crate::statistics::{Durations, ExactBudget, Statistics};
 use crate::tables::Shape;
 
@@ -146,4 +147,17 @@ fn a_launch_that_a_compilation_held_up_is_no_regression() {
     cold.new.fill(Measure::of(&statistics(&[(2, 7000), (3, 300_000)]), held_up, noise));
     let row = judge(&[cold], noise);
     assert_eq!((row.verdict, row.regression, row.new.held_up), (Verdict::Compiling, false, 3));
+}
+
+#[test]
+fn builds_fail_the_gate_only_beyond_what_a_cold_cache_adds() {
+    let noise = Noise::SHARED;
+    let judge =
+        Judge { noise, least_ns: 0.0, limit: Some(0.1), compare_totals: true, runs: [1, 1] };
+    let fails = |builds| {
+        let cells = vec![cell(&[&[(8, 5000)]], &[&[(builds, 400_000)]], noise)];
+        let entry = Entry { name: "clBuildProgram".into(), cells, ..Entry::default() };
+        super::call_rows(&[entry], &judge)[0].regression
+    };
+    assert_eq!([16, 80].map(fails), [false, true]);
 }
