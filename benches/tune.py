@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Tunes one convolution with `clprof tune` and with Kernel Tuner's exhaustive search, over the same space.
 
-    tune.py CLPROF [--size 1024] [--budget-share 0.5]
+    tune.py CLPROF [--size 1024] [--budget-share 0.4]
 
 It needs `kernel_tuner` and `pyopencl`, and uses the first device that the loader finds. Each tuner starts with empty
 compiler caches, and checks every candidate's outputs. The block size is compiled into the kernel, so each candidate
@@ -114,7 +114,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clprof")
     parser.add_argument("--size", type=int, default=1024, help="a multiple of 64")
-    parser.add_argument("--budget-share", type=float, default=0.5, help="of Kernel Tuner's time, as clprof's budget")
+    parser.add_argument("--budget-share", type=float, default=0.4, help="of Kernel Tuner's time, as clprof's budget")
     parser.add_argument("--step", choices=["launch", "search"], help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.step == "launch":
