@@ -27,6 +27,7 @@ SOURCE = """kernel void twice(global float *out, global const float *in) {
 @dataclass
 class Cost:
     seconds: float
+    cpu_seconds: float
     peak_mib: float
 
 
@@ -36,7 +37,7 @@ def measure(words: list[str], folder: str) -> Cost:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{words[0]} failed")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def main() -> None:
@@ -64,11 +65,12 @@ def main() -> None:
                 # Writing back the files of one step must not slow the next.
                 os.sync()
                 costs[name].append(measure(words, folder))
-    print(f"{f'{args.mib} MiB':14} {'seconds':>8} {'peak MiB':>9}")
+    print(f"{f'{args.mib} MiB':14} {'seconds':>8} {'CPU s':>8} {'peak MiB':>9}")
     for name, runs in costs.items():
         seconds = statistics.median(run.seconds for run in runs)
+        cpu = statistics.median(run.cpu_seconds for run in runs)
         peak = statistics.median(run.peak_mib for run in runs)
-        print(f"{name:14} {seconds:8.2f} {peak:9.0f}")
+        print(f"{name:14} {seconds:8.2f} {cpu:8.2f} {peak:9.0f}")
 
 
 if __name__ == "__main__":
