@@ -23,7 +23,6 @@ const RULES: &[&str] = &[
 pub fn tests(suite: &mut Suite) {
     suite.cases(RULES, a_rule_speaks_for_its_program_and_not_for_the_twin);
     suite.on(Driver::REAL, a_healthy_program_gets_no_advice);
-    suite.test(sampling_is_suggested_until_it_is_used);
     suite.test(each_idle_gap_has_its_cause);
     suite.test(launches_without_times_are_not_idle_time);
 }
@@ -58,19 +57,6 @@ fn a_healthy_program_gets_no_advice(driver: Driver) {
     // With a cold cache, even this program truly spends most of its short run compiling.
     let rules = report["advice"].as_array().unwrap().iter().map(|advice| &advice["rule"]);
     assert_eq!(rules.filter(|rule| **rule != "compilation").count(), 0, "{:#}", report["advice"]);
-}
-
-fn sampling_is_suggested_until_it_is_used() {
-    let run = |launches, kernel_ns| {
-        Run::program("launches", Driver::Mock).arg(launches).env("MOCK_KERNEL_NS", kernel_ns)
-    };
-    let suggested = |run: Run| {
-        let report = run.layer().report();
-        advice(&report, "timing-overhead").map(|advice| advice["fix"].to_string())
-    };
-    assert!(suggested(run("30000", "2000")).unwrap().contains("--sample"));
-    assert_eq!(suggested(run("30000", "2000").option("sample", "64")), None);
-    assert_eq!(suggested(run("600", "200000")), None);
 }
 
 fn idle_ms(device: &Value, cause: &str) -> f64 {

@@ -4,6 +4,7 @@ mod buffers;
 mod figures;
 mod headline;
 mod identity;
+mod pace;
 mod symbols;
 
 use clprof_analysis::{Query, Report, analyse_stream};
