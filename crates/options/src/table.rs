@@ -191,7 +191,7 @@ options! {
     "Leaks" {
         /// Record the stack of each object's creation and of each misuse
         leaks: bool = parse::switch, "", "";
-        /// As --leaks, and clprof run exits 1 if anything leaked
+        /// As --leaks, and clprof run exits 1 if anything leaked, or 2 if that cannot be judged
         fail_on_leak: bool = parse::switch, "", "";
         /// Leaks that clprof run ignores: one pattern a line
         suppressions: Option<PathBuf> = parse::path, "FILE", "", Path;
