@@ -9,6 +9,7 @@ pub fn tests(suite: &mut Suite) {
     suite.test(a_part_of_the_time_has_a_split_of_its_own);
     suite.test(a_printed_name_matches);
     suite.test(what_cannot_be_served_is_refused_with_its_cause);
+    suite.test(a_trace_of_format_1_can_be_cut_by_range);
 }
 
 fn json_of(command: &[&str], flags: &[&str], trace: &Path) -> Outcome {
@@ -110,4 +111,12 @@ fn what_cannot_be_served_is_refused_with_its_cause() {
         }
     }
     assert_eq!(count_of(&report(&["--kernels", "by_offset"], &summary)["kernels"], "by_offset"), 7);
+}
+
+fn a_trace_of_format_1_can_be_cut_by_range() {
+    let stored = repository("tests/traces/format-1/plain.pftrace");
+    let range = report(&[], &stored)["ranges"][0].take();
+    let flags = ["--range", &format!("^{}$", range["name"].as_str().unwrap())];
+    let rows = json_of(&["export", "--what", "commands"], &flags, &stored).stdout.lines().count();
+    assert!(rows > 0 && rows as i64 == int(&range["commands"]), "{rows} rows for {range}");
 }
