@@ -54,7 +54,7 @@ pub struct StackRow {
     pub process: usize,
     pub stack: Option<u64>,
     /// Innermost first, without those of start-up.
-    pub frames: Arc<[Arc<Frame>]>,
+    pub frames: SharedFrames,
     /// The kernel, type of transfer or function; empty for memory and samples.
     pub name: String,
     pub costs: Costs,
@@ -246,10 +246,13 @@ fn split(untimed_ns: u64, tallies: &[Tally]) -> Vec<u64> {
     tallies.iter().map(part).collect()
 }
 
+/// The frames of one stack, innermost first, as all of its rows hold them.
+pub type SharedFrames = Arc<[Arc<Frame>]>;
+
 /// Gathers rows, of which those of one stack share its frames.
 struct Rows<'a> {
     context: &'a Context<'a>,
-    frames: FxHashMap<(usize, Option<u64>), Arc<[Arc<Frame>]>>,
+    frames: FxHashMap<(usize, Option<u64>), SharedFrames>,
     rows: Vec<StackRow>,
 }
 

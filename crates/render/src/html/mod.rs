@@ -10,7 +10,7 @@ use clprof_analysis::statistics::Total;
 use clprof_analysis::tables::Row;
 use clprof_analysis::{Report, sum};
 use clprof_text::{bytes, counted};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, PreEscaped, html};
 use std::io::{self, Write};
 
 /// How many rows a table shows unless the user says otherwise.
@@ -30,7 +30,7 @@ pub fn write(report: &Report, rows: usize, out: &mut dyn Write) -> io::Result<()
     sections.sort_by_key(|(section, _)| section.place == Place::Body);
     let id = |section: &Section| section.title.to_lowercase().replace(' ', "-");
     let page = html! {
-        (DOCTYPE)
+        (PreEscaped("<!doctype html>"))
         html lang="en" {
             head {
                 meta charset="utf-8";
