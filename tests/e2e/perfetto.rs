@@ -7,7 +7,7 @@ pub fn tests(suite: &mut Suite) {
     suite.test(idle_gaps_carry_the_causes_of_the_report);
     suite.test(idle_gaps_survive_a_merge_and_compression);
     suite.test(idle_gaps_stay_within_max_size);
-    suite.test(namesakes_have_slices_of_different_names);
+    suite.test(namesakes_keep_their_name_and_get_labels);
 }
 
 const IDLE_NS: &str = "select sum(dur) from slice where category = 'opencl.idle'";
@@ -43,11 +43,9 @@ fn idle_gaps_stay_within_max_size() {
     assert!(trace.metadata().unwrap().len() <= 256 << 10);
 }
 
-fn namesakes_have_slices_of_different_names() {
+fn namesakes_keep_their_name_and_get_labels() {
     let trace = timed("a:1:1000 b:2:1000 a:3:1000 b:4:1000").layer().trace();
-    let sql = "select name, $kernel_name, count(*) from slice where category = 'opencl.kernel' group by 1";
-    assert_eq!(
-        trace.rows(sql),
-        json!([["by_offset", "by_offset", 4], ["by_offset [b]", "by_offset", 6]])
-    );
+    let sql =
+        "select name, $label, count(*) from slice where category = 'opencl.kernel' group by 1, 2";
+    assert_eq!(trace.rows(sql), json!([["by_offset", null, 4], ["by_offset", "by_offset [b]", 6]]));
 }

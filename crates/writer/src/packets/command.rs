@@ -71,17 +71,18 @@ impl Packets {
         self.command_in_full(lane, true, event, None);
     }
 
-    /// Adds a remark to the names of a variant's slices. It must come before the first of them.
+    /// Gives a variant's slices a label with this remark. It must come before the first of them.
     pub fn add_remark(&mut self, variant: u64, remark: Rc<str>) {
         if self.remarks.len() < MOST_REMARKS {
             self.remarks.insert(variant, remark);
         }
     }
 
-    fn launch_title<'a>(&self, launch: &Command<'a>) -> Option<Cow<'a, str>> {
-        let name = short_kernel_name(launch.kernel_name?);
-        let remark = launch.variant.and_then(|variant| self.remarks.get(&variant));
-        Some(remark.map(|remark| format!("{name} [{remark}]").into()).unwrap_or(name))
+    /// The argument `label` of a launch. It is no part of the slice's name, because queries find all
+    /// launches of a kernel by that name.
+    fn label_of(&self, launch: &Command) -> Option<String> {
+        let remark = self.remarks.get(&launch.variant?)?;
+        Some(format!("{} [{remark}]", short_kernel_name(launch.kernel_name?)))
     }
 
     /// Writes a command field by field, and leaves a template in `cache` under its latest key.
@@ -98,17 +99,22 @@ impl Packets {
             self.flow_of(command.id),
             (self.names != clprof_options::Names::Plain).then(|| clkp_name(command)).flatten(),
         );
-        let title = clkp_name.map(Cow::from).or_else(|| self.launch_title(command));
+        let title = clkp_name.map(Cow::from).or(command.kernel_name.map(short_kernel_name));
         let name = match &title {
             Some(name) => self.strings.intern_frequent(name),
             None => Text::from(command.r#type),
         };
+        let label = self.label_of(command);
         let on = if is_lasting { On::Lasting(&lane.track) } else { On::Lane(lane) };
         let mut out = match end {
             Some(_) => self.begin(on, start, category, name),
             None => self.instant(on, start, category, name),
         };
         command.encode_repeating(&mut out);
+        if let Some(label) = &label {
+            let (key, label) = (out.intern("label"), out.intern(label));
+            out.text(key, label);
+        }
         if end.is_none() {
             out.name(Argument::Type, command.class.name());
         }
