@@ -12,6 +12,7 @@ pub fn tests(suite: &mut Suite) {
         &["3600000000000", "-3600000000000"],
         with_two_clocks_a_launch_follows_its_user_event,
     );
+    suite.test(a_launch_follows_the_user_event_of_a_command_that_it_waits_for);
     suite.on(&[Driver::Mock, Driver::Gpu], commands_with_nothing_to_do_cause_no_warning);
     suite.test(a_late_submission_spoils_nothing_else);
     suite.on(&[Driver::Mock, Driver::Intel], a_launch_lasts_until_its_children_end);
@@ -75,6 +76,15 @@ fn with_two_clocks_a_launch_follows_its_user_event(slept_ns: &str) {
     );
     assert_causal(&trace);
     assert_eq!(warnings_with(&trace.report(), "another clock").len(), 1);
+}
+
+fn a_launch_follows_the_user_event_of_a_command_that_it_waits_for() {
+    let trace = timing("gated_indirectly").env("MOCK_SLEPT_NS", "3600000000000").layer().trace();
+    let set = trace.int("select ts from slice where name = 'clSetUserEventStatus'");
+    assert_eq!(trace.count(&format!("{KERNEL} and ts >= {set}")), 2);
+    let arrows =
+        format!("select count(*) from flow join slice on slice.id = slice_out where {KERNEL}");
+    assert_eq!(trace.int(&arrows), 1);
 }
 
 fn commands_with_nothing_to_do_cause_no_warning(driver: Driver) {

@@ -30,6 +30,16 @@ static void gated(void) {
     CHECK(clSetUserEventStatus(gate, CL_COMPLETE) || clFinish(cl.queue));
 }
 
+// The launch on the second queue is held back only by way of the first, and is waited for first.
+static void gated_indirectly(void) {
+    cl_command_queue second = new_queue(&cl, 0);
+    cl_event gate = MAKE(clCreateUserEvent, cl.context), first;
+    launch_on(cl.queue, cl.kernel, gate, &first);
+    launch_on(second, cl.kernel, first, NULL);
+    usleep(100000);
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE) || clFinish(second) || clFinish(cl.queue));
+}
+
 // A kernel that leaves its work to another, which it enqueues on the device. Prints the time of both.
 static void parent(void) {
     require(INFO(cl_uint, clGetDeviceInfo, cl.device, CL_DEVICE_MAX_ON_DEVICE_QUEUES), "queues on the device");
@@ -96,6 +106,7 @@ int main(int argc, char **argv) {
     if (is(argv[1], "one_wait") || is(argv[1], "many_waits")) thirty(is(argv[1], "many_waits"));
     if (is(argv[1], "during_a_blocking_read")) during_a_blocking_read();
     if (is(argv[1], "gated")) gated();
+    if (is(argv[1], "gated_indirectly")) gated_indirectly();
     if (is(argv[1], "parent")) parent();
     if (is(argv[1], "beside_a_running_launch")) beside_a_running_launch();
 }

@@ -293,9 +293,12 @@ pub(crate) mod tests {
         if depth == 0 {
             innermost();
         } else if path & 1 == 0 {
+            // The branches differ before and after their calls, so that the optimiser cannot merge those.
+            black_box(0_u8);
             by_path(path >> 1, depth - 1, innermost);
             black_box(0_u8);
         } else {
+            black_box(1_u64);
             by_path(path >> 1, depth - 1, innermost);
             black_box(1_u64);
         }

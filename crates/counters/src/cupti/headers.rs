@@ -40,7 +40,10 @@ fn include_folders(line: &str) -> Vec<PathBuf> {
     let cache = env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
     let packages = fs::read_dir(cache.join("clprof-tests/cupti").join(line).join("nvidia"));
     let packages = packages.expect("'tools/install_dependencies test' installs NVIDIA's wheels");
-    packages.map(|package| package.unwrap().path().join("include")).collect()
+    packages
+        .map(|package| package.unwrap().path().join("include"))
+        .filter(|folder| folder.is_dir())
+        .collect()
 }
 
 fn check(line: &str) {

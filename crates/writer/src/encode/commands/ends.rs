@@ -69,7 +69,7 @@ impl Commands {
         } else if done.stamps_error != 0 {
             return self.write_instant(out, entry, NoSlice::Untimed);
         }
-        let ready = entry.gates.iter().map(|gate| gate.get()).fold(entry.call.start, u64::max);
+        let ready = entry.ready();
         let seen =
             Seen { call_start: entry.call.start, call_end: entry.call.end, ready, done: seen_ns };
         let [queued, submitted, start, end] = done.stamps;

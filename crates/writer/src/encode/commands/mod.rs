@@ -15,16 +15,20 @@ use clprof_api::constants::error_name;
 use clprof_format::schema::{self, Category, ObjectType, State};
 use clprof_spool::record::{Command, CommandType, ObjectKey};
 use ends::Ended;
-use pending::{FlowSource, MemoryLists, Outcome, PendingCommand, Wait};
+use pending::{FlowSource, Gate, MemoryLists, Outcome, PendingCommand, Wait};
 use queue::Device;
 use rustc_hash::FxHashMap;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
 /// This many of the commands that never ended are kept even under `--max-size` and
 /// `--summary-only`.
 const MOST_LASTING_UNFINISHED: usize = 100;
+
+/// A command takes over at most this many user events from those that it waits for, so that a long
+/// chain of commands costs no more than its length.
+const MOST_INHERITED_GATES: usize = 8;
 
 /// Why a command has no slice.
 enum NoSlice<'a> {
@@ -43,7 +47,7 @@ pub struct Commands {
     /// The commands whose events the program still has.
     flow_sources: FxHashMap<u64, Rc<RefCell<FlowSource>>>,
     /// For each user event that is not set yet, the place for the time at which it will be.
-    unset_user_events: FxHashMap<u64, Rc<Cell<u64>>>,
+    unset_user_events: FxHashMap<u64, Gate>,
     /// The last command that ended, or all of its batch so far.
     ended: Vec<Ended>,
 }
@@ -150,7 +154,10 @@ impl Commands {
             if id & Command::USER_EVENT == 0 {
                 let source = self.flow_sources.get(&id).cloned();
                 let flow = source.as_ref().and_then(|source| match &mut *source.borrow_mut() {
-                    FlowSource::Pending(flows) if command.is(Command::TIMED) => {
+                    FlowSource::Pending { flows, gates } if command.is(Command::TIMED) => {
+                        let unset = gates.iter().filter(|gate| gate.get() == 0);
+                        let room = MOST_INHERITED_GATES.saturating_sub(entry.gates.len());
+                        entry.gates.extend(unset.take(room).cloned());
                         flows.push(out.packets.new_flow());
                         flows.last().copied()
                     }
@@ -168,7 +175,8 @@ impl Commands {
             return Some(());
         }
         if command.is(Command::SHARED) {
-            let source = Rc::new(RefCell::new(FlowSource::Pending(Vec::new())));
+            let pending = FlowSource::Pending { flows: Vec::new(), gates: entry.gates.clone() };
+            let source = Rc::new(RefCell::new(pending));
             self.flow_sources.insert(command.id, entry.as_source.insert(source).clone());
         }
         self.pending.insert(command.id, entry);
@@ -252,7 +260,7 @@ impl Commands {
                 kernel_arguments: entry.snapshot.arguments(),
                 arriving_flows: &arriving,
                 leaving_flows: match &before {
-                    Some(FlowSource::Pending(flows)) => flows,
+                    Some(FlowSource::Pending { flows, .. }) => flows,
                     _ => &[],
                 },
             };

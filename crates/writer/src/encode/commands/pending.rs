@@ -19,8 +19,13 @@ type List<T> = SmallVec<[T; 4]>;
 /// The state of a command whose event the program holds. Flows, Perfetto's arrows between slices,
 /// lead from it to the commands that wait for it.
 pub enum FlowSource {
-    /// The command has not been written yet. These flows will start from its slice.
-    Pending(Vec<u64>),
+    /// The command has not been written yet.
+    Pending {
+        /// The flows that will start from its slice.
+        flows: Vec<u64>,
+        /// The user events that hold it back, and so also the commands that wait for it.
+        gates: Vec<Gate>,
+    },
     /// The command's slice has been written.
     Written {
         track: Rc<Track>,
@@ -34,6 +39,9 @@ pub enum FlowSource {
     /// The command was written as an instant, from which no flow starts.
     Absent,
 }
+
+/// The time at which a user event was set, or 0 until then.
+pub type Gate = Rc<Cell<u64>>;
 
 /// A command in a wait list.
 pub struct Wait {
@@ -103,8 +111,8 @@ pub struct PendingCommand {
     pub as_source: Option<Rc<RefCell<FlowSource>>>,
     pub waits_for: Vec<Wait>,
     pub user_events: Vec<u64>,
-    /// When each user event that held the command back was set, or 0 until then.
-    pub gates: Vec<Rc<Cell<u64>>>,
+    /// The user events that held the command back, directly or by way of the commands in its wait list.
+    pub gates: Vec<Gate>,
     pub has_children: bool,
 }
 
@@ -181,6 +189,14 @@ impl PendingCommand {
             batch: outcome.batch.max(1),
             has_children: self.has_children,
         })
+    }
+
+    /// The earliest time at which the command can have started.
+    #[inline]
+    pub fn ready(&self) -> u64 {
+        // Perfetto draws a flow only forwards in time, so a command must start after those that it waits for.
+        let after_others = u64::from(!self.waits_for.is_empty());
+        self.gates.iter().map(|gate| gate.get() + after_others).fold(self.call.start, u64::max)
     }
 
     /// The command's start and end in trace time. The offset between the clocks is an estimate that
