@@ -7,7 +7,7 @@ use crate::harness::*;
 use std::fs;
 
 pub fn tests(suite: &mut Suite) {
-    suite.cases(&["format-1"], every_stored_trace_gives_its_stored_figures);
+    suite.cases(&["format-1", "format-2"], every_stored_trace_gives_its_stored_figures);
 }
 
 fn every_stored_trace_gives_its_stored_figures(format: &str) {
