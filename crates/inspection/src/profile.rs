@@ -15,6 +15,13 @@ pub struct Profile {
     pub ptx: Option<String>,
 }
 
+impl Profile {
+    /// The samples of all its instructions.
+    pub fn samples(&self) -> u64 {
+        self.instructions.iter().map(|instruction| instruction.samples).sum()
+    }
+}
+
 /// One machine instruction.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Instruction {

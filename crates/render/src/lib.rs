@@ -15,6 +15,7 @@ mod flame;
 mod format;
 pub mod html;
 pub mod idle_tracks;
+pub mod inspection;
 pub mod labels;
 mod markup;
 mod plots;

@@ -1,5 +1,6 @@
 //! Changes to how a captured program is built, and the source and options that result.
 
+use crate::line_marks::LineMarks;
 use anyhow::{Context, Result, ensure};
 use clprof_capture::includes::{directives, identifier, includes, words};
 use clprof_capture::{Capture, Form, GET_SOURCE, Program, Step};
@@ -18,14 +19,18 @@ pub struct Build {
     pub dropped_options: Vec<String>,
     /// Options to add. Their `-D` replace any other definition of the same macro.
     pub options: String,
+    /// Whether each file tells the compiler its name, so that lines can be traced back to it.
+    pub marks_lines: bool,
 }
 
 /// A source file of the user's.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Source {
-    text: Vec<u8>,
+    /// Its name, without the folder.
+    pub(crate) name: String,
+    pub(crate) text: Vec<u8>,
     /// The bytes of its folder's absolute path.
-    folder: Vec<u8>,
+    pub(crate) folder: Vec<u8>,
 }
 
 impl Source {
@@ -36,7 +41,8 @@ impl Source {
         // Compilers take no UTF-16 and not all take a byte order mark, but Latin-1 comments pass.
         let text = clprof_text::decode(&text).map_or(text, String::into_bytes);
         let folder = std::path::absolute(path)?.with_file_name("").into_os_string().into_vec();
-        Ok(Self { text, folder })
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Self { name, text, folder })
     }
 }
 
@@ -83,22 +89,22 @@ impl Build {
                 own.or_else(|| Some(folder.join(format!("{}.h", found.get(name)?))))
             })
         };
+        let home = home_of_kernel(capture);
+        let replaced = self.source.as_ref().map(|source| (&*source.name, &*source.text));
+        let marks = LineMarks::new(capture, home, replaced, self.marks_lines);
         for (index, (header, text)) in
             capture.manifest.headers.iter().zip(&capture.headers).enumerate()
         {
             // The compiler's messages then name the header as its author knows it.
-            let line = format!("#line 1 \"{}\"\n", header.name.replace(|c| !is_plain(c), "_"));
-            let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-            let text = [line.into_bytes(), prepare(text, &header.includes, None)].concat();
+            let text = marks.header(index, &prepare(text, &header.includes, None));
             std::fs::create_dir_all(folder)?;
             std::fs::write(folder.join(format!("{index}.h")), text)?;
         }
-        let home = home_of_kernel(capture);
         let programs = capture.manifest.programs.iter().zip(&capture.programs).enumerate();
         let units = programs.map(|(index, (program, &bytes))| {
             let mut program = program.clone();
             let bytes = match self.source.as_ref().filter(|_| index == home) {
-                Some(Source { text, folder }) => {
+                Some(Source { text, folder, .. }) => {
                     if program.form != Form::Source {
                         let options = std::mem::take(&mut program.options);
                         program =
@@ -110,7 +116,7 @@ impl Build {
                 None => bytes.to_vec(),
             };
             program.options = self.options_for(&program, &overridden);
-            Unit { program, bytes }
+            Unit { program, bytes: marks.program(index, bytes) }
         });
         Ok(units.collect())
     }
@@ -129,10 +135,6 @@ impl Build {
         }
         options.join(" ")
     }
-}
-
-fn is_plain(c: char) -> bool {
-    c.is_alphanumeric() || "._-/ ".contains(c)
 }
 
 /// The program that `--source` replaces: the source that defines the kernel, or else the last one.
@@ -253,7 +255,7 @@ mod tests {
     fn a_new_definition_replaces_every_old_one() {
         let folder = tempfile::tempdir().unwrap();
         let dropped_options = vec!["-cl-opt-disable".into()];
-        let build = Build { options: "-D A=3 -DT=16".into(), dropped_options, source: None };
+        let build = Build { options: "-D A=3 -DT=16".into(), dropped_options, ..Build::default() };
         let unit = build.units(&capture(), folder.path()).unwrap().remove(0);
         assert_eq!(unit.program.options, "-D AB=2 -D A=3 -D T=16");
         let header = folder.path().join("0.h");

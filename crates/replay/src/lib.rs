@@ -1,4 +1,4 @@
-//! `clprof replay` and `clprof tune`.
+//! `clprof replay`, `clprof tune` and `clprof inspect`.
 //!
 //! A capture holds code, and a wrong work size can crash or hang a driver. So only a child process,
 //! the [`worker`], calls OpenCL. The `runner` starts it, holds it to a time limit and replaces it
@@ -9,6 +9,8 @@ mod build;
 mod compare;
 mod describe;
 mod file;
+pub mod inspect;
+mod line_marks;
 mod protocol;
 pub mod replay;
 mod runner;

@@ -38,6 +38,8 @@ pub struct DeviceFacts {
     pub index: usize,
     pub name: String,
     pub is_cpu: bool,
+    /// Whether it belongs to NVIDIA's platform.
+    pub is_nvidia: bool,
     /// The size of its global memory.
     pub memory_bytes: u64,
     /// The number of the device that has the capture's name, if this machine has one.

@@ -157,7 +157,7 @@ pub fn run(setup: &Setup, plan: &Plan) -> Result<Report> {
 }
 
 impl Plan {
-    fn shape(&self, manifest: &Manifest) -> Result<Shape> {
+    pub(crate) fn shape(&self, manifest: &Manifest) -> Result<Shape> {
         let mut shape = manifest.shape.clone();
         let dimensions = shape.global.len();
         if let Some(global) = &self.global {

@@ -25,6 +25,7 @@ pub mod counters;
 pub mod diff;
 pub mod doctor;
 pub mod export;
+pub mod inspect;
 pub mod layer;
 pub mod man;
 pub mod merge;
@@ -44,6 +45,7 @@ commands! {
     Merge = merge,
     Replay = replay,
     Tune = tune,
+    Inspect = inspect,
     ReplayWorker = replay_worker,
     Counters = counters,
     Doctor = doctor,

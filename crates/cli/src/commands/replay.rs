@@ -32,9 +32,18 @@ pub struct Args {
     /// Time and check this many launches; by default as many as fit in a second are timed
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     repeat: Option<u32>,
+    #[command(flatten)]
+    changes: Changes,
+    #[command(flatten)]
+    common: Common,
+}
+
+/// The changes to a launch that `replay` and `inspect` take.
+#[derive(clap::Args)]
+pub struct Changes {
     /// Build this source in place of the captured one
     #[arg(long, value_name = "FILE")]
-    source: Option<PathBuf>,
+    pub source: Option<PathBuf>,
     /// Add these build options; a -D replaces any other definition of its macro
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     options: Vec<String>,
@@ -47,8 +56,18 @@ pub struct Args {
     /// Launch with this global size
     #[arg(long, value_name = "X,Y,Z", value_parser = size)]
     global: Option<Size>,
-    #[command(flatten)]
-    common: Common,
+}
+
+impl Changes {
+    pub fn plan(self) -> anyhow::Result<Plan> {
+        let build = Build {
+            source: self.source.as_deref().map(Source::read).transpose()?,
+            dropped_options: self.drop_option,
+            options: self.options.join(" "),
+            ..Build::default()
+        };
+        Ok(Plan { build, local: self.local, global: self.global, ..Plan::default() })
+    }
 }
 
 /// A work size. Under this name, clap takes it for one value and not for a list of them.
@@ -63,11 +82,11 @@ fn local_size(text: &str) -> Result<Size, String> {
     if text.trim().eq_ignore_ascii_case("auto") { Ok(Vec::new()) } else { size(text) }
 }
 
-/// The arguments that `replay` and `tune` share.
+/// What to run and where, for `replay`, `tune` and `inspect`.
 #[derive(clap::Args)]
-pub struct Common {
+pub struct Target {
     /// A .clcap file from --capture
-    capture: PathBuf,
+    pub capture: PathBuf,
     /// Run on this device, as 'clprof doctor' numbers them; by default on the capture's
     #[arg(long, value_name = "N")]
     device: Option<usize>,
@@ -83,6 +102,13 @@ pub struct Common {
     /// times as long as the original, but at least 10s
     #[arg(long, value_name = "TIME", value_parser = time)]
     timeout: Option<Duration>,
+}
+
+/// The arguments that `replay` and `tune` share.
+#[derive(clap::Args)]
+pub struct Common {
+    #[command(flatten)]
+    target: Target,
     /// The format; by default that of the output's extension, or else text
     #[arg(short, long, ignore_case = true)]
     format: Option<Format>,
@@ -110,7 +136,7 @@ pub fn time(text: &str) -> Result<Duration, String> {
         .ok_or("it must be above zero".into())
 }
 
-impl Common {
+impl Target {
     pub fn setup(&self) -> Setup {
         let checking = Checking { tolerance: self.tolerance, types: self.types.clone() };
         Setup {
@@ -120,10 +146,16 @@ impl Common {
             timeout: self.timeout,
         }
     }
+}
+
+impl Common {
+    pub fn setup(&self) -> Setup {
+        self.target.setup()
+    }
 
     /// Opens the output, which must be neither the capture nor `other_input`.
     pub fn output(&self, other_input: Option<PathBuf>) -> anyhow::Result<Output> {
-        let inputs: Vec<_> = other_input.into_iter().chain([self.capture.clone()]).collect();
+        let inputs: Vec<_> = other_input.into_iter().chain([self.target.capture.clone()]).collect();
         Output::create(self.output.as_deref(), &inputs)
     }
 
@@ -146,11 +178,8 @@ impl Common {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let out = args.common.output(args.source.clone())?;
-    let source = args.source.as_deref().map(Source::read).transpose()?;
-    let build =
-        Build { source, dropped_options: args.drop_option, options: args.options.join(" ") };
-    let plan = Plan { build, local: args.local, global: args.global, repeat: args.repeat };
+    let out = args.common.output(args.changes.source.clone())?;
+    let plan = Plan { repeat: args.repeat, ..args.changes.plan()? };
     let report = clprof_replay::replay::run(&args.common.setup(), &plan)?;
     match args
         .common

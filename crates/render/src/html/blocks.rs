@@ -18,7 +18,7 @@ pub fn block(block: &Block, report: &Report, detail: Detail) -> Markup {
     }
 }
 
-fn table(table: &Table) -> Markup {
+pub fn table(table: &Table) -> Markup {
     let class = |column: usize| match column {
         0 => Some("name"),
         _ => table.words.contains(&column).then_some("words"),

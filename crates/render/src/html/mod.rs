@@ -2,6 +2,8 @@
 
 mod blocks;
 
+pub(crate) use blocks::table;
+
 use crate::commands::open_command;
 use crate::markup::Text;
 use crate::sections::{self, Place, SECTIONS, Section};
@@ -29,6 +31,29 @@ pub fn write(report: &Report, rows: usize, out: &mut dyn Write) -> io::Result<()
     sections.retain(|(_, body)| !body.0.is_empty());
     sections.sort_by_key(|(section, _)| section.place == Place::Body);
     let id = |section: &Section| section.title.to_lowercase().replace(' ', "-");
+    let body = html! {
+        (header(report))
+        nav { @for (section, _) in &sections { a href={ "#" (id(section)) } { (section.title) } } }
+        @for (section, body) in &sections {
+            section id=(id(section)) { h2 { (section.title) } (body) }
+            "\n"
+        }
+        footer {
+            "Made by clprof " (env!("CARGO_PKG_VERSION")) ". For the timeline: "
+            code { (Text(&open_command(report))) }
+        }
+    };
+    page(&sections::title(report), "", body, out)
+}
+
+/// Writes a page around `body`. `more_style` is added to the style sheet as it is, so it must hold
+/// no text from a program.
+pub(crate) fn page(
+    title: &str,
+    more_style: &str,
+    body: Markup,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let page = html! {
         (PreEscaped("<!doctype html>"))
         html lang="en" {
@@ -36,21 +61,10 @@ pub fn write(report: &Report, rows: usize, out: &mut dyn Write) -> io::Result<()
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { "clprof: " (Text(&sections::title(report))) }
-                style { (PreEscaped(include_str!("style.css"))) }
+                title { "clprof: " (Text(title)) }
+                style { (PreEscaped(include_str!("style.css"))) (PreEscaped(more_style)) }
             }
-            body {
-                (header(report))
-                nav { @for (section, _) in &sections { a href={ "#" (id(section)) } { (section.title) } } }
-                @for (section, body) in &sections {
-                    section id=(id(section)) { h2 { (section.title) } (body) }
-                    "\n"
-                }
-                footer {
-                    "Made by clprof " (env!("CARGO_PKG_VERSION")) ". For the timeline: "
-                    code { (Text(&open_command(report))) }
-                }
-            }
+            body { (body) }
         }
     };
     writeln!(out, "{}", page.0)

@@ -6,6 +6,7 @@ pub mod durations;
 pub mod flame;
 pub mod launches;
 pub mod memory;
+pub mod roofline;
 pub mod svg;
 pub mod time_split;
 

@@ -236,6 +236,7 @@ fn choose_device(wanted: Option<usize>, origin: &Origin) -> Result<(Queue, Devic
             index,
             name: name_of(device),
             is_cpu: queue.is_cpu(),
+            is_nvidia: device.platform_text(CL_PLATFORM_NAME) == "NVIDIA CUDA",
             memory_bytes: device.number(CL_DEVICE_GLOBAL_MEM_SIZE).unwrap_or(0),
             captured_index,
             largest_local,
