@@ -5,6 +5,11 @@
 pub trait Sink: Send + Sync {
     /// How the sink wants its chunks.
     fn layout(&self) -> Layout;
+    /// Whether somebody follows the chunks as they come. Each process then sends its status often, as
+    /// a [snapshot](Keep::Snapshot).
+    fn is_watched(&self) -> bool {
+        false
+    }
     /// A tag that no other process in the trace has.
     fn new_tag(&self) -> u32;
     /// A sequence id that is not yet in the trace.

@@ -15,7 +15,7 @@ pub use encode::Symbols;
 use clprof_format::schema::{Census, End, Frame, Leak, Process};
 use clprof_options::{Completion, Options};
 use clprof_spool::Consumer;
-use encode::{Encoder, Stacks};
+use encode::{Encoder, Observation, Stacks};
 use host_clock::HostClock;
 use packets::Packets;
 use sink::Sink;
@@ -122,6 +122,9 @@ impl Writer {
                 encoder.process_ended();
             }
             encoder.calibrate();
+            // The calls are read before the records, so one that returns meanwhile is in either.
+            let calls = self.consumer.current_calls().collect();
+            let seen = Observation { at_ns: encoder.now_ns(), calls };
             self.consumer.drain(|frame| encoder.add(&frame));
             encoder.add_lost(self.consumer.take_lost());
             if self.consumer.take_list_request() {
@@ -132,7 +135,7 @@ impl Writer {
             }
             let now = Instant::now();
             if eager || urgent || now >= next_flush {
-                encoder.flush();
+                encoder.flush(&seen);
                 next_flush = now + pace;
             }
             if urgent {

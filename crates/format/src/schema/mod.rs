@@ -13,6 +13,7 @@ mod objects;
 mod programs;
 mod site_label;
 mod stacks;
+mod status;
 
 pub use clprof_api::ObjectType;
 pub use command::{Argument, Command, MemoryUse};
@@ -25,6 +26,7 @@ pub use objects::*;
 pub use programs::*;
 pub use site_label::{site_label, stack_of_label};
 pub use stacks::*;
+pub use status::*;
 
 use clprof_api::named;
 

@@ -8,6 +8,7 @@ use clprof_api::Function;
 use clprof_api::constants::error_name;
 use clprof_format::schema::codec::{Codec, Encoder, Numbers, WaitList};
 use clprof_format::schema::{Activity, Argument, Category, Ids};
+use clprof_spool::CurrentCall;
 use clprof_spool::record::{Call, Command, ObjectKey, Waited};
 use std::rc::Rc;
 
@@ -16,6 +17,8 @@ use std::rc::Rc;
 pub struct Threads(Vec<Option<Thread>>);
 
 pub struct Thread {
+    pub tid: u32,
+    pub name: String,
     pub lane: Lane,
     /// The thread's open ranges, outermost first.
     pub ranges: Vec<Rc<Range>>,
@@ -25,6 +28,8 @@ pub struct Thread {
     pub clkp_arguments: Option<clkp::CallArguments>,
     attached: Attached,
     last_call_start: u64,
+    /// When its last call ended, or 0 if none has.
+    pub last_call_end_ns: u64,
     templates: Templates<TemplateKey>,
 }
 
@@ -90,12 +95,15 @@ impl Threads {
     pub fn start(&mut self, out: &mut Output, ring: usize, tid: u32, name: &str) -> Option<Thread> {
         self.0.resize_with(self.0.len().max(ring + 1), || None);
         self.0[ring].replace(Thread {
+            tid,
+            name: name.to_owned(),
             lane: Lane::new(out.packets.thread_track(tid, name)),
             ranges: Vec::new(),
             ranges_too_deep: 0,
             clkp_arguments: None,
             attached: Attached::default(),
             last_call_start: 0,
+            last_call_end_ns: 0,
             templates: Templates::default(),
         })
     }
@@ -103,6 +111,11 @@ impl Threads {
     #[inline]
     pub fn get(&mut self, ring: usize) -> Option<&mut Thread> {
         self.0.get_mut(ring)?.as_mut()
+    }
+
+    /// Each thread with the number of its ring, in the order of those numbers.
+    pub fn by_ring(&self) -> impl Iterator<Item = (usize, &Thread)> {
+        self.0.iter().enumerate().filter_map(|(ring, thread)| Some((ring, thread.as_ref()?)))
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Thread> {
@@ -136,7 +149,7 @@ impl Thread {
     pub fn add_call(&mut self, out: &mut Output, call: &Call, start: u64, end: u64) -> Option<()> {
         let function = Function::from_index(call.function.into())?;
         let end = end.max(start);
-        self.last_call_start = call.start;
+        (self.last_call_start, self.last_call_end_ns) = (call.start, end);
         if let Some(summaries) = &mut out.summaries {
             summaries.add_call(function, end - start, call.status != 0);
             if let Some(totals) = &mut out.stack_totals
@@ -221,6 +234,15 @@ impl Thread {
         out.packets.end(On::Lane(&mut self.lane), span.end);
     }
 
+    /// The function and stack of the call that the thread's ring shows, unless that has returned. A
+    /// thread that is just leaving its call has cleared the start, and not yet the function.
+    pub fn running_call(
+        &self,
+        CurrentCall { call, start }: CurrentCall,
+    ) -> Option<(Function, u16)> {
+        Call::from_shown(call).filter(|_| start != self.last_call_start && start != 0)
+    }
+
     /// Writes the call that the thread shows, unless it did return.
     pub fn add_unfinished_call(
         &self,
@@ -230,9 +252,7 @@ impl Thread {
         start: u64,
         now: u64,
     ) -> bool {
-        let Some((function, stack)) =
-            Call::from_shown(call).filter(|_| ticks != self.last_call_start)
-        else {
+        let Some((function, stack)) = self.running_call(CurrentCall { call, start: ticks }) else {
             return false;
         };
         let site = out.site(start, stack, true);

@@ -14,9 +14,11 @@ mod programs;
 mod ranges;
 mod spirv;
 mod stacks;
+mod status;
 mod summary;
 
 pub use stacks::{Stacks, Symbols};
+pub use status::Observation;
 
 use crate::host_clock::HostClock;
 use crate::packets::{Packets, Span};
@@ -50,6 +52,7 @@ pub struct Encoder {
     namesakes: Namesakes,
     ledger: Ledger,
     samples: Samples,
+    schedule: status::Schedule,
     options: Options,
     /// The calls and commands that occurred, so that a filter which matched none of them can be
     /// reported.
@@ -68,6 +71,7 @@ impl Encoder {
         Self {
             ledger: Ledger::new(&mut packets, options, began_ns),
             samples: Samples::default(),
+            schedule: status::Schedule::new(began_ns, packets.is_watched()),
             out: Output::new(packets, options, stacks),
             clock,
             threads: Threads::default(),
@@ -82,7 +86,7 @@ impl Encoder {
     }
 
     /// The present time, but no later than the end of the process.
-    fn now_ns(&self) -> u64 {
+    pub fn now_ns(&self) -> u64 {
         self.out.stacks.ended_ns().unwrap_or_else(|| self.clock.now_ns())
     }
 
@@ -302,20 +306,32 @@ impl Encoder {
     }
 
     /// Brings the trace up to date.
-    pub fn flush(&mut self) {
+    pub fn flush(&mut self, seen: &Observation) {
         self.commands.write_ended(&mut self.out);
         let now = self.now_ns();
+        let is_status_due = self.is_status_due(seen);
         let out = &mut self.out;
         match &out.summaries {
             None => {
                 out.stacks.catch_up(&mut out.packets, now);
                 self.ledger.state(out, now, false);
-                out.packets.flush();
+                if is_status_due && self.schedule.is_watched {
+                    // A watcher may skip events, so each of its snapshots states the memory too.
+                    out.packets.flush();
+                    self.ledger.state(out, now, true);
+                    self.write_status(seen);
+                    return self.out.packets.flush_snapshot();
+                }
+                if is_status_due {
+                    self.write_status(seen);
+                }
+                self.out.packets.flush();
             }
             Some(summaries) if summaries.is_due(now) => {
                 out.write_summaries(now);
                 self.ledger.state(out, now, true);
-                out.packets.flush_snapshot();
+                self.write_status(seen);
+                self.out.packets.flush_snapshot();
             }
             Some(_) => {}
         }

@@ -258,6 +258,14 @@ impl Packets {
         }
     }
 
+    pub fn has_unflushed_events(&self) -> bool {
+        !self.streams[EVENTS].bytes.is_empty()
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.sink.is_watched()
+    }
+
     /// Passes everything that has been encoded to the sink.
     pub fn flush(&mut self) {
         self.flush_as(Keep::Newest { tag: self.tag, until_ns: self.latest_ns });

@@ -1,11 +1,13 @@
-//! The destinations of encoded packets: a trace file, or Perfetto's system service.
+//! The destinations of encoded packets: a trace file, memory, or Perfetto's system service.
 
 mod file;
 mod kept;
+mod memory;
 pub mod system;
 
 pub use crate::chunks::{Keep, Layout, Sink};
 pub use file::{FileSink, OpenError};
+pub use memory::{Excerpt, MemorySink};
 
 use clprof_format::schema::TAG_SHIFT;
 use std::hash::{BuildHasher, RandomState};

@@ -2,6 +2,7 @@
 
 mod ends;
 mod faults;
+mod in_flight;
 mod pending;
 mod queue;
 
