@@ -4,7 +4,7 @@ use crate::report::{Analyses, Context, Report};
 use crate::selection::{Selection, Selector};
 use crate::stacks::StackOptions;
 use crate::suppressions::Suppressions;
-use crate::{input, tables};
+use crate::{input, running, tables};
 use anyhow::Context as _;
 use clprof_format::read::{Event, Reader, Tail};
 use std::io::Read;
@@ -55,7 +55,13 @@ impl<'a> Analyser<'a> {
 pub fn analyse(paths: &[PathBuf], query: &Query) -> anyhow::Result<Report> {
     let mut analyser = Analyser::new(query);
     analyser.context.selector = Selector::prepare(paths, &query.selection)?;
-    let tails = input::read_events(paths, |event| analyser.add(event))?;
+    let mut reader = Reader::default();
+    let tails = input::read_files(paths, |path, source| {
+        let (first, now) = (analyser.context.processes.len(), running::time_if_being_written(path));
+        let tail = reader.read(source, |event| analyser.add(event))?;
+        now.inspect(|&now| analyser.context.processes.note_being_written(first, now));
+        Ok(tail)
+    })?;
     analyser.context.selector.check_not_empty(paths)?;
     analyser.snapshot(paths, &tails)
 }

@@ -79,6 +79,10 @@ fn shared(processes: &[Process], lines: impl Fn(&Process) -> Vec<String>) -> Vec
 fn ending(process: &Process) -> Option<String> {
     let how = match (process.ending, process.signal) {
         _ if process.complete => return None,
+        _ if process.running => {
+            return Some("the program is still running; totals cover what has ended so far".into());
+        }
+        (None, _) if process.was_watched => "'clprof top' saved it while the process ran on".into(),
         (None, _) => "the trace has no end, so the process was killed or is still running".into(),
         (_, Some(signal)) => format!("the process was killed by {}", signal_name(signal)),
         (Some(Ending::Running), _) => "the process was still running when recording stopped".into(),
@@ -105,7 +109,8 @@ pub(crate) fn signal_name(signal: i32) -> String {
 /// The warning about commands that are missing. A trace without an end does not name its pending
 /// commands, but their number follows from the enqueue calls.
 fn missing(processes: &[Process]) -> Option<String> {
-    let open = processes.iter().filter(|p| p.ending.is_none() && p.trimmed_ns.is_none());
+    let is_cut = |p: &&Process| p.ending.is_none() && !p.running && !p.was_watched;
+    let open = processes.iter().filter(is_cut).filter(|p| p.trimmed_ns.is_none());
     let missing = sum(open.map(|process| process.missing_commands.max(0).unsigned_abs()));
     let commands = counted(missing, "enqueued command");
     (missing > 0)

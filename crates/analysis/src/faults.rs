@@ -1,6 +1,7 @@
 //! Calls and commands that failed or never ended.
 
 use crate::names::{Names, demangle};
+use crate::running::Statuses;
 use crate::{Analysis, Context, Report, grow};
 use clprof_format::read::{AnyFact, Event, Kind, State};
 use clprof_format::schema::{Category, Frame, Summary};
@@ -43,7 +44,8 @@ pub struct Unfinished {
     pub thread: Option<u64>,
     pub queue: Option<u64>,
     pub count: u64,
-    /// From the call's start, or the first command's enqueuing, to the end of the recording.
+    /// From the call's start, or the first command's enqueuing, to the end of the recording. For
+    /// a process without an end, it is to the last status.
     pub pending_ns: u64,
     /// The unset user events that the commands wait for.
     pub user_events: Vec<u64>,
@@ -123,6 +125,7 @@ impl Analysis for FailureAnalysis {
 pub struct UnfinishedAnalysis {
     names: Names,
     groups: BTreeMap<PendingKey, Pending>,
+    statuses: Statuses,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -145,6 +148,7 @@ impl Analysis for UnfinishedAnalysis {
     type Output = Vec<Unfinished>;
 
     fn add(&mut self, event: &Event, _: &Context) {
+        self.statuses.add(event);
         let mut key = |name: &str| PendingKey {
             kind: Subject::Command,
             process: event.process,
@@ -207,6 +211,7 @@ impl Analysis for UnfinishedAnalysis {
             }
         };
         let mut unfinished: Vec<_> = self.groups.iter().map(entry).collect();
+        unfinished.extend(self.statuses.unfinished(context));
         unfinished.sort_by_key(|entry| (entry.kind, entry.process, Reverse(entry.pending_ns)));
         Ok(unfinished)
     }

@@ -4,7 +4,7 @@
 use crate::caveats::signal_name;
 use crate::tables::Row;
 use crate::timeline::{Cause, DeviceTime};
-use crate::{Analysis, Context, Report, grow, sum};
+use crate::{Analysis, Context, Report, grow, running, sum};
 use clprof_format::read::Event;
 use clprof_terminal::{shorten, shorten_apart};
 use clprof_text::{counted, duration};
@@ -32,6 +32,7 @@ impl Analysis for HeadlineAnalysis {
         let first = crash(report).or_else(advised);
         let mut sentences: Vec<_> = failed_build(report)
             .into_iter()
+            .chain(running::headline(report))
             .chain(split(report, context))
             .chain(work(report))
             .collect();

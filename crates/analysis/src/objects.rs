@@ -106,6 +106,7 @@ pub struct FailedAllocation {
 pub struct ObjectAnalysis {
     /// The latest census of each process.
     censuses: BTreeMap<usize, Census>,
+    census_times: BTreeMap<usize, u64>,
     leaks: Vec<Stated<schema::Leak>>,
     /// By process, stack and kind.
     misuse: BTreeMap<(usize, Option<u64>, MisuseKind), RepeatedMisuse>,
@@ -151,7 +152,14 @@ impl Analysis for ObjectAnalysis {
         let Kind::Fact(fact) = &event.kind else { return };
         let (process, at_ns) = (event.process, event.start_ns);
         match fact {
-            AnyFact::Census(census) => drop(self.censuses.insert(process, census.clone())),
+            // Trimming puts the last census of a process, which is kept for good, before the others.
+            AnyFact::Census(census) => {
+                let latest_ns = self.census_times.entry(process).or_default();
+                if at_ns >= *latest_ns {
+                    *latest_ns = at_ns;
+                    self.censuses.insert(process, census.clone());
+                }
+            }
             AnyFact::Leak(leak) => self.leaks.push(Stated { process, at_ns, fact: leak.clone() }),
             AnyFact::Misuse(misuse) => {
                 let (call, released) = (misuse.call.clone(), misuse.id.is_some());

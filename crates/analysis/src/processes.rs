@@ -1,5 +1,6 @@
 //! Each process: what it was, how it was recorded and how it ended.
 
+use crate::running::OVERDUE_NS;
 use crate::statistics::Total;
 use crate::tables::Row;
 use crate::{Analysis, Context, Report, grow};
@@ -30,6 +31,8 @@ pub struct Process {
     pub duration_ns: u64,
     /// How the process ended, or `None` if its trace has no end.
     pub ending: Option<Ending>,
+    /// Whether it was running, and writing to its trace, when that was read.
+    pub running: bool,
     pub signal: Option<i32>,
     pub status: Option<i32>,
     pub complete: bool,
@@ -50,6 +53,14 @@ pub struct Process {
     pub notices: Vec<String>,
     #[serde(skip)]
     pub summarised: bool,
+    /// Whether `clprof top` saved the trace. The process has no end then, unless it had ended.
+    #[serde(skip)]
+    pub was_watched: bool,
+    /// By when its next status is due, in the trace's time.
+    #[serde(skip)]
+    status_due_ns: u64,
+    #[serde(skip)]
+    realtime_offset_ns: i64,
     /// Commands that a call enqueued, less those that the trace holds.
     #[serde(skip)]
     pub missing_commands: i64,
@@ -88,6 +99,8 @@ impl Process {
             options: options.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             start_ns,
             stated_ns: start_ns,
+            status_due_ns: start_ns,
+            realtime_offset_ns: fact.realtime_offset_ns,
             ..Self::default()
         }
     }
@@ -149,6 +162,10 @@ impl Process {
             AnyFact::End(end) => {
                 (self.ending, self.signal) = (Some(end.ending), end.signal);
                 (self.status, self.complete) = (end.status, end.complete);
+            }
+            AnyFact::Status(status) => {
+                self.was_watched = status.next_within_ns.is_none();
+                self.status_due_ns = at_ns.saturating_add(status.next_within_ns.unwrap_or(0));
             }
             AnyFact::Lost(lost) => grow(&mut self.lost_records, lost.records),
             AnyFact::Trimmed(_) => self.trimmed_ns = Some(self.since_start(at_ns)),
@@ -217,6 +234,16 @@ impl Processes {
             }
             Kind::Fact(fact) => process.add_fact(fact, event.start_ns),
             _ => {}
+        }
+    }
+
+    /// Notes that a writer had the file of the processes from `first` on open at this Unix time. A
+    /// forked child keeps its parent's file open, so a process must also have written when it was due.
+    pub(crate) fn note_being_written(&mut self, first: usize, unix_ns: u64) {
+        for process in &mut self.0[first..] {
+            let due_ns = process.status_due_ns.max(process.end_ns()).saturating_add(OVERDUE_NS);
+            process.running = process.ending.is_none()
+                && unix_ns <= due_ns.saturating_add_signed(process.realtime_offset_ns);
         }
     }
 

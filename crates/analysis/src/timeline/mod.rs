@@ -21,14 +21,16 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use calls::Role;
 pub use compilation::{Compilation, CompiledProgram, HeldUpLaunches};
+pub(crate) use late_compilation::{LEAST_COMPILE_NS, compiles_late};
 pub use split::*;
 
 use crate::names::Names;
 use crate::processes::Process;
 use crate::selection::Spans;
 use crate::{Analysis, Context, Report};
-use calls::{LastActivity, Role};
+use calls::LastActivity;
 use clprof_format::read::{AnyFact, Call, Class, Command, Event, Kind, State};
 use clprof_format::schema::{AsyncBuild, CommandType, Direction, ProgramId, TAG_SHIFT};
 use log::{BlockingCall, HostCall, ProcessLog, Ran, Step, Waits, Work};
@@ -341,21 +343,25 @@ impl TimelineAnalysis {
 
     /// Fails only if a temporary file cannot be read back.
     fn finish(mut self, context: &Context) -> io::Result<Timeline> {
-        const CUT: &str = "the trace is cut";
+        let cut = |process: usize| match context.processes[process].running {
+            true => "commands may still be running",
+            false => "the trace is cut",
+        };
         self.log_early();
         self.pack();
         // A cut trace has calls whose commands were never written.
         for (key, call) in self.enqueues.iter() {
-            let log = &mut self.processes[(key >> TAG_SHIFT) as usize];
+            let process = (key >> TAG_SHIFT) as usize;
+            let log = &mut self.processes[process];
             if !log.ended {
-                log.missing_from(call.start_ns, CUT);
+                log.missing_from(call.start_ns, cut(process));
             }
         }
         let (mut timeline, mut gathered) = (Timeline::default(), compilation::Gathered::default());
         let everything = Spans::everything();
         for (process, mut log) in self.processes.into_iter().enumerate() {
             if !log.ended {
-                log.missing_from(log.last_command_ns, CUT);
+                log.missing_from(log.last_command_ns, cut(process));
             }
             let (marks, wall) = (
                 log.compilation.late.marks(),
@@ -415,7 +421,7 @@ fn work(command: &Command) -> Work {
 
 /// Whether a transfer's bytes and duration make a bandwidth. A map or a migration often finds its data
 /// in place, and a fill reads none.
-fn moves_all_its_bytes(r#type: CommandType) -> bool {
+pub(crate) fn moves_all_its_bytes(r#type: CommandType) -> bool {
     use CommandType::*;
     let maps = matches!(r#type, MapBuffer | MapImage | UnmapMemObject | SvmMap | SvmUnmap);
     let migrates = matches!(r#type, MigrateMemObjects | SvmMigrateMem | MigratememIntel);

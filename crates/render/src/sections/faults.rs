@@ -100,8 +100,16 @@ pub fn unfinished(report: &Report, detail: Detail) -> Vec<Block> {
             )),
         }
     };
-    let title = "Unfinished when the recording ended".into();
+    let runs_on = |pending: &Unfinished| {
+        let process = &report.processes[pending.process];
+        process.running || process.was_watched && process.ending.is_none()
+    };
+    let (tone, title) = match report.unfinished.iter().filter(|it| runs_on(it)).count() {
+        0 => (Tone::Bad, "Unfinished when the recording ended"),
+        all if all == report.unfinished.len() => (Tone::Plain, "In progress"),
+        _ => (Tone::Bad, "In progress, or unfinished when its process ended"),
+    };
     let most = detail.rows.saturating_mul(2);
-    let list = List::new(Tone::Bad, title, &report.unfinished, most, entry);
+    let list = List::new(tone, title.into(), &report.unfinished, most, entry);
     blocks((!list.entries.is_empty()).then_some(list))
 }

@@ -11,18 +11,24 @@ const LONGEST_COMMAND: usize = 54;
 pub fn title(report: &Report) -> String {
     let processes = &report.processes;
     let longest = duration(processes.iter().map(|process| process.duration_ns).max().unwrap_or(0));
+    let running = processes.iter().filter(|process| process.running).count() as u64;
     if let [process] = processes.as_slice() {
         let command = match process.command_line.as_slice() {
             [] => process.name.clone(),
             [_, arguments @ ..] => command(&process.name, arguments),
         };
-        return format!("{command} ran for {longest} from its first OpenCL call");
+        let ran = if process.running { "has been running" } else { "ran" };
+        return format!("{command} {ran} for {longest} from its first OpenCL call");
     }
     let names = distinct(processes.iter().map(|process| process.name.as_str()));
     let hosts = processes.iter().map(|process| &process.host).collect::<BTreeSet<_>>().len() as u64;
     let hosts = if hosts > 1 { format!(" on {}", counted(hosts, "host")) } else { String::new() };
+    let (ran, still) = match running {
+        0 => ("ran", String::new()),
+        _ => ("have run", format!(" ({} still running)", count(running))),
+    };
     format!(
-        "{} processes of {names} ran{hosts} for up to {longest} from their first OpenCL calls",
+        "{} processes of {names}{still} {ran}{hosts} for up to {longest} from their first OpenCL calls",
         count(processes.len() as u64)
     )
 }
