@@ -58,12 +58,14 @@ pub struct Assembly {
 }
 
 /// The time in a function's instructions that have no line.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Unattributed {
     /// The function.
     pub function: String,
     /// Its share.
     pub share: f64,
+    /// Those of the instructions that have samples, if a disassembler was at hand.
+    pub assembly: Vec<Assembly>,
 }
 
 impl Line {
@@ -124,6 +126,15 @@ fn link(links: &mut Vec<Link>, location: &Location, share: f64) {
     }
 }
 
+/// Adds an instruction that has text. A profile repeats one for each call that reached it.
+fn list(assembly: &mut Vec<Assembly>, instruction: &Instruction, share: f64) {
+    let (address, Some(text)) = (instruction.address, &instruction.text) else { return };
+    match assembly.last_mut() {
+        Some(last) if last.address == address && last.text == *text => last.share += share,
+        _ => assembly.push(Assembly { address, text: text.clone(), share }),
+    }
+}
+
 /// The lines of a profile and the time that has no line, each with the largest share first.
 pub fn attribute(profile: &Profile, sources: &Sources) -> (Vec<Line>, Vec<Unattributed>) {
     let instructions = &profile.instructions;
@@ -149,11 +160,16 @@ pub fn attribute(profile: &Profile, sources: &Sources) -> (Vec<Line>, Vec<Unattr
         }
     }
 
-    let mut unattributed = BTreeMap::<&str, f64>::new();
+    let mut unattributed = BTreeMap::<&str, Unattributed>::new();
     for ((instruction, frames), blame) in instructions.iter().zip(&frames).zip(&blames) {
         let share = blame.samples / total;
         let Some((own, callers)) = frames.split_first() else {
-            *unattributed.entry(&instruction.function).or_default() += share;
+            if share > 0.0 {
+                let function = unattributed.entry(&instruction.function).or_default();
+                function.function.clone_from(&instruction.function);
+                function.share += share;
+                list(&mut function.assembly, instruction, share);
+            }
             continue;
         };
         for frame in frames.iter().collect::<BTreeSet<_>>() {
@@ -172,8 +188,7 @@ pub fn attribute(profile: &Profile, sources: &Sources) -> (Vec<Line>, Vec<Unattr
         if let Some(counts) = instruction.counts {
             *line.counts.get_or_insert_default() += counts;
         }
-        let assembly = |text| Assembly { address: instruction.address, text, share };
-        line.assembly.extend(instruction.text.clone().map(assembly));
+        list(&mut line.assembly, instruction, share);
     }
 
     let mut lines: Vec<_> = table.lines.into_values().collect();
@@ -183,9 +198,7 @@ pub fn attribute(profile: &Profile, sources: &Sources) -> (Vec<Line>, Vec<Unattr
             links.sort_by(|a, b| b.share.total_cmp(&a.share));
         }
     }
-    let mut unattributed: Vec<_> = (unattributed.into_iter().filter(|(_, share)| *share > 0.0))
-        .map(|(function, share)| Unattributed { function: function.to_owned(), share })
-        .collect();
+    let mut unattributed: Vec<_> = unattributed.into_values().collect();
     unattributed.sort_by(|a, b| b.share.total_cmp(&a.share));
     (lines, unattributed)
 }
@@ -240,6 +253,9 @@ mod tests {
         assert_eq!(shares, [("h", 0.75, 0.75), ("c", 0.125, 0.625), ("b", 0.0, 0.25)]);
         let callers: Vec<_> = lines[0].called_from.iter().map(|it| it.location.line).collect();
         assert_eq!(callers, [3, 2]);
-        assert_eq!(unattributed, [Unattributed { function: "k".into(), share: 0.125 }]);
+        assert_eq!(
+            unattributed,
+            [Unattributed { function: "k".into(), share: 0.125, assembly: Vec::new() }]
+        );
     }
 }

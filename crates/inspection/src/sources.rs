@@ -1,14 +1,13 @@
 //! The user's source files, and which of them a compiler means by a name.
 
 use crate::Location;
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// What NVIDIA's compiler calls a source that does not name itself.
 const UNNAMED: &str = "<kernel>";
 
 /// The lines of one file by their numbers. `#line` directives can leave gaps between them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Listing {
     /// The file's name, as it is shown.
     pub name: String,
@@ -24,7 +23,7 @@ impl Listing {
 }
 
 /// The files of a kernel, the one that holds it first. No two have the same name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Sources(pub Vec<Listing>);
 
 impl Sources {

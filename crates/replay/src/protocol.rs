@@ -6,6 +6,9 @@ use crate::{Build, Checking};
 use clprof_capture::Shape;
 use serde::{Deserialize, Serialize};
 
+/// No launch begins once a CPU has been sampled for this long.
+pub const SAMPLING_TIME_LIMIT: std::time::Duration = std::time::Duration::from_secs(20);
+
 /// A request. The answer is a `Result` of the type named here and a [`Fault`].
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
@@ -16,6 +19,9 @@ pub enum Request {
     /// Restores the inputs and launches the kernel of a slot. Gives `()` once the kernel has ended,
     /// and then [`Run`].
     Run { slot: usize, shape: Shape, local_scale: u64, check: bool },
+    /// Launches the kernel of a slot on a CPU until it has enough samples, or for about
+    /// [`SAMPLING_TIME_LIMIT`]. Gives a [`Profile`](clprof_inspection::Profile).
+    Sample { slot: usize, shape: Shape, local_scale: u64 },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

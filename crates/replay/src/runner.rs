@@ -1,6 +1,6 @@
 //! Starts the worker, holds it to a time limit, and replaces it when it has crashed or hung.
 
-use crate::protocol::{DeviceFacts, Fault, KernelFacts, Request, Run};
+use crate::protocol::{DeviceFacts, Fault, KernelFacts, Request, Run, SAMPLING_TIME_LIMIT};
 use crate::trial::Launch;
 use crate::{Build, Checking, worker};
 use anyhow::{Context, Result, anyhow};
@@ -123,6 +123,18 @@ impl Runner {
             worker.receive::<()>(timeout)?;
             // Comparing may take builds, to learn the types of the arguments.
             worker.receive(worker.build_limit)
+        })
+    }
+
+    /// Samples the kernel on a CPU device.
+    pub fn sample(&mut self, launch: &Launch) -> Result<clprof_inspection::Profile, Failure> {
+        let (shape, local_scale) = (launch.shape.clone(), launch.local_scale);
+        // One launch comes before the sampling, and one may reach past its end.
+        let limit = self.timeout.saturating_mul(2).saturating_add(SAMPLING_TIME_LIMIT);
+        self.with_worker(|worker| {
+            let slot = worker.build(&launch.build)?;
+            worker.send(&Request::Sample { slot, shape, local_scale })?;
+            worker.receive(limit.saturating_add(worker.build_limit))
         })
     }
 

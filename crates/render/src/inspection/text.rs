@@ -1,7 +1,7 @@
 //! An inspection for a terminal.
 
 use super::excerpt::{Excerpt, Row, excerpts};
-use super::{counters, describe_launch, share, share_with_calls};
+use super::{counters, describe_launch, lineless_instructions, share, share_with_calls};
 use crate::blocks::{Block, Entry, List, Tone, blocks};
 use crate::text::Page;
 use clprof_inspection::{Finding, Inspection, Line};
@@ -40,6 +40,7 @@ pub fn write(it: &Inspection, all: bool, out: &mut dyn Write, style: Style) -> i
         page.gap()?;
         page.line(Style::plain, "", &sentence)?;
     }
+    page.aligned(&[lineless_instructions(it)])?;
     page.blocks(hardware(it))?;
     if !it.notes.is_empty() {
         page.gap()?;

@@ -1,5 +1,6 @@
 //! `clprof inspect`: replays a capture under its device's sampler, and gives the result by line.
 
+mod cpu;
 mod nvidia;
 mod sources;
 
@@ -32,6 +33,8 @@ pub(crate) struct Measured {
     pub duration_ns: Option<u64>,
     /// Whole sentences, such as why there is no profile.
     pub notes: Vec<String>,
+    /// Sentences that cast doubt on the figures.
+    pub warnings: Vec<String>,
 }
 
 /// Inspects a capture. A device that gives no lines or no counters is no error: a note says so.
@@ -51,14 +54,22 @@ pub fn run(setup: &Setup, plan: &Plan) -> Result<Inspection> {
          'clprof run --counters'",
         device.name
     );
-    let plain = time(&mut runner, &launch);
+    let mut plain = Trial::new(launch.clone());
+    plain.check(&mut runner);
     if let Some(failure) = &plain.failure {
         bail!("{} cannot run on {}: {failure}", manifest.kernel, device.name);
     }
+    let [timed] = time_in_turns(&mut runner, [&launch]);
+    let sources = sources::list(&capture, &launch.build);
     let measured = if device.is_nvidia {
         nvidia::measure(&mut runner, &capture, &launch, plan)?
+    } else if device.is_cpu {
+        cpu::measure(&mut runner, &capture, &plain, &sources)
     } else {
-        let note = format!("Only NVIDIA's GPUs and CPUs can be sampled, and not {}.", device.name);
+        let note =
+            "There are no lines: only CPUs and NVIDIA's GPUs can be sampled. --device chooses \
+            another device."
+                .to_owned();
         Measured { notes: vec![note], ..Measured::default() }
     };
 
@@ -68,34 +79,34 @@ pub fn run(setup: &Setup, plan: &Plan) -> Result<Inspection> {
         device: device.name.clone(),
         global: launch.shape.global.clone(),
         local: launch.shape.local.clone(),
-        duration_ns: measured.duration_ns.or(plain.times().median_ns),
+        duration_ns: measured.duration_ns.or(timed.times().median_ns),
         matches: plain.verdict(&[]) == Verdict::Ok,
-        warnings: warn_of_outputs(&plain).into_iter().collect(),
+        warnings: warn_of_outputs(&plain).into_iter().chain(measured.warnings).collect(),
         notes: measured.notes,
         ..Inspection::default()
     };
     if device.name != manifest.origin.device {
         inspection.notes.push(format!("It was captured on {}.", manifest.origin.device));
     }
-    let sources = sources::list(&capture, &launch.build);
     inspection.add(measured.profile.as_ref(), measured.hardware, sources);
     Ok(inspection)
 }
 
-/// Checks a launch's outputs, and times a few runs of it.
-fn time(runner: &mut Runner, launch: &Launch) -> Trial {
-    const MOST_RUNS: usize = 15;
-    const ENOUGH_TIME: Duration = Duration::from_millis(150);
-    let mut trial = Trial::new(launch.clone());
-    trial.check(runner);
+/// Times a few runs of each launch. They take turns, so that whatever else slows the device slows
+/// them alike.
+fn time_in_turns<const N: usize>(runner: &mut Runner, launches: [&Launch; N]) -> [Trial; N] {
+    const MOST_ROUNDS: usize = 16;
+    const TIME_FOR_EACH: Duration = Duration::from_millis(200);
+    let mut trials = launches.map(|launch| Trial::new(launch.clone()));
     let started = Instant::now();
-    for _ in 0..MOST_RUNS {
-        trial.time(runner, false);
-        if started.elapsed() > ENOUGH_TIME {
+    for round in 0..MOST_ROUNDS {
+        (0..N).for_each(|turn| trials[(turn + round) % N].time(runner, false));
+        // A comparison needs a second round, in case one launch was disturbed.
+        if round + 1 >= N && started.elapsed() > TIME_FOR_EACH * (N * N) as u32 {
             break;
         }
     }
-    trial
+    trials
 }
 
 fn warn_of_outputs(trial: &Trial) -> Option<String> {

@@ -4,6 +4,7 @@ mod memory;
 mod opencl;
 mod parameters;
 mod program;
+mod sampler;
 mod stage;
 
 use crate::file;
@@ -42,6 +43,10 @@ pub fn serve(capture: &Path, scratch: &Path) -> Result<()> {
             Request::Open { .. } => bail!("the device is open already"),
             Request::Build { slot, build } => {
                 answer(&socket, stage.build(slot, &build).map_err(Fault::from))?
+            }
+            Request::Sample { slot, shape, local_scale } => {
+                let launch = || stage.launch(slot, &shape, local_scale);
+                answer(&socket, sampler::sample(&capture.manifest.kernel, scratch, launch))?
             }
             Request::Run { slot, shape, local_scale, check } => {
                 match stage.launch(slot, &shape, local_scale) {

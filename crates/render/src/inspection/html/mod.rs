@@ -5,7 +5,7 @@ mod stalls;
 mod syntax;
 
 use super::excerpt::excerpts;
-use super::{counters, describe_launch};
+use super::{counters, describe_launch, lineless_instructions};
 use crate::blocks::Table;
 use crate::html::{page, table};
 use crate::markup::{Text, footnotes};
@@ -24,7 +24,7 @@ pub fn write(it: &Inspection, all: bool, out: &mut dyn Write) -> io::Result<()> 
     let source = Source::new(it, excerpts(it, all));
     let findings: Vec<_> = it.hardware.findings.iter().filter(|it| !source.shows(it)).collect();
     let unattributed: Vec<_> = it.describe_unattributed().into_iter().collect();
-    let tables = counters::tables(&it.hardware);
+    let (tables, lineless) = (counters::tables(&it.hardware), lineless_instructions(it));
     let body = html! {
         (header(it))
         main {
@@ -34,6 +34,7 @@ pub fn write(it: &Inspection, all: bool, out: &mut dyn Write) -> io::Result<()> 
                     section.source { (source.listing()) (footnotes(&unattributed)) }
                 }
                 @if it.hottest().next().is_some() { section.hot { (table(&hottest(it))) } }
+                @if !lineless.rows.is_empty() { section { (table(&lineless)) } }
                 @if tables.iter().any(|table| !table.rows.is_empty()) {
                     section.counters { @for counters in &tables { (table(counters)) } }
                 }

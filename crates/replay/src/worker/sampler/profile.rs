@@ -1,0 +1,59 @@
+//! Stacks in a kernel's code become a profile: each instruction with its lines and its text.
+
+use super::disassembly;
+use super::module::{Function, LineTable, Module};
+use anyhow::Result;
+use clprof_inspection::Instruction;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+/// Samples by their frames in one module, the innermost first. A frame that made a call has an
+/// address inside that call's instruction, so the time of a library's function lands there.
+pub type Stacks = BTreeMap<Vec<u64>, u64>;
+
+/// The instructions of each function that has samples. One that was reached by several calls is there
+/// once for each.
+pub fn instructions(
+    module: &Module,
+    kernel: &str,
+    stacks: &Stacks,
+    scratch: &Path,
+) -> Result<Vec<Instruction>> {
+    let dwarf = module.dwarf().map_err(anyhow::Error::msg)?;
+    let lines = LineTable::new(&dwarf)?;
+    let functions = module.functions();
+    let mut by_function = BTreeMap::<Option<usize>, Vec<(&[u64], u64)>>::new();
+    for (stack, &samples) in stacks {
+        let function = functions.iter().position(|it| it.addresses.contains(&stack[0]));
+        by_function.entry(function).or_default().push((stack, samples));
+    }
+
+    let mut instructions = Vec::new();
+    for (function, stacks) in by_function {
+        let function = function.map(|index| &functions[index]);
+        let texts =
+            function.map(|it| disassembly::instructions(module, it, scratch)).unwrap_or_default();
+        let mut samples = BTreeMap::<(u64, &[u64]), u64>::new();
+        samples.extend(texts.keys().map(|&address| ((address, &[][..]), 0)));
+        for (stack, count) in stacks {
+            let start = texts.range(..=stack[0]).next_back().map_or(stack[0], |(&start, _)| start);
+            *samples.entry((start, &stack[1..])).or_default() += count;
+        }
+        instructions.extend(samples.into_iter().map(|((address, callers), samples)| Instruction {
+            function: function.map_or("unnamed code", source_name).to_owned(),
+            address: address - function.map_or(0, |it| it.addresses.start),
+            text: texts.get(&address).cloned(),
+            frames:
+                [address].iter().chain(callers).flat_map(|&it| lines.frames(it, kernel)).collect(),
+            samples,
+            ..Instruction::default()
+        }));
+    }
+    Ok(instructions)
+}
+
+/// The kernel's own name for the function that PoCL makes of it.
+fn source_name(function: &Function) -> &str {
+    let kernel = function.name.strip_prefix(super::POCL_KERNEL);
+    kernel.map_or(&function.name, |name| name.strip_suffix("_workgroup").unwrap_or(name))
+}
