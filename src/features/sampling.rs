@@ -4,7 +4,7 @@
 //! the slow first one after a wait.
 
 use crate::state::observer::{CommandFollower, Enqueuing, Launch, Timing};
-use crate::state::{Call, Observer, Thread};
+use crate::state::{Call, Observer, Session, Thread};
 use clprof_options::{Options, Sample};
 use clprof_spool::record::Done;
 use rustc_hash::FxBuildHasher;
@@ -67,6 +67,11 @@ impl Sampling {
 }
 
 impl Observer for Sampling {
+    /// Each attachment times the first few launches of every shape.
+    fn attached(&self, _: &'static Session) {
+        self.shapes.iter().for_each(|shape| shape.launches.store(0, Relaxed));
+    }
+
     fn enqueuing(&self, call: &Call, command: &mut Enqueuing) -> Option<Box<dyn CommandFollower>> {
         let index = self.find(command.launch.as_ref().filter(|_| command.is_recorded)?);
         let shape = &self.shapes[index];

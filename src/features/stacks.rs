@@ -12,7 +12,6 @@ use std::cell::Cell;
 use std::sync::TryLockError;
 
 pub struct CallStacks {
-    stacks: &'static Stacks,
     takes_sites: bool,
     takes_samples: bool,
 }
@@ -25,7 +24,6 @@ thread_local! {
 impl CallStacks {
     pub fn new(options: &Options) -> Option<Self> {
         (options.finds_leaks() || options.takes_sites()).then(|| Self {
-            stacks: Box::leak(Box::default()),
             takes_sites: options.takes_sites(),
             // A summary has no timeline, which alone tells when the device was idle.
             takes_samples: options.host_samples && !options.summary_only,
@@ -35,7 +33,7 @@ impl CallStacks {
 
 impl Observer for CallStacks {
     fn session_began(&self, session: &'static Session) {
-        let stacks = self.stacks;
+        let stacks = session.stacks();
         if self.takes_samples
             && let Err(error) =
                 clprof_os::thread::spawn("clprof-sample", move || sample(session, stacks))
@@ -51,8 +49,9 @@ impl Observer for CallStacks {
     }
 
     fn call_begins(&self, call: &Call, _: CallArguments) -> Option<Box<dyn CallFollower>> {
-        if self.takes_samples && !std::ptr::eq(CALLER_OF.replace(self.stacks), self.stacks) {
-            self.stacks.add_caller();
+        let stacks = call.session.stacks();
+        if self.takes_samples && !std::ptr::eq(CALLER_OF.replace(stacks), stacks) {
+            stacks.add_caller();
         }
         if call.session.window.is_open() {
             call.set_site(self.stack(call));
@@ -68,8 +67,9 @@ impl Observer for CallStacks {
             // A signal handler has interrupted this thread's last walk.
             Err(TryLockError::WouldBlock) => return None,
         };
-        let recorder = recorder.get_or_insert_with(|| Box::new(Recorder::new(self.stacks)));
-        recorder.current(self.stacks, &RingOutput(call.thread))
+        let stacks = call.session.stacks();
+        let recorder = recorder.get_or_insert_with(|| Box::new(Recorder::new(stacks)));
+        recorder.current(stacks, &RingOutput(call.thread))
     }
 }
 

@@ -74,7 +74,11 @@ fn tell_followers(followers: Followers, call: &Call, arguments: CallArguments, r
 fn begin(call: &Call) -> CurrentCall {
     call.start_clock();
     if !call.is_recorded() {
-        return CurrentCall::default();
+        if !call.session.window.is_on_standby() {
+            return CurrentCall::default();
+        }
+        // Whoever attaches to a program that hangs wants to see the call, even without its start.
+        call.is_shown_on_standby.set(true);
     }
     call.thread.ring.set_current_call(CurrentCall {
         call: record::Call::shown(call.function, call.site()),
@@ -91,6 +95,8 @@ fn record(call: &Call, outer: CurrentCall) {
         let (function, stack) = (call.function.index() as u16, call.site());
         let record = record::Call { start: call.start(), function, stack, status: call.status() };
         call.thread.ring.push_independent(record::Call::KIND, call.end(), record.words());
+        call.thread.ring.set_current_call(outer);
+    } else if call.is_shown_on_standby.get() {
         call.thread.ring.set_current_call(outer);
     }
 }

@@ -14,6 +14,8 @@ pub struct Call {
     pub own_event: Cell<cl_event>,
     is_recorded: Cell<bool>,
     is_timed: Cell<bool>,
+    /// Set for a call that is not recorded, but that its ring shows for the sake of a later attacher.
+    pub is_shown_on_standby: Cell<bool>,
     /// The start and end in ticks. Each is 0 until it has been taken.
     start: Cell<u64>,
     end: Cell<u64>,
@@ -33,6 +35,7 @@ impl Call {
             own_event: Cell::new(std::ptr::null_mut()),
             is_recorded: Cell::new(thread.session.records_call(function)),
             is_timed: Cell::new(false),
+            is_shown_on_standby: Cell::new(false),
             start: Cell::new(0),
             end: Cell::new(0),
             status: Cell::new(CL_SUCCESS),
@@ -135,7 +138,7 @@ impl Call {
     /// With `--stacks`, charges a call that has failed to its stack, whatever its function.
     #[cold]
     pub fn take_site_of_failure(&self) {
-        if self.session.options.takes_sites() && self.stack().is_some() {
+        if self.session.options_now().takes_sites() && self.stack().is_some() {
             self.site.set(self.stack.get());
         }
     }

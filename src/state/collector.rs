@@ -14,6 +14,7 @@ use clprof_os::sync::Notifier;
 use clprof_os::thread::Uncancellable;
 use clprof_spool::record::Note;
 use crossbeam_queue::ArrayQueue;
+use rustc_hash::FxHashMap;
 use std::ffi::c_void;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
@@ -23,11 +24,17 @@ use std::time::{Duration, Instant};
 const LONGEST_WAIT_AT_EXIT: Duration = Duration::from_millis(300);
 /// How long a call of the program waits for a background thread that makes no progress.
 const LONGEST_WAIT_IN_CALL: Duration = Duration::from_millis(20);
+/// How long a detach waits for a background thread that makes no progress.
+const LONGEST_WAIT_AT_DETACH: Duration = Duration::from_secs(1);
+/// The time between rounds on standby, which only read what an attacher has left unfinished.
+const STANDBY_INTERVAL: Duration = Duration::from_millis(500);
 /// How many events may wait in `Collector::unreleased`.
 const MOST_UNRELEASED: usize = 16;
 
 pub struct Collector {
     pool: Pool<Queue>,
+    /// The queues that are alive, by id.
+    live: Mutex<FxHashMap<u64, &'static Queue>>,
     /// Every queue that has unread commands, and some that recently had.
     listed: Mutex<Vec<&'static Queue>>,
     /// Events that were read at the end of a `clFinish` and still have to be released. The next
@@ -56,6 +63,7 @@ impl Default for Collector {
     fn default() -> Self {
         Self {
             pool: Pool::default(),
+            live: Mutex::default(),
             listed: Mutex::default(),
             unreleased: ArrayQueue::new(MOST_UNRELEASED),
             waits: AtomicU8::new(0),
@@ -92,11 +100,18 @@ impl Collector {
         queue.set_out_of_order(out_of_order);
         thread.define(&Note::Queue(schema::Queue { queue: id, device, out_of_order, name: None }));
         object.queue.set(Some(queue));
+        lock(&self.live).insert(id, queue);
         queue
     }
 
     pub(super) fn remove_queue(&self, queue: &'static Queue) {
+        lock(&self.live).remove(&queue.id());
         self.pool.give_back(queue);
+    }
+
+    /// On standby, whether any command may be running.
+    pub(super) fn may_be_busy(&self) -> bool {
+        lock(&self.live).values().any(|queue| queue.unrecorded.may_be_running())
     }
 
     #[cold]
@@ -200,6 +215,18 @@ impl Collector {
     /// Asks for a thorough round, and says whether it was done before the background thread had made
     /// no progress for `timeout`.
     fn wait_for_round(&self, timeout: Duration) -> bool {
+        self.wait_for_round_and(timeout, &mut || ())
+    }
+
+    /// Has every command that has ended recorded for an attacher that leaves, and keeps calling
+    /// `meanwhile` until that is done.
+    pub(super) fn catch_up_for_attacher(&self, meanwhile: &mut dyn FnMut()) {
+        if !self.busy_queues().is_empty() {
+            self.wait_for_round_and(LONGEST_WAIT_AT_DETACH, meanwhile);
+        }
+    }
+
+    fn wait_for_round_and(&self, timeout: Duration, meanwhile: &mut dyn FnMut()) -> bool {
         let _uncancellable = Uncancellable::begin();
         let round = self.rounds_asked.fetch_add(1, SeqCst) + 1;
         self.wake();
@@ -210,6 +237,7 @@ impl Collector {
             } else if since.elapsed() > timeout {
                 return false;
             }
+            meanwhile();
             std::thread::sleep(Duration::from_micros(50));
         }
         true
@@ -268,11 +296,14 @@ impl Collector {
     pub(super) fn run(&self, session: &Session) -> ! {
         let options = &session.options;
         // A queue is read within two rounds, which leaves half of the flush interval to the writer.
-        let interval =
-            (options.flush_interval / 4).clamp(Duration::from_millis(1), Duration::from_secs(1));
+        let interval = || match session.window.is_on_standby() {
+            true => STANDBY_INTERVAL,
+            false => (session.options_now().flush_interval / 4)
+                .clamp(Duration::from_millis(1), Duration::from_secs(1)),
+        };
         let (mut until_change, mut next_check) = (Duration::ZERO, Instant::now());
         loop {
-            let was_woken = self.wake_up.wait(interval.min(until_change));
+            let was_woken = self.wake_up.wait(interval().min(until_change));
             until_change = session.window.follow_schedule(options);
             let asked = self.rounds_asked.load(SeqCst);
             guard(|| {

@@ -6,11 +6,12 @@ use super::pool::Pool;
 use super::{Call, Object, Queue, Thread, lock};
 use crate::driver::{Handle, describe, kind};
 use clprof_format::schema::{KernelResources, ProgramId, Variant};
+use clprof_options::Options;
 use clprof_spool::record::Note;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 /// Stands for `None` in the atomic ids of a [`Kernel`].
 const NO_ID: u64 = u64::MAX;
@@ -20,9 +21,11 @@ pub struct KernelName {
     pub index: u64,
     pub name: String,
     /// Whether the kernel filters accept this name.
-    pub is_wanted: bool,
+    pub is_wanted: AtomicBool,
     /// How many launches there have been of kernels with this name.
     pub dispatches: AtomicU64,
+    /// How many of them came before the present attachment.
+    pub earlier_dispatches: AtomicU64,
 }
 
 /// Which kernel a launch runs.
@@ -118,7 +121,7 @@ impl Kernel {
             device,
             ..describe::kernel(handle, device_handle)
         };
-        for observer in &call.session.observers {
+        for observer in call.session.observers.iter() {
             observer.describing_kernel(call, handle, device_handle, &mut resources);
         }
         call.thread.define(&Note::KernelResources(resources));
@@ -184,10 +187,25 @@ impl Kernels {
             Box::leak(Box::new(KernelName {
                 index,
                 name: name.clone(),
-                is_wanted: thread.session.options.records_kernel(name),
+                is_wanted: thread.session.options_now().records_kernel(name).into(),
                 dispatches: AtomicU64::new(0),
+                earlier_dispatches: AtomicU64::new(0),
             }))
         })
+    }
+
+    /// Applies new kernel filters to the names so far.
+    pub(super) fn choose(&self, options: &Options) {
+        for name in lock(&self.names).values() {
+            name.is_wanted.store(options.records_kernel(&name.name), Relaxed);
+        }
+    }
+
+    /// Makes `--dispatches` count from now on.
+    pub(super) fn restart_counting(&self) {
+        for name in lock(&self.names).values() {
+            name.earlier_dispatches.store(name.dispatches.load(Relaxed), Relaxed);
+        }
     }
 
     /// Variants are numbered in the order in which their first kernels are made.

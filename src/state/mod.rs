@@ -6,6 +6,7 @@
 pub mod arguments;
 mod atomic_ref;
 mod call;
+mod choice;
 mod collector;
 mod devices;
 mod kernel;
@@ -19,6 +20,7 @@ mod pool;
 pub mod program;
 mod queue;
 mod session;
+mod standby;
 mod table;
 mod thread;
 mod unsent;

@@ -21,6 +21,10 @@ pub trait Observer: Send + Sync {
     /// The session has begun.
     fn session_began(&self, session: &'static Session) {}
 
+    /// On standby, an attachment is about to begin. An observer whose option can be chosen at attach
+    /// time hears this in place of [`session_began`](Self::session_began), and may hear it again.
+    fn attached(&self, session: &'static Session) {}
+
     /// The driver is about to be unloaded or the process to exit. The last events have been read.
     fn driver_is_leaving(&self) {}
 

@@ -1,6 +1,7 @@
-//! Where a process's records go: to `clprof run` if it is watching, or else to a writer of its own.
+//! Where a process's records go: to `clprof run` if it is watching, or else to a writer of its own or,
+//! on standby, to a keeper.
 
-use super::{Session, lock};
+use super::{Session, lock, standby};
 use clprof_format::schema::{End, Ending, FORMAT, Process};
 use clprof_options::{Backend, Options, OutputName, Settings};
 use clprof_os::clock::{self, Ticks};
@@ -37,7 +38,7 @@ impl OwnWriter {
     }
 }
 
-fn describe_process(options: &Options) -> Process {
+pub(super) fn describe_process(options: &Options) -> Process {
     let command_line = process::command_line();
     let name = command_line.first().and_then(|path| Path::new(path).file_name()?.to_str());
     Process {
@@ -78,6 +79,16 @@ pub fn open(settings: &Settings, ancestor: Option<&'static Session>) -> Option<O
             Err(_) => {}
         }
     }
+    if ancestor.is_none() {
+        settings.unknown.iter().for_each(|warning| say(warning));
+    }
+    if settings.options.standby {
+        let opened = standby::open(&settings.options, ticks);
+        let failed = |error: &io::Error| {
+            say(&format!("cannot go on standby, so nobody can attach to the program: {error}"));
+        };
+        return opened.inspect_err(failed).ok();
+    }
     open_alone(settings, ancestor, ticks)
 }
 
@@ -96,9 +107,6 @@ fn open_alone(
     ancestor: Option<&'static Session>,
     ticks: Ticks,
 ) -> Option<Output> {
-    if ancestor.is_none() {
-        settings.unknown.iter().for_each(|warning| say(warning));
-    }
     let options = copy_of(&settings.options);
     let process = describe_process(&options);
     let sink = match open_sink(&options, &process, ancestor) {

@@ -4,6 +4,7 @@
 //! status query of any other blocks on rusticl, and flushes the queue on AMD's and Intel's GPUs. The
 //! background thread [`poll`](Queue::poll)s the rest.
 
+use super::standby::UnrecordedWork;
 use super::{Dependency, Finished, Pending, Position, Thread, lock};
 use crate::driver::Event;
 use clprof_spool::record::Done;
@@ -63,6 +64,8 @@ pub struct Queue {
     called_back_below: AtomicU64,
     /// The id of the command whose status a poll is asking for at this moment, or 0.
     polled: AtomicU64,
+    /// Whether commands that the layer has no events of may be running.
+    pub unrecorded: UnrecordedWork,
     /// The number of commands in `inbox` and `backlog`.
     unread: AtomicUsize,
     /// New commands. Adding one takes no lock.
@@ -106,6 +109,7 @@ impl Queue {
         *lock(&self.given_properties) = None;
         self.refuses_events.store(false, Relaxed);
         self.has_wait_lists.store(false, Relaxed);
+        self.unrecorded.reset();
     }
 
     #[inline]
@@ -337,7 +341,7 @@ impl Queue {
 #[inline]
 fn record(thread: &Thread, now: u64, pending: &Pending, done: &Done) {
     thread.record(now, done, &[]);
-    for observer in &thread.session.observers {
+    for observer in thread.session.observers.iter() {
         observer.command_ended(done, pending.shape);
     }
 }

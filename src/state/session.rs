@@ -2,6 +2,7 @@
 //! a forked child begins one of its own.
 
 use super::atomic_ref::AtomicRef;
+use super::choice::{Choice, Observers};
 use super::devices::Devices;
 use super::kernel::Kernels;
 use super::memory::Addresses;
@@ -11,12 +12,13 @@ use super::output::{self, Output, OwnWriter};
 use super::program::Programs;
 use super::unsent::Unsent;
 use super::window::Window;
-use super::{Collector, Observer, Thread, lifecycle};
+use super::{Collector, Thread, lifecycle};
 use clprof_api::Function;
 use clprof_options::{Domain, Options, Settings};
 use clprof_os::file::say;
 use clprof_spool::Producer;
 use clprof_spool::record::Note;
+use clprof_stacks::Stacks;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -25,13 +27,15 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 pub(super) static CURRENT: AtomicRef<OnceLock<Option<&'static Session>>> = AtomicRef::none();
 /// The last session that began. After a fork it is that of an ancestor.
 static LATEST: AtomicRef<Session> = AtomicRef::none();
-static FEATURES: OnceLock<Features> = OnceLock::new();
+pub(super) static FEATURES: OnceLock<Features> = OnceLock::new();
 
 pub struct Session {
+    /// The options that hold for the whole session. On standby, see [`options_now`](Self::options_now)
+    /// for those that an attacher chooses.
     pub options: Options,
     pub window: Window,
     /// The optional features that are on.
-    pub observers: Box<[Box<dyn Observer>]>,
+    pub observers: Observers,
     pub objects: Objects,
     pub addresses: Addresses,
     pub programs: Programs,
@@ -39,6 +43,7 @@ pub struct Session {
     pub collector: Collector,
     pub next_range: AtomicU64,
     pub spool: Producer,
+    stacks: OnceLock<Box<Stacks>>,
     pub(super) devices: Devices,
     pub(super) unsent: Unsent,
     /// The states of threads that have ended, for new threads to take over.
@@ -53,11 +58,12 @@ pub struct Session {
     functions: [FunctionState; Function::COUNT],
 }
 
+#[derive(Default)]
 struct FunctionState {
     /// Whether the call filters let the function through.
-    is_wanted: bool,
+    is_wanted: AtomicBool,
     /// Whether any observer wants to see its calls.
-    is_observed: bool,
+    is_observed: AtomicBool,
     /// Set until the writer has been told of a call that was not recorded. The writer warns of call
     /// filters that match nothing, so it must know which functions the program has called.
     is_unreported: AtomicBool,
@@ -103,21 +109,11 @@ impl Session {
     /// first call may come from a thread with little of it.
     #[inline(never)]
     pub(super) fn new(options: Options, spool: Producer) -> &'static mut Self {
-        let observers = FEATURES.get().map_or(Vec::new(), |features| features(&options));
-        let filters_calls = options.calls.is_some() || options.exclude_calls.is_some();
-        let function = |index| {
-            let function =
-                Function::from_index(index).expect("the array has one for each function");
-            FunctionState {
-                is_wanted: options.records_call(function),
-                is_observed: observers.iter().any(|observer| observer.observes_call(function)),
-                is_unreported: filters_calls.into(),
-            }
-        };
-        Box::leak(Box::new(Self {
-            functions: std::array::from_fn(function),
+        let choice = Choice::first(&options);
+        let session = Box::leak(Box::new(Self {
+            functions: std::array::from_fn(|_| FunctionState::default()),
             window: Window::new(&options),
-            observers: observers.into(),
+            observers: Observers::new(choice),
             objects: Objects::new(),
             addresses: Addresses::default(),
             programs: Programs::default(),
@@ -125,6 +121,7 @@ impl Session {
             collector: Collector::default(),
             next_range: AtomicU64::new(1),
             spool,
+            stacks: OnceLock::new(),
             devices: Devices::default(),
             unsent: Unsent::default(),
             idle_threads: Mutex::default(),
@@ -133,7 +130,35 @@ impl Session {
             instance: String::new(),
             ancestor: None,
             options,
-        }))
+        }));
+        session.choose(choice);
+        session
+    }
+
+    /// Changes the filters and the features. The window must be closed, unless the session is new.
+    pub(super) fn choose(&self, choice: &'static Choice) {
+        let options = &choice.options;
+        let filters_calls = options.calls.is_some() || options.exclude_calls.is_some();
+        self.observers.replace(choice);
+        for (function, state) in Function::all().zip(&self.functions) {
+            let is_observed = self.observers.iter().any(|it| it.observes_call(function));
+            state.is_wanted.store(options.records_call(function), Relaxed);
+            state.is_observed.store(is_observed, Relaxed);
+            state.is_unreported.store(filters_calls, Relaxed);
+        }
+        self.kernels.choose(options);
+    }
+
+    /// The options in force. They differ from [`options`](Self::options) only during an attachment.
+    #[inline]
+    pub fn options_now(&self) -> &'static Options {
+        &self.observers.choice().options
+    }
+
+    /// The stacks of this process, which all features share so that their ids are unique.
+    #[inline]
+    pub fn stacks(&self) -> &Stacks {
+        self.stacks.get_or_init(Box::default)
     }
 
     /// The sessions that this process was forked from, nearest first. Only their atomics may be read.
@@ -143,12 +168,12 @@ impl Session {
 
     #[inline]
     pub fn records_call(&self, function: Function) -> bool {
-        self.functions[function.index()].is_wanted && self.window.is_open()
+        self.functions[function.index()].is_wanted.load(Relaxed) && self.window.is_open()
     }
 
     #[inline]
     pub fn observes_call(&self, function: Function) -> bool {
-        self.functions[function.index()].is_observed
+        self.functions[function.index()].is_observed.load(Relaxed)
     }
 
     /// Notes a call that is not recorded. The trace must show why it is missing, even if a pause ends
@@ -178,7 +203,7 @@ impl Session {
     /// Whether this part of the trace is being recorded now.
     #[inline]
     pub fn records(&self, domain: Domain) -> bool {
-        self.window.is_open() && self.options.records(domain)
+        self.window.is_open() && self.options_now().records(domain)
     }
 }
 

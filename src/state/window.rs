@@ -3,7 +3,7 @@
 use super::Thread;
 use clprof_options::Options;
 use clprof_spool::record::Note;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 /// The reasons why nothing is recorded, as bits.
@@ -11,6 +11,12 @@ const PAUSED: u8 = 1;
 const OFF_SCHEDULE: u8 = 2;
 /// The system backend is in use, and `traced` is not recording.
 const NO_RECORDING: u8 = 4;
+/// The process is on standby, and nobody is attached.
+const STANDBY: u8 = 8;
+/// An attacher is reading its last records.
+const DETACHING: u8 = 16;
+/// No trace shows these reasons as a pause, because none goes on while they hold.
+const UNANNOUNCED: u8 = STANDBY | DETACHING;
 
 pub struct Window {
     /// The reasons that hold now. The window is open while there is none.
@@ -24,6 +30,7 @@ impl Window {
     pub fn new(options: &Options) -> Self {
         let closed = AtomicU8::new(if options.paused { PAUSED } else { 0 });
         let window = Self { closed, announced_open: AtomicBool::new(true), began: Instant::now() };
+        window.set(STANDBY, options.standby);
         window.follow_schedule(options);
         window
     }
@@ -31,6 +38,25 @@ impl Window {
     #[inline]
     pub fn is_open(&self) -> bool {
         self.closed.load(Relaxed) == 0
+    }
+
+    #[inline]
+    pub fn is_on_standby(&self) -> bool {
+        self.closed.load(Relaxed) & STANDBY != 0
+    }
+
+    pub(super) fn attach(&self) {
+        // Whoever sees the window open must see the attacher's filters too.
+        self.closed.fetch_and(!STANDBY, SeqCst);
+    }
+
+    pub(super) fn begin_to_detach(&self) {
+        self.set(DETACHING, true);
+    }
+
+    pub(super) fn stand_by(&self) {
+        self.set(STANDBY, true);
+        self.set(DETACHING, false);
     }
 
     pub fn set_paused(&self, paused: bool) {
@@ -58,13 +84,19 @@ impl Window {
         until_change
     }
 
+    #[inline]
+    fn is_unpaused(&self) -> bool {
+        self.closed.load(Relaxed) & !UNANNOUNCED == 0
+    }
+
+    #[inline]
     pub fn has_unannounced_change(&self) -> bool {
-        self.announced_open.load(Relaxed) != self.is_open()
+        self.announced_open.load(Relaxed) != self.is_unpaused()
     }
 
     /// Tells the trace whether the window is open, if that has changed.
     pub fn announce(&self, thread: &Thread) {
-        let open = self.is_open();
+        let open = self.is_unpaused();
         if self.announced_open.swap(open, Relaxed) != open {
             thread.define(&Note::Recording(open));
         }

@@ -20,6 +20,7 @@ A profiler for OpenCL programs on any vendor's device
 Examples:
   clprof run -- ./app                    Record a program and print where its time went
   clprof run --leaks -- ./app            Also find the lines that leak OpenCL objects
+  clprof attach 4711                     Record a program started by run --standby
   clprof report app.pftrace              Summarise a trace again
   clprof report -o app.html app.pftrace  The same with pictures, in one file
   clprof open app.pftrace                See the timeline in Perfetto

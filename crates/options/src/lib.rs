@@ -4,6 +4,7 @@ mod file;
 mod filters;
 mod recorded;
 mod settings;
+mod standby;
 mod table;
 mod values;
 

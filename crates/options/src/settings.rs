@@ -119,6 +119,9 @@ impl Settings {
             options.unset("fail-on-leak");
             self.errors.push("--summary-only and --fail-on-leak need --backend file".into());
         }
+        if options.standby {
+            self.errors.extend(options.remove_conflicts_with_standby());
+        }
         if options.period.is_some_and(|period| options.duration.is_none_or(|on| on > period)) {
             options.unset("period");
             self.errors.push(

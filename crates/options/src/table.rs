@@ -18,6 +18,8 @@ pub enum Attribute {
     WholeTrace,
     /// The option chooses which launches are recorded.
     FiltersLaunches,
+    /// The option can be chosen anew for each attachment to a process on standby.
+    AtAttach,
 }
 
 /// The text of each option that was set, by the option's name.
@@ -123,44 +125,44 @@ options! {
     "Output" {
         /// The trace. %n is the program, %p its pid, %h the host, %r the MPI rank, %q{VAR} a
         /// variable and %% a percent sign
-        output: OutputPattern = OutputPattern::parse, "FILE", "clprof-%n-%p.pftrace", Path;
+        output: OutputPattern = OutputPattern::parse, "FILE", "clprof-%n-%p.pftrace", Path, AtAttach;
         /// Keep only statistics, in constant space
-        summary_only: bool = parse::switch, "", "", WholeTrace;
+        summary_only: bool = parse::switch, "", "", WholeTrace, AtAttach;
         /// Keep the newest part of the trace within this size, such as 64M
-        max_size: Option<u64> = parse::optional(parse::max_size), "SIZE", "", WholeTrace;
+        max_size: Option<u64> = parse::optional(parse::max_size), "SIZE", "", WholeTrace, AtAttach;
         /// Compress the trace; Perfetto opens it as it is
-        compress: bool = parse::switch, "", "", WholeTrace;
+        compress: bool = parse::switch, "", "", WholeTrace, AtAttach;
         /// How far the file may lag behind the program
-        flush_interval: Duration = parse::text(parse::interval), "TIME", "100ms";
+        flush_interval: Duration = parse::text(parse::interval), "TIME", "100ms", AtAttach;
         /// Write each program's source, IL, binaries and build options into this folder
         dump_programs: Option<PathBuf> = parse::path, "DIR", "", Path;
         /// Leave the program's command line out of the trace
-        hide_command_line: bool = parse::switch, "", "";
+        hide_command_line: bool = parse::switch, "", "", AtAttach;
         /// Write a file, or send events to Perfetto's traced
         backend: Backend = parse::keyword(Backend::ALL, Backend::name), "file|system", "file", WholeTrace;
         /// With clkp, use the category and kernel names of opencl-kernel-profiler; with
         /// clkp-exact, use that category only for the events that it has too
         names: Names = parse::keyword(Names::ALL, Names::name), "plain|clkp|clkp-exact", "plain", WholeTrace;
         /// Print only errors and warnings
-        quiet: bool = parse::switch, "", "";
+        quiet: bool = parse::switch, "", "", AtAttach;
     }
     "What to record" {
         /// Any of api, kernels, transfers, sync, memory, programs and user
-        domains: Vec<Domain> = parse::text(parse::domains), "LIST", "all";
+        domains: Vec<Domain> = parse::text(parse::domains), "LIST", "all", AtAttach;
         /// Record only these API functions: names or globs, split by commas or spaces
-        calls: Option<Vec<Function>> = parse::optional(parse::functions), "LIST", "";
+        calls: Option<Vec<Function>> = parse::optional(parse::functions), "LIST", "", AtAttach;
         /// Leave out these API functions
-        exclude_calls: Option<Vec<Function>> = parse::optional(parse::functions), "LIST", "";
+        exclude_calls: Option<Vec<Function>> = parse::optional(parse::functions), "LIST", "", AtAttach;
         /// Record each call's arguments and result, and each launch's kernel arguments
         call_args: bool = parse::switch, "", "";
         /// Record only kernels whose name contains a match
-        kernels: Option<Regex> = parse::optional(parse::regex), "REGEX", "", FiltersLaunches;
+        kernels: Option<Regex> = parse::optional(parse::regex), "REGEX", "", FiltersLaunches, AtAttach;
         /// Leave out kernels whose name contains a match
-        exclude_kernels: Option<Regex> = parse::optional(parse::regex), "REGEX", "", FiltersLaunches;
+        exclude_kernels: Option<Regex> = parse::optional(parse::regex), "REGEX", "", FiltersLaunches, AtAttach;
         /// Record only these launches of each kernel, counted from 1, such as 4,7-9,20-
-        dispatches: Option<Dispatches> = parse::optional(Dispatches::parse), "LIST", "", FiltersLaunches;
+        dispatches: Option<Dispatches> = parse::optional(Dispatches::parse), "LIST", "", FiltersLaunches, AtAttach;
         /// Count every launch but time one in N, or as few as keep the cost near 1%
-        sample: Option<Sample> = parse::optional(Sample::parse), "auto|N", "";
+        sample: Option<Sample> = parse::optional(Sample::parse), "auto|N", "", AtAttach;
         /// Learn that commands ended by polling, or by callbacks: sooner, at a higher cost
         completion: Completion = parse::keyword(Completion::ALL, Completion::name), "poll|callback", "poll";
     }
@@ -168,25 +170,27 @@ options! {
         /// Start this long after the first OpenCL call, such as 2s
         delay: Option<Duration> = parse::optional(parse::duration), "TIME", "";
         /// Record for this long
-        duration: Option<Duration> = parse::optional(parse::interval), "TIME", "";
+        duration: Option<Duration> = parse::optional(parse::interval), "TIME", "", AtAttach;
         /// Start a window of --duration this often
         period: Option<Duration> = parse::optional(parse::interval), "TIME", "";
         /// Start paused, until the program or --toggle-signal resumes
         paused: bool = parse::switch, "", "";
+        /// Record nothing until clprof attach or clprof top joins the program
+        standby: bool = parse::switch, "", "", WholeTrace;
         /// Pause or resume on this signal, such as USR2
         toggle_signal: Option<i32> = parse::optional(parse::signal), "SIGNAL", "";
     }
     "Call sites" {
         /// Record the stack of each enqueue, wait, build and allocation, with Python's frames
-        stacks: bool = parse::switch, "", "";
+        stacks: bool = parse::switch, "", "", AtAttach;
         /// As --stacks, and sample the program's threads to explain idle time
         host_samples: bool = parse::switch, "", "";
         /// Only frames whose file, module or function contains a match can be sites
-        own_code: Option<Regex> = parse::optional(parse::regex), "REGEX", "";
+        own_code: Option<Regex> = parse::optional(parse::regex), "REGEX", "", AtAttach;
         /// Frames whose file, module or function contains a match are not sites
-        library_code: Option<Regex> = parse::optional(parse::regex), "REGEX", "";
+        library_code: Option<Regex> = parse::optional(parse::regex), "REGEX", "", AtAttach;
         /// Leave the text of the program's source lines out of the trace
-        hide_source_lines: bool = parse::switch, "", "";
+        hide_source_lines: bool = parse::switch, "", "", AtAttach;
     }
     "Leaks" {
         /// Record the stack of each object's creation and of each misuse
@@ -194,7 +198,7 @@ options! {
         /// As --leaks, and clprof run exits 1 if anything leaked, or 2 if that cannot be judged
         fail_on_leak: bool = parse::switch, "", "";
         /// Leaks that clprof run ignores: one pattern a line
-        suppressions: Option<PathBuf> = parse::path, "FILE", "", Path;
+        suppressions: Option<PathBuf> = parse::path, "FILE", "", Path, AtAttach;
     }
     "Capturing launches" {
         /// Save launches in this folder, for clprof replay and clprof tune: the first of each

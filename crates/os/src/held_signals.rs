@@ -26,8 +26,8 @@ impl HeldSignals {
     /// Blocks `signals` in this thread and in the threads and processes that it starts later. The
     /// exception is `command`, which starts with the mask that this thread had before.
     pub fn hold(signals: impl IntoIterator<Item = c_int>, command: &mut Command) -> Self {
-        let held = Set::of(signals);
-        let mask_before = held.mask(libc::SIG_BLOCK);
+        let held = Self::hold_here(signals);
+        let mask_before = held.mask_before;
         // An ignored SIGCHLD would make Linux discard the child's status, so this process resets
         // the action and only the child keeps the inherited one.
         // SAFETY: the closure calls only `signal` and `pthread_sigmask`, which are async-signal-safe.
@@ -39,7 +39,13 @@ impl HeldSignals {
                 Ok(())
             });
         }
-        Self { held, mask_before }
+        held
+    }
+
+    /// Blocks `signals` in this thread and in the threads that it starts later.
+    pub fn hold_here(signals: impl IntoIterator<Item = c_int>) -> Self {
+        let held = Set::of(signals);
+        Self { held, mask_before: held.mask(libc::SIG_BLOCK) }
     }
 
     /// The next signal, if one comes within `timeout`.

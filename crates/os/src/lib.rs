@@ -13,6 +13,7 @@ pub mod pidfd;
 pub mod process;
 pub mod procfs;
 pub mod sanitizers;
+pub mod segment;
 pub mod signal;
 pub mod sync;
 pub mod thread;

@@ -10,7 +10,7 @@ use std::ptr;
 use std::sync::atomic::AtomicU64;
 
 /// The notifier has the first cache line to itself, so that waking does not slow down the words.
-const NOTIFIER_BYTES: usize = 64;
+pub(crate) const NOTIFIER_BYTES: usize = 64;
 
 /// A memory mapping that holds a [`Notifier`] followed by atomic words. All of it starts as zero.
 #[derive(Debug)]
@@ -64,6 +64,22 @@ impl Shared {
         }
     }
 
+    /// Takes over a mapping.
+    ///
+    /// # Safety
+    /// `start` must begin a writable mapping with room for a notifier and `words` words, which
+    /// nothing else in this process uses or unmaps.
+    pub(crate) unsafe fn from_mapping(start: *mut libc::c_void, words: usize) -> Self {
+        Self { start, words }
+    }
+
+    /// Leaves the mapping out of forked children, which must then never use or drop this value.
+    pub fn keep_from_children(&self) -> io::Result<()> {
+        // SAFETY: `madvise` is given exactly this mapping, and changes nothing in this process.
+        crate::check(unsafe { libc::madvise(self.start, bytes(self.words), libc::MADV_DONTFORK) })
+            .map(drop)
+    }
+
     /// The notifier at the start of the mapping.
     #[inline]
     pub fn notifier(&self) -> &Notifier {
@@ -97,8 +113,7 @@ impl Drop for Shared {
 pub fn lock_for_life(file: File) -> io::Result<()> {
     file.try_lock()?;
     let mapping = Shared::map(0, libc::MAP_PRIVATE, file.as_raw_fd())?;
-    // SAFETY: `madvise` is given exactly the mapping that was made above, which nothing reads.
-    crate::check(unsafe { libc::madvise(mapping.start, bytes(0), libc::MADV_DONTFORK) })?;
+    mapping.keep_from_children()?;
     std::mem::forget(mapping);
     Ok(())
 }

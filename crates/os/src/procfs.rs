@@ -1,6 +1,8 @@
 //! What `/proc` says about other processes.
 
+use crate::segment::SegmentId;
 use std::fs;
+use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
@@ -11,6 +13,8 @@ pub struct Stat {
     pub pid: u32,
     /// The main thread's name, which `exec` sets to the first 15 bytes of the file's name.
     pub name: String,
+    /// The parent's process id.
+    pub parent: u32,
     /// The process group.
     pub group: u32,
     /// When the process began, in clock ticks since boot.
@@ -34,6 +38,7 @@ impl Stat {
         Some(Self {
             pid,
             name: name.into(),
+            parent: number(4)? as u32,
             group: number(5)? as u32,
             start_ticks: number(22)?,
             is_exiting: number(9)? & PF_EXITING != 0,
@@ -62,10 +67,64 @@ pub fn has_mapped(pid: u32, name: &str) -> bool {
     read(pid, "maps").is_some_and(|maps| maps.contains(name))
 }
 
+/// The System V segments that a process has mapped.
+pub fn segments(pid: u32) -> io::Result<Vec<SegmentId>> {
+    // A main thread that has left by `pthread_exit` shows no mappings, but the other threads do.
+    for thread in fs::read_dir(format!("/proc/{pid}/task"))? {
+        let maps = fs::read(thread?.path().join("maps"))?;
+        if !maps.is_empty() {
+            // The kernel gives a segment's id as its inode number.
+            let id = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+                [_, _, _, _, inode, name, ..] if name.contains("SYSV") => inode.parse().ok(),
+                _ => None,
+            };
+            return Ok(String::from_utf8_lossy(&maps)
+                .lines()
+                .filter_map(id)
+                .map(SegmentId)
+                .collect());
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// Whether a process is known to have other System V segments than this one, as in a container.
+pub fn has_other_segments(pid: u32) -> bool {
+    let namespace = |process: &str| fs::read_link(format!("/proc/{process}/ns/ipc")).ok();
+    namespace("self").zip(namespace(&pid.to_string())).is_some_and(|(own, other)| own != other)
+}
+
+/// The program and the arguments of a process.
+pub fn command_line(pid: u32) -> Vec<String> {
+    read(pid, "cmdline").unwrap_or_default().split_terminator('\0').map(String::from).collect()
+}
+
+/// A variable of the environment that a process was started with.
+pub fn variable(pid: u32, name: &str) -> Option<String> {
+    let environment = read(pid, "environ")?;
+    let mut entries = environment.split('\0');
+    entries.find_map(|entry| entry.strip_prefix(name)?.strip_prefix('=')).map(String::from)
+}
+
+/// The children of a process, their children, and so on.
+pub fn descendants(pid: u32) -> Vec<u32> {
+    let mut others: Vec<_> = pids().filter_map(Stat::of).filter(|it| it.pid != pid).collect();
+    let (mut found, mut next) = (vec![pid], 0);
+    while let Some(&parent) = found.get(next) {
+        found.extend(others.extract_if(.., |stat| stat.parent == parent).map(|stat| stat.pid));
+        next += 1;
+    }
+    found.split_off(1)
+}
+
+fn pids() -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
 /// The processes whose pid inside their own nested pid namespace is `inner_pid`.
 pub fn with_inner_pid(inner_pid: u32) -> impl Iterator<Item = u32> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(move |&pid| {
+    pids().filter(move |&pid| {
         let pids = status_values(pid, "NSpid:").unwrap_or_default();
         matches!(&pids[..], [_, .., innermost] if innermost.parse() == Ok(inner_pid))
     })

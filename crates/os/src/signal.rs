@@ -87,6 +87,16 @@ pub fn handle_if_free(signal: c_int, handler: extern "C" fn(c_int)) -> bool {
     }
 }
 
+/// Whether this process ignores a signal, as it does `SIGHUP` under `nohup`.
+pub fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: all zeros is a valid `sigaction` struct, and a null action changes nothing.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// Sends a signal to a process.
 pub fn send(pid: u32, signal: c_int) {
     // SAFETY: `kill` takes no pointer.

@@ -1,8 +1,12 @@
 //! The writer's side of the spool.
 
+use crate::attachment::{Follower, report_position};
+use crate::lease::{Field, Lease, Phase};
 use crate::ring::{CurrentCall, FrameHeader, Ring};
+use crate::segments::{RingMemory, Segments};
 use crate::{Control, RING_WORDS, Word, folder};
 use clprof_os::memory::Shared;
+use clprof_os::segment::SegmentId;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fs::File;
@@ -20,10 +24,12 @@ const FAR_AHEAD: u64 = 1 << 30;
 #[derive(Debug)]
 pub(crate) enum RingStorage {
     /// A channel from the threads of this process.
-    Private(mpsc::Receiver<Arc<Shared>>),
+    Private(mpsc::Receiver<RingMemory>),
     /// Files whose names begin with `stem`. The process keeps `lock` locked for as long as it
     /// lives.
     Folder { stem: PathBuf, lock: Arc<File> },
+    /// The segments of a process on standby. In another process, `sign` tells whether it lives.
+    Segments { mapped: Segments, sign: Option<SegmentId> },
 }
 
 /// A record as it was pushed.
@@ -45,19 +51,55 @@ pub struct Consumer {
     control: Control,
     storage: RingStorage,
     readers: Vec<Reader>,
+    /// Set in an attacher.
+    follower: Option<Follower>,
 }
 
 #[derive(Debug)]
 struct Reader {
-    memory: Arc<Shared>,
+    memory: RingMemory,
     position: u64,
     end: u64,
     record: Vec<u64>,
+    release: Release,
+}
+
+/// How the space of the records that have been read is freed.
+#[derive(Debug)]
+enum Release {
+    /// At once.
+    InRing,
+    /// By [`Consumer::release`], as a keeper does.
+    Later,
+    /// By the keeper, which an attacher tells how far it has read.
+    ThroughKeeper(Arc<Lease>),
 }
 
 impl Consumer {
     pub(crate) fn new(control: Control, storage: RingStorage) -> Self {
-        Self { control, storage, readers: Vec::new() }
+        Self { control, storage, readers: Vec::new(), follower: None }
+    }
+
+    /// An attacher's consumer. It maps the rings at once, because they go with the process.
+    pub(crate) fn following(control: Control, storage: RingStorage, follower: Follower) -> Self {
+        let mut consumer = Self::new(control, storage);
+        consumer.follower = Some(follower);
+        consumer.find_new_rings();
+        consumer
+    }
+
+    /// When the records of this consumer begin: with the process's, or at the attachment.
+    pub fn began_ns(&self) -> u64 {
+        match &self.follower {
+            Some(follower) => follower.lease.field(Field::BeganNs).load(Acquire),
+            None => self.control.began_ns(),
+        }
+    }
+
+    /// If the process has dropped this attacher, the time of the last record that it got, in ticks.
+    pub fn dropped_at(&self) -> Option<u64> {
+        let follower = self.follower.as_ref()?;
+        (follower.lease.phase() == Phase::Dropped).then_some(follower.latest)
     }
 
     /// What the process shares with its writer.
@@ -78,6 +120,17 @@ impl Consumer {
     pub fn drain(&mut self, mut take: impl FnMut(Frame)) {
         let now = self.control.ticks().now();
         self.find_new_rings();
+        if let Some(follower) = &mut self.follower {
+            follower.replay(&mut take);
+        }
+        if self.dropped_at().is_some() {
+            return;
+        }
+        let mut take = |mut frame: Frame| {
+            if self.follower.as_mut().is_none_or(|follower| follower.admit(&mut frame)) {
+                take(frame);
+            }
+        };
         let mut next_times = BinaryHeap::new();
         for (index, reader) in self.readers.iter_mut().enumerate() {
             reader.end = Ring::new(reader.memory.words()).readable();
@@ -105,17 +158,44 @@ impl Consumer {
 
     fn find_new_rings(&mut self) {
         while (self.readers.len() as u64) < self.control.word(Word::Rings).load(Acquire) {
-            let memory = match &self.storage {
+            let ring = self.readers.len();
+            let memory = match &mut self.storage {
                 RingStorage::Private(rings) => rings.try_recv().ok(),
                 RingStorage::Folder { stem, .. } => {
-                    let path = folder::ring_path(stem, self.readers.len() as u64);
+                    let path = folder::ring_path(stem, ring as u64);
                     let memory = Shared::open(&path, RING_WORDS).ok();
-                    memory.inspect(|_| drop(std::fs::remove_file(path))).map(Arc::new)
+                    memory.inspect(|_| drop(std::fs::remove_file(path))).map(RingMemory::whole)
                 }
+                RingStorage::Segments { mapped, .. } => mapped.open_ring(&self.control, ring).ok(),
             };
             let Some(memory) = memory else { return };
-            self.readers.push(Reader { memory, position: 0, end: 0, record: Vec::new() });
+            let release = match (&self.follower, &self.storage) {
+                (Some(follower), _) => Release::ThroughKeeper(follower.lease.clone()),
+                (None, RingStorage::Segments { .. }) => Release::Later,
+                (None, _) => Release::InRing,
+            };
+            let start = self.follower.as_mut().map(|follower| follower.start_of(ring));
+            let (position, record) = start.unwrap_or_default();
+            self.readers.push(Reader { memory, position, end: position, record, release });
         }
+    }
+
+    /// For a keeper: frees the space that has been read, up to the `limit` of each ring.
+    pub(crate) fn release(&self, limit: impl Fn(usize) -> u64) {
+        for (ring, reader) in self.readers.iter().enumerate() {
+            Ring::new(reader.memory.words()).release(reader.position.min(limit(ring)));
+        }
+    }
+
+    /// For a keeper: how far each ring has been read, and the frames of its latest record so far.
+    pub(crate) fn progress(&self) -> impl Iterator<Item = (u64, &[u64])> {
+        self.readers.iter().map(|reader| (reader.position, &reader.record[..]))
+    }
+
+    /// For a keeper: whether some thread has to wait for room, or soon will.
+    pub(crate) fn is_nearly_full(&self) -> bool {
+        let mut rings = self.readers.iter().map(|reader| Ring::new(reader.memory.words()));
+        rings.any(|ring| ring.limit().saturating_sub(ring.readable()) < ring.capacity() / 8)
     }
 
     /// How many records were dropped since the last call.
@@ -143,10 +223,14 @@ impl Consumer {
         self.control.word(Word::FlushWanted).store(0, Relaxed);
     }
 
-    /// The call that each thread is in now, with the number of the thread's ring.
+    /// The call that each thread is in now, with the number of the thread's ring. One that began
+    /// before an attachment is given as beginning with it.
     pub fn current_calls(&self) -> impl Iterator<Item = (usize, CurrentCall)> {
         let calls = self.readers.iter().map(|reader| CurrentCall::read(reader.memory.words()));
-        calls.enumerate().filter(|(_, current)| current.call != 0)
+        let began = self.follower.as_ref().map_or(0, |follower| follower.began);
+        let calls = calls.map(move |call| CurrentCall { start: call.start.max(began), ..call });
+        let is_current = self.dropped_at().is_none();
+        calls.enumerate().filter(move |(_, current)| is_current && current.call != 0)
     }
 
     /// Whether the process can still add records.
@@ -156,28 +240,40 @@ impl Consumer {
 
     /// A way to ask that while the consumer is busy draining.
     pub fn liveness(&self) -> Liveness {
-        match &self.storage {
-            RingStorage::Private(_) => Liveness(None),
-            RingStorage::Folder { lock, .. } => Liveness(Some(lock.clone())),
-        }
+        Liveness(match &self.storage {
+            RingStorage::Private(_) => None,
+            RingStorage::Folder { lock, .. } => Some(Proof::Lock(lock.clone())),
+            RingStorage::Segments { sign, .. } => sign.map(Proof::Sign),
+        })
     }
 }
 
-/// Tells whether the process of a spool is alive, by the lock that it holds. Within that process
-/// there is no lock.
+/// Tells whether the process of a spool is alive. Within that process it needs no proof.
 #[derive(Clone, Debug)]
-pub struct Liveness(Option<Arc<File>>);
+pub struct Liveness(Option<Proof>);
+
+/// What a process holds for as long as it lives.
+#[derive(Clone, Debug)]
+enum Proof {
+    Lock(Arc<File>),
+    Sign(SegmentId),
+}
 
 impl Liveness {
     /// Whether the process can still add records.
     pub fn is_alive(&self) -> bool {
-        self.0.as_ref().is_none_or(|lock| lock.try_lock().is_err())
+        self.0.as_ref().is_none_or(|proof| match proof {
+            Proof::Lock(lock) => lock.try_lock().is_err(),
+            Proof::Sign(sign) => sign.status().is_ok(),
+        })
     }
 }
 
 impl Drop for Consumer {
     fn drop(&mut self) {
-        self.control.word(Word::Closed).store(1, Relaxed);
+        if self.follower.is_none() {
+            self.control.word(Word::Closed).store(1, Relaxed);
+        }
     }
 }
 
@@ -190,7 +286,7 @@ impl Reader {
         until: Option<u64>,
         take: &mut impl FnMut(Frame),
     ) -> Option<u64> {
-        let words = Ring::new(&self.memory.words()[..RING_WORDS]);
+        let words = Ring::new(self.memory.words());
         let mut released = self.position;
         let mut stopped_at = None;
         while self.position < self.end {
@@ -216,10 +312,21 @@ impl Reader {
             }
             if self.position.saturating_sub(released) >= RELEASE_STEP {
                 released = self.position;
-                words.release(released);
+                self.release.up_to(&words, ring, released);
             }
         }
-        words.release(self.position);
+        self.release.up_to(&words, ring, self.position);
         stopped_at
+    }
+}
+
+impl Release {
+    #[inline]
+    fn up_to(&self, words: &Ring, ring: usize, position: u64) {
+        match self {
+            Self::InRing => words.release(position),
+            Self::Later => {}
+            Self::ThroughKeeper(lease) => report_position(lease, ring, position),
+        }
     }
 }

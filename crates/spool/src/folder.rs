@@ -9,7 +9,7 @@
 //! removed once both sides have opened it. A process that cannot create its files leaves the
 //! symbolic link `STEM.failed`, whose target is the reason.
 
-use crate::{Consumer, Control, Producer, consumer, producer};
+use crate::{Consumer, Control, LAYOUT_HASH, Producer, consumer, producer};
 use clprof_os::clock::{self, Ticks};
 use clprof_os::memory::{Shared, lock_for_life};
 use clprof_os::signal::without_write_signals;
@@ -23,8 +23,6 @@ pub const FOLDER_VARIABLE: &str = "CLPROF_SPOOL";
 
 const LAUNCHER: &str = "launcher";
 const NOTIFIER: &str = "notifier";
-/// Records are not a stored format, so a layer whose hash differs from the launcher's is refused.
-const LAYOUT_HASH: &str = env!("LAYOUT_HASH");
 /// Separates the parts of the launcher's file. No option's text can contain it.
 const SEPARATOR: &str = "\0";
 

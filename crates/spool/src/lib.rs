@@ -2,26 +2,39 @@
 //!
 //! Each thread has a ring buffer of its own. When the layer is used without `clprof run`, the rings
 //! are private memory. Under `clprof run` they are mapped files in a private [`Folder`], so that
-//! what a thread has recorded survives a crash of the process.
+//! what a thread has recorded survives a crash of the process. On standby they are shared memory too:
+//! a [`Keeper`] empties them and remembers what still matters, and an [`Attachment`] reads along.
 
 #![forbid(unsafe_code)]
 
+mod attachment;
 mod consumer;
+mod digest;
 mod folder;
+mod keeper;
+mod lease;
 mod producer;
 pub mod record;
 mod ring;
+mod segments;
+mod sign;
 
+pub use attachment::{AttachError, Attachment, Joined};
 pub use consumer::{Consumer, Frame, Liveness};
 pub use folder::{Admitted, FOLDER_VARIABLE, Folder, Waiting};
+pub use keeper::{Keeper, Recorder, standby};
 pub use producer::{Producer, RingWriter};
 pub use ring::CurrentCall;
+pub use sign::Sign;
 
 use clprof_os::clock::Ticks;
 use clprof_os::memory::Shared;
 use clprof_os::thread::Uncancellable;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
+
+/// Records are not a stored format, so a layer whose hash differs from the reader's is refused.
+const LAYOUT_HASH: &str = env!("LAYOUT_HASH");
 
 /// The size of one ring in 64-bit words: a header and 1 MiB of records.
 const RING_WORDS: usize = ring::HEADER + (1 << 17);
@@ -59,10 +72,14 @@ enum Word {
     Began,
     /// 1 if a ring has been half full since the writer last looked.
     Crowded,
+    /// On standby, the id of the present attacher's lease plus one, or 0.
+    Lease,
+    /// On standby, the ids of the segments that hold the rings. They take the last words.
+    Segments,
 }
 
 impl Control {
-    const WORDS: usize = Word::Crowded as usize + 1;
+    const WORDS: usize = Word::Segments as usize + segments::MOST_SEGMENTS;
 
     fn new(memory: Shared, ticks: Ticks) -> Self {
         let control = Self(Arc::new(memory));

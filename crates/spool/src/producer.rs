@@ -1,6 +1,7 @@
 //! The program's side of the spool.
 
 use crate::ring::{self, CurrentCall, FrameHeader, Ring};
+use crate::segments::{RingMemory, Segments};
 use crate::{Control, Folder, RING_WORDS, Word, folder};
 use clprof_os::memory::Shared;
 use clprof_os::thread::Uncancellable;
@@ -38,9 +39,11 @@ impl Rings {
 #[derive(Debug)]
 pub(crate) enum RingStorage {
     /// In private memory, which is sent to the consumer over this channel.
-    Private(mpsc::Sender<Arc<Shared>>),
+    Private(mpsc::Sender<RingMemory>),
     /// In files whose names begin with this path.
     Folder(PathBuf),
+    /// In segments whose ids are in the control words.
+    Segments(Segments),
 }
 
 /// Makes the rings of a process.
@@ -63,27 +66,35 @@ impl Producer {
 
     /// A new ring, which lasts as long as the process.
     pub fn ring(&self) -> io::Result<RingWriter> {
-        let storage = self.storage.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut storage = self.storage.lock().unwrap_or_else(PoisonError::into_inner);
         let rings = self.control.word(Word::Rings);
         let folder = match &*storage {
-            RingStorage::Private(_) => None,
-            RingStorage::Folder(stem) => stem.parent(),
+            RingStorage::Private(_) | RingStorage::Segments(_) => None,
+            RingStorage::Folder(stem) => stem.parent().map(Path::to_owned),
         };
-        let memory = Arc::new(match &*storage {
-            RingStorage::Private(_) => Shared::private(RING_WORDS)?,
+        let memory = match &mut *storage {
+            RingStorage::Private(_) => RingMemory::whole(Shared::private(RING_WORDS)?),
             // The consumer removes a ring's file. Without a consumer the file would stay, so none
             // is made.
-            RingStorage::Folder(_) if is_unread(&self.control, folder) => {
-                Shared::private(RING_WORDS)?
+            RingStorage::Folder(_) if is_unread(&self.control, folder.as_deref()) => {
+                RingMemory::whole(Shared::private(RING_WORDS)?)
             }
             RingStorage::Folder(stem) => {
-                Shared::create(&folder::ring_path(stem, rings.load(Relaxed)), RING_WORDS)?
+                let path = folder::ring_path(stem, rings.load(Relaxed));
+                RingMemory::whole(Shared::create(&path, RING_WORDS)?)
             }
-        });
+            RingStorage::Segments(segments) => {
+                segments.create_ring(&self.control, rings.load(Relaxed) as usize)?
+            }
+        };
         if let RingStorage::Private(consumer) = &*storage {
             let _ = consumer.send(memory.clone());
         }
         rings.fetch_add(1, Release);
+        if let RingStorage::Segments(_) = &*storage {
+            // A segment goes with the process, so an attacher must map a new one before any crash.
+            self.control.wake();
+        }
         let words = Box::leak(Box::new(memory)).words();
         self.rings.lock().push(words);
         Ok(RingWriter {
@@ -92,7 +103,7 @@ impl Producer {
             next_check: AtomicU64::new(0),
             stalled: AtomicBool::new(false),
             control: self.control.clone(),
-            folder: folder.map(Into::into),
+            folder,
         })
     }
 }

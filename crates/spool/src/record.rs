@@ -267,6 +267,8 @@ impl Created {
     pub const ON_HOST: u32 = 8;
     /// The memory moves between the host and devices as they use it.
     pub const SHARED: u32 = 16;
+    /// The object was made on standby, at some time before that of the record.
+    pub const EARLIER: u32 = 32;
 
     /// Where the memory lives, if that is known.
     pub fn placement(&self) -> Option<Placement> {
@@ -381,6 +383,8 @@ pub enum Note {
     CounterValues { device: u64, time: i64, values: Vec<schema::CounterReading> },
     /// Recording was resumed or paused.
     Recording(bool),
+    /// An attachment begins. The records before this one stand for the time on standby.
+    Attached { standby_ns: u64, is_busy: bool },
     /// Something that the user should know.
     Notice(String),
 }
@@ -391,13 +395,18 @@ impl Note {
 
     /// The note as words. The decoder ignores the padding.
     pub fn to_words(&self) -> Vec<u64> {
-        let mut bytes = postcard::to_stdvec(self).unwrap_or_default();
-        bytes.resize(bytes.len().next_multiple_of(8), 0);
-        bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect()
+        to_words(self)
     }
 
     /// The note in these words.
     pub fn from_words(words: &[u64]) -> Option<Self> {
         postcard::from_bytes(bytemuck::cast_slice(words)).ok()
     }
+}
+
+/// Serialises a value, and pads it to whole words.
+pub(crate) fn to_words(value: &impl Serialize) -> Vec<u64> {
+    let mut bytes = postcard::to_stdvec(value).unwrap_or_default();
+    bytes.resize(bytes.len().next_multiple_of(8), 0);
+    bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect()
 }

@@ -80,6 +80,8 @@ pub struct Progress {
     pub alive: bool,
     /// Whether a call or a command has begun and not ended.
     pub busy: bool,
+    /// Whether a process on standby has stopped recording for this writer, which fell behind.
+    pub dropped: bool,
 }
 
 impl Writer {
@@ -91,7 +93,7 @@ impl Writer {
         options: Options,
         process: Process,
     ) -> Self {
-        let (tag, began_ns) = (sink.new_tag(), consumer.control().began_ns());
+        let (tag, began_ns) = (sink.new_tag(), consumer.began_ns());
         Packets::new(sink.clone(), &options, &process, tag).introduce(began_ns, &process);
         Self { consumer, sink, options, process, tag, began_ns }
     }
@@ -126,6 +128,9 @@ impl Writer {
             let calls = self.consumer.current_calls().collect();
             let seen = Observation { at_ns: encoder.now_ns(), calls };
             self.consumer.drain(|frame| encoder.add(&frame));
+            if self.consumer.dropped_at().is_some() {
+                break;
+            }
             encoder.add_lost(self.consumer.take_lost());
             if self.consumer.take_list_request() {
                 show(Message::LiveObjects(encoder.live_objects()));
@@ -144,11 +149,14 @@ impl Writer {
             show_warnings();
             self.consumer.wait((next_flush - now).min(LONGEST_SLEEP));
         }
-        encoder.add_lost(self.consumer.unread_rings());
+        let dropped = self.consumer.dropped_at().inspect(|&at| encoder.cut_short(at)).is_some();
+        if !dropped {
+            encoder.add_lost(self.consumer.unread_rings());
+        }
         let busy = encoder.add_unfinished(self.consumer.current_calls());
         let (exited, alive) =
             (self.consumer.control().has_exited(), self.consumer.producer_is_alive());
-        let outcome = encoder.finish(|| ending(Progress { exited, alive, busy }));
+        let outcome = encoder.finish(|| ending(Progress { exited, alive, busy, dropped }));
         show_warnings();
         outcome
     }

@@ -64,8 +64,6 @@ impl Variant {
 pub struct Capture(&'static State);
 
 struct State {
-    /// With `--dispatches`, every launch that it names is wanted, not only a variant's first.
-    takes_every_launch: bool,
     /// The variants that have had their first launch.
     seen: Mutex<FxHashSet<Variant>>,
     /// The ids of some of those, each plus one, by which most launches pass without a lock.
@@ -80,7 +78,6 @@ impl Capture {
     pub fn new(options: &Options) -> Option<Self> {
         Some(Self(Box::leak(Box::new(State {
             backlog: Backlog::new(options.capture.as_ref()?, options.capture_limit, options.quiet),
-            takes_every_launch: options.dispatches.is_some(),
             seen: Mutex::default(),
             recently_seen: [const { AtomicU64::new(0) }; _],
             recipes: Recipes::default(),
@@ -159,7 +156,8 @@ impl State {
         if recent.load(Relaxed) == id + 1 || launch.range.global.contains(&0) {
             return false;
         }
-        self.takes_every_launch || {
+        // With `--dispatches`, every launch that it names is wanted, not only a variant's first.
+        call.session.options_now().dispatches.is_some() || {
             let variant = Variant::of(call, launch.identity);
             let mut seen = lock(&self.seen);
             recent.store(id + 1, Relaxed);

@@ -138,7 +138,7 @@ impl Callback {
             duration_ns,
             error: failure_log.is_some().then(|| error_name(self.failure)),
             // A log quotes the source, so it is recorded only if sources are.
-            log: failure_log.filter(|_| self.session.options.records(Domain::Programs)),
+            log: failure_log.filter(|_| self.session.options_now().records(Domain::Programs)),
         }));
     }
 }

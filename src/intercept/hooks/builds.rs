@@ -52,7 +52,7 @@ impl Building {
                 (Argument::Options, self.options),
             ];
             // A log quotes the source, so it is recorded only if sources are.
-            if has_failed && call.session.options.records(Domain::Programs) {
+            if has_failed && call.session.options_now().records(Domain::Programs) {
                 details.extend(handle.map(|it| (Argument::Log, it.build_log().into_bytes())));
             }
             details.into_iter().map(|(key, value)| (key.name().to_owned(), value)).collect()

@@ -88,9 +88,16 @@ impl Enqueue {
             Class::Sync => Domain::Sync,
         };
         call.thread.resend();
+        let queue = call.session.objects.queue(handle.addr());
+        if let Some(queue) = queue.filter(|_| call.session.options.standby) {
+            queue.unrecorded.add();
+            if is_blocking && !queue.is_out_of_order() {
+                queue.unrecorded.wait_begins();
+            }
+        }
         Self {
             handle,
-            queue: call.session.objects.queue(handle.addr()),
+            queue,
             kind,
             is_wanted: call.session.records(domain),
             timing: Timing { weight: Some(1), shape: None },
@@ -327,6 +334,9 @@ impl Enqueue {
             }
         } else {
             substitute.into_iter().for_each(Event::release);
+        }
+        if self.is_blocking && !queue.is_out_of_order() {
+            queue.unrecorded.wait_succeeded();
         }
         if self.is_blocking && !queue.is_empty() {
             let (id, follows_below) = (key.map_or(0, ObjectKey::id), self.follows_below);

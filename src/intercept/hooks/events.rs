@@ -139,7 +139,9 @@ impl Callback {
             callback.event.queue.get().inspect(|it| it.note_called_back(callback.event.position()));
         }
         // The program may exit as soon as its callback has run, so the command must be read soon.
-        callback.session.collector.wake();
+        if !callback.session.window.is_on_standby() {
+            callback.session.collector.wake();
+        }
         // SAFETY: the program's own callback is called with the arguments that the driver would
         // have passed.
         unsafe { (callback.function)(event, status, callback.data) };

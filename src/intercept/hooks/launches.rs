@@ -7,6 +7,7 @@ use crate::intercept as api;
 use crate::state::observer::{self, NdRange};
 use crate::state::{Call, Identity, Kernel};
 use clprof_format::schema::ObjectType;
+use clprof_options::Dispatches;
 use clprof_spool::record::{Command, CommandType, Note};
 use opencl_sys::*;
 use std::sync::atomic::Ordering::Relaxed;
@@ -61,10 +62,16 @@ impl Launch {
     #[inline]
     fn number(&mut self, call: &Call, kernel: &'static Kernel) {
         let Some(identity @ Identity { name, .. }) = kernel.identity() else { return };
-        let dispatch = if name.is_wanted { name.dispatches.fetch_add(1, Relaxed) + 1 } else { 0 };
-        let dispatches = &call.session.options.dispatches;
-        self.enqueue.is_wanted &=
-            name.is_wanted && dispatches.as_ref().is_none_or(|set| set.contains(dispatch));
+        let is_wanted = name.is_wanted.load(Relaxed);
+        // On standby every launch is counted, because the next attacher may have other filters.
+        let is_counted = is_wanted || call.session.options.standby;
+        let dispatch = if is_counted { name.dispatches.fetch_add(1, Relaxed) + 1 } else { 0 };
+        let is_listed = |set: &Dispatches| {
+            set.contains(dispatch.saturating_sub(name.earlier_dispatches.load(Relaxed)))
+        };
+        self.enqueue.is_wanted = self.enqueue.is_wanted
+            && is_wanted
+            && call.session.options_now().dispatches.as_ref().is_none_or(is_listed);
         self.numbered = Some(Numbered { kernel, identity, dispatch });
     }
 

@@ -49,7 +49,11 @@ impl api::clFinish {
     pub unsafe fn before(&mut self, call: &Call) -> Option<Finish> {
         tell_observers(call, true);
         let session = call.session;
-        let queue = session.objects.queue(self.command_queue.addr()).filter(|it| !it.is_empty())?;
+        let queue = session.objects.queue(self.command_queue.addr())?;
+        queue.unrecorded.wait_begins();
+        if queue.is_empty() {
+            return None;
+        }
         call.start_clock();
         session.collector.release_deferred();
         Some(Finish { queue, below: session.objects.next_command() })
@@ -73,6 +77,12 @@ impl api::clFinish {
     pub unsafe fn after(&self, call: &Call, finish: Option<Finish>, _: cl_int) {
         tell_observers(call, false);
         record_queue(call, self.command_queue);
+        if call.session.options.standby
+            && call.succeeded()
+            && let Some(queue) = call.session.objects.queue(self.command_queue.addr())
+        {
+            queue.unrecorded.wait_succeeded();
+        }
         let Some(Finish { queue, below }) = finish else { return };
         if call.succeeded() {
             call.session.collector.read_after_finish(call.thread, queue, below, call.end());

@@ -20,6 +20,7 @@ macro_rules! commands {
     };
 }
 
+pub mod attach;
 pub mod completions;
 pub mod counters;
 pub mod diff;
@@ -38,6 +39,7 @@ pub mod tune;
 
 commands! {
     Run = run,
+    Attach = attach,
     Report = report,
     Open = open,
     Diff = diff,

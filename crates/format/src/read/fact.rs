@@ -33,7 +33,7 @@ macro_rules! any_fact {
 }
 
 any_fact! {
-    Alloc Free DispatchCounters Process End Lost Trimmed Recording Notice Device Queue Status
+    Alloc Attached Free DispatchCounters Process End Lost Trimmed Recording Notice Device Queue Status
     AsyncBuild KernelResources UserEvent Summary CounterSetup FailedAlloc ObjectName Census Leak Misuse Stack
     Variant ProgramInputs StackLocations Location HostSample StackSummary
 }

@@ -42,7 +42,7 @@ facts! {
         address: Option<u64>,
         /// The [`StackLocations`](super::StackLocations) that made it.
         stack: Option<u64>,
-        /// Whether it was made earlier than this event, while recording was paused.
+        /// Whether it was made earlier than this event, while recording was paused or on standby.
         earlier: bool,
     }
 
@@ -110,6 +110,19 @@ facts! {
         host_pointer_bytes: u64,
         /// The highest value that `host_pointer_bytes` has had.
         peak_host_pointer_bytes: u64,
+    }
+
+    /// The trace begins here, in a process that was on standby. The facts before this one describe
+    /// what the process had by then.
+    Attached = Meta "attached" {
+        /// How long ago the process made its first OpenCL call.
+        standby_ns: u64,
+        /// The counts of the objects that it had.
+        objects: Vec<ObjectCount>,
+        /// The bytes that were allocated.
+        live_bytes: u64,
+        /// Whether commands from before may still have been running. They are not in the trace.
+        busy: bool,
     }
 
     /// Bytes of memory, by where they live.

@@ -128,7 +128,7 @@ impl Job {
         writer.run(
             Some(shared.symbols.clone()),
             is_over,
-            |progress| ending::of(&member, progress, shared),
+            |progress| ending::of(&member, progress, &shared.ended_children),
             |message| show(pid, message),
         );
         shared.members.lock().retain(|other| !Arc::ptr_eq(other, &member));
@@ -170,7 +170,7 @@ fn write_lost_process(pid: u32, why: &anyhow::Error, shared: &Shared, sink: &Arc
     );
 }
 
-fn show(pid: u32, message: Message) {
+pub(super) fn show(pid: u32, message: Message) {
     match message {
         Message::Warning(warning) => terminal::say(warning),
         Message::LiveObjects(objects) => {

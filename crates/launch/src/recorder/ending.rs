@@ -1,9 +1,10 @@
 //! Works out how a recorded process ended.
 
-use super::{Member, Shared};
+use super::Member;
 use clprof_format::schema::{End, Ending};
 use clprof_os::procfs::Stat;
 use clprof_writer::Progress;
+use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -34,12 +35,16 @@ impl EndedChildren {
 }
 
 /// The `End` fact of a process whose records have all been read.
-pub(super) fn of(member: &Member, progress: Progress, shared: &Shared) -> End {
+pub(super) fn of(
+    member: &Member,
+    progress: Progress,
+    ended_children: &Mutex<EndedChildren>,
+) -> End {
     let end = |ending, complete| End { ending, signal: None, status: None, complete };
     if progress.alive {
         return if progress.exited { end(Ending::Exit, true) } else { end(Ending::Running, false) };
     }
-    let status = exit_status(member, shared);
+    let status = exit_status(member, ended_children);
     let exit = End { status: status.and_then(|status| status.code()), ..end(Ending::Exit, true) };
     match status.map(|status| status.signal()) {
         _ if progress.exited => exit,
@@ -53,13 +58,12 @@ pub(super) fn of(member: &Member, progress: Progress, shared: &Shared) -> End {
 
 /// The status with which the recorded program ended. Returns `None` if it called `exec`, or if
 /// another process reaped it and Linux is too old to report the status through a pidfd.
-fn exit_status(member: &Member, shared: &Shared) -> Option<ExitStatus> {
+fn exit_status(member: &Member, ended_children: &Mutex<EndedChildren>) -> Option<ExitStatus> {
     let (identity, started) = (&member.identity, Instant::now());
     while started.elapsed() < LONGEST_TEARDOWN && !member.has_joined_again.load(SeqCst) {
         // A child is added to `ended_children` before it is reaped, so it is always found either
         // there or in `/proc`.
-        let stat =
-            identity.stat().or_else(|| shared.ended_children.lock().find(&identity.instance));
+        let stat = identity.stat().or_else(|| ended_children.lock().find(&identity.instance));
         let Some(stat) = stat else { return identity.exit_status() };
         let is_killed = stat.exit_status.is_some_and(|status| status.signal().is_some());
         if !stat.is_exiting

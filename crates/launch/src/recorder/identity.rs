@@ -36,6 +36,13 @@ impl Identity {
             .unwrap_or_else(|| Self::reported(process))
     }
 
+    /// The process of this entry, which must have been read while the process was on standby.
+    pub fn on_standby(stat: &Stat) -> Self {
+        let is_same = || Stat::of(stat.pid).is_some_and(|now| now.instance() == stat.instance());
+        let handle = Pidfd::open(stat.pid).filter(|_| is_same());
+        Self { instance: stat.instance(), name: stat.name.clone(), pid: stat.pid, handle }
+    }
+
     fn verified(pid: u32, lock_file: &str) -> Option<Self> {
         let handle = Pidfd::open(pid)?;
         let stat = Stat::of(handle.listed_pid()?)?;

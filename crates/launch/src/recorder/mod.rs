@@ -1,6 +1,7 @@
 //! Writes the records of every process of a run into one trace.
 
 mod admission;
+mod attached;
 mod ending;
 mod folder;
 mod identity;
@@ -8,6 +9,7 @@ mod symbols;
 
 use anyhow::{Context, Result};
 
+pub use attached::{Attached, Parting};
 use clprof_options::{Backend, Options};
 use clprof_os::procfs::Stat;
 use clprof_spool::{Control, FOLDER_VARIABLE};

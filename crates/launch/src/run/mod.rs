@@ -2,11 +2,15 @@
 
 mod idle;
 mod settings;
+mod standby;
 mod summary;
 mod trace_file;
 
+pub(crate) use settings::check as check_settings;
 pub use settings::{load_settings, remove_option_variables};
+pub use standby::start_on_standby;
 pub use summary::summarise;
+pub(crate) use trace_file::TraceFile;
 
 use crate::attach::{self, Attachment};
 use crate::recorder::Recorder;
@@ -22,7 +26,6 @@ use std::io::{self, ErrorKind};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
-use trace_file::TraceFile;
 
 /// A program that has run to its end, or could not be started.
 pub struct Run {

@@ -19,7 +19,7 @@ pub fn load_settings(
 }
 
 /// Checks, before the program starts, the options that would otherwise fail only after it has run.
-pub(super) fn check(options: &Options) -> Result<()> {
+pub(crate) fn check(options: &Options) -> Result<()> {
     Suppressions::load(options.suppressions.as_deref())?;
     if let Some(folder) = &options.dump_programs {
         std::fs::create_dir_all(folder)

@@ -23,7 +23,7 @@ impl TraceFile {
     /// [`name_after`](Self::name_after) is called, the name has the pid of `clprof` in place of the
     /// program's.
     pub fn open(options: &Options, program: &OsStr) -> Result<Self> {
-        let file = Self::open_at(path(options, program, std::process::id()), options)?;
+        let file = Self::open_at(path(options, program, std::process::id()), options, &[])?;
         ensure!(
             file.is_file || !options.fail_on_leak,
             "--fail-on-leak reads the trace back, so {} must be an ordinary file",
@@ -32,13 +32,26 @@ impl TraceFile {
         Ok(file)
     }
 
-    fn open_at(wanted_path: PathBuf, options: &Options) -> Result<Self> {
+    /// Opens the file for an attachment to a process. Under the default name, the trace of an earlier
+    /// attachment to it is not overwritten.
+    pub fn open_for_attachment(
+        options: &Options,
+        name: &str,
+        pid: u32,
+        instance: String,
+    ) -> Result<Self> {
+        let is_named = options.given().any(|(spec, _)| spec.name() == "output");
+        let spared = if is_named { Vec::new() } else { vec![instance] };
+        Self::open_at(path(options, name.as_ref(), pid), options, &spared)
+    }
+
+    fn open_at(wanted_path: PathBuf, options: &Options, spared: &[String]) -> Result<Self> {
         ensure!(
             !wanted_path.is_file() || !crate::attach::program::is_elf(&wanted_path),
             "refusing to overwrite the program {} with a trace; -o takes the trace's name",
             wanted_path.display()
         );
-        let sink = Arc::new(FileSink::open(&wanted_path, options, &[])?);
+        let sink = Arc::new(FileSink::open(&wanted_path, options, spared)?);
         Ok(Self { is_file: sink.is_file(), sink, wanted_path })
     }
 
@@ -46,7 +59,7 @@ impl TraceFile {
     pub fn name_after(&mut self, options: &Options, program: &OsStr, pid: u32) {
         let path = path(options, program, pid);
         if path != self.wanted_path
-            && let Ok(renamed) = Self::open_at(path, options)
+            && let Ok(renamed) = Self::open_at(path, options, &[])
         {
             *self = renamed;
         }

@@ -58,6 +58,8 @@ pub struct Encoder {
     /// reported.
     seen: Seen,
     lost_records: u64,
+    /// When the records stop, if that is before the writer does.
+    cut_ns: Option<u64>,
 }
 
 impl Encoder {
@@ -82,12 +84,21 @@ impl Encoder {
             options: options.clone(),
             seen: Seen::default(),
             lost_records: 0,
+            cut_ns: None,
         }
     }
 
     /// The present time, but no later than the end of the process.
     pub fn now_ns(&self) -> u64 {
-        self.out.stacks.ended_ns().unwrap_or_else(|| self.clock.now_ns())
+        self.cut_ns.or(self.out.stacks.ended_ns()).unwrap_or_else(|| self.clock.now_ns())
+    }
+
+    /// Ends the trace at this time, in ticks, because the process has dropped its attacher.
+    pub fn cut_short(&mut self, at: u64) {
+        let ns = *self.cut_ns.insert(self.clock.ns(at));
+        let why =
+            "the attacher was stopped or could not write, so the process went back on standby";
+        self.out.notice(ns, why.to_owned());
     }
 
     pub fn calibrate(&mut self) {
@@ -157,6 +168,7 @@ impl Encoder {
                 }
                 self.ledger.change(out, ns, changed);
             }
+            Sample::KIND if !out.is_detailed() => {}
             Sample::KIND => {
                 let (sample, _) = Sample::split(frame.words)?;
                 self.samples.add(&mut out.packets, &mut out.stacks, sample);
@@ -242,6 +254,8 @@ impl Encoder {
                 }
             }
             Note::Mark(name) => ranges::mark(out, self.threads.get(ring)?, ns, &name),
+            // A process on standby follows its ranges whatever its attacher has chosen.
+            Note::RangeBegin { .. } | Note::RangeEnd(_) if !self.options.records(Domain::User) => {}
             Note::RangeBegin { range, name, nested } => {
                 let thread = self.threads.get(ring).filter(|_| nested);
                 self.ranges.begin(out, thread, range, name, ns);
@@ -285,6 +299,9 @@ impl Encoder {
                 out.set_recording(ns, on);
                 self.seen.recording(on);
                 self.ledger.set_recording(out, ns, on);
+            }
+            Note::Attached { standby_ns, is_busy } => {
+                self.ledger.attached(out, ns, standby_ns, is_busy);
             }
             Note::PassedOver(function) => self.seen.call(function.index()),
             Note::Notice(message) => self.out.notice(ns, message),

@@ -5,7 +5,11 @@ use clprof_options::{OPTIONS, Spec};
 use std::ffi::OsString;
 
 /// The flags that were given, as they were typed.
-pub struct Flags(pub Vec<(&'static Spec, OsString)>);
+pub struct Flags<const AT_ATTACH: bool = false>(pub Vec<(&'static Spec, OsString)>);
+
+/// The same flags, with a help that lists only those that can be chosen at attach time. The others are
+/// still parsed, so that their error can say where they belong.
+pub type AttachFlags = Flags<true>;
 
 fn flag(spec: &'static Spec) -> Arg {
     let default = if spec.default.is_empty() {
@@ -37,9 +41,10 @@ fn flag(spec: &'static Spec) -> Arg {
     }
 }
 
-impl clap::Args for Flags {
+impl<const AT_ATTACH: bool> clap::Args for Flags<AT_ATTACH> {
     fn augment_args(command: Command) -> Command {
-        command.args(OPTIONS.iter().map(flag))
+        let is_hidden = |spec: &Spec| AT_ATTACH && !spec.is_chosen_at_attach();
+        command.args(OPTIONS.iter().map(|spec| flag(spec).hide(is_hidden(spec))))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -47,7 +52,7 @@ impl clap::Args for Flags {
     }
 }
 
-impl clap::FromArgMatches for Flags {
+impl<const AT_ATTACH: bool> clap::FromArgMatches for Flags<AT_ATTACH> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given =
             |spec: &'static Spec| Some((spec, matches.get_one::<OsString>(&spec.name())?.clone()));

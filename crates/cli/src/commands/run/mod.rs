@@ -1,8 +1,8 @@
 //! `clprof run`: records a program and all that it starts into one trace.
 
-mod flags;
+pub(super) mod flags;
 
-use clprof_launch::run::{load_settings, record, summarise};
+use clprof_launch::run::{load_settings, record, start_on_standby, summarise};
 use flags::Flags;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -28,7 +28,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let flags = Vec::from_iter(args.flags.0.iter().map(|&(spec, _)| spec));
     let settings = load_settings(args.config.as_deref(), args.flags.0)?;
+    if settings.options.standby {
+        return start_on_standby(&settings, &flags, &args.command);
+    }
     let run = record(&settings, &args.command)?;
     Ok(run.finish(|trace| summarise(trace, &settings.options)))
 }

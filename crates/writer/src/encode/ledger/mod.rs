@@ -9,7 +9,8 @@ use crate::packets::{Lane, On, Packets, Track, TrackKind};
 use clprof_api::Function;
 use clprof_api::constants::error_name;
 use clprof_format::schema::{
-    Activity, Census, Fact, FailedAlloc, Leak, Misuse, ObjectCount, ObjectName, ObjectType, Owner,
+    Activity, Attached, Census, Fact, FailedAlloc, Leak, Misuse, ObjectCount, ObjectName,
+    ObjectType, Owner,
 };
 use clprof_options::{Domain, Options};
 use clprof_spool::record::{Changed, Created, ObjectKey};
@@ -103,12 +104,14 @@ impl Ledger {
                 parent.made.flags & (Created::ON_HOST | Created::SHARED | Created::HOST_POINTER);
         }
         self.memory.add(ns, &entry);
-        if let Some(totals) = out.stack_totals.as_mut().filter(|_| entry.owned_bytes() > 0) {
+        let is_earlier = made.flags & Created::EARLIER != 0;
+        let is_allocation = entry.owned_bytes() > 0 && !is_earlier;
+        if let Some(totals) = out.stack_totals.as_mut().filter(|_| is_allocation) {
             totals.add(made.stack, Activity::Allocation, "", None, made.bytes);
         }
         if written {
             out.refer_to_stacks(ns, entry.stack(), false);
-            self.memory.write_alloc(&mut out.packets, ns, &entry, false);
+            self.memory.write_alloc(&mut out.packets, ns, &entry, is_earlier);
         } else if self.is_wanted && made.key.kind().is_memory() {
             self.unwritten.insert(made.key);
         }
@@ -182,6 +185,12 @@ impl Ledger {
             self.counts.iter_mut().for_each(|count| count.changed_ns = count.changed_ns.max(ns));
             self.changed = true;
         }
+    }
+
+    /// States what a process on standby had when the attachment began.
+    pub fn attached(&mut self, out: &mut Output, ns: u64, standby_ns: u64, busy: bool) {
+        let Census { objects, live_bytes, .. } = self.census();
+        out.lasting_fact(ns, &Attached { standby_ns, objects, live_bytes, busy });
     }
 
     pub fn name(&mut self, out: &mut Output, ns: u64, name: ObjectName) {

@@ -1,0 +1,234 @@
+//! The attacher's side of the spool of a process on standby.
+
+use crate::digest::KeptRecord;
+use crate::lease::{self, Answer, Field, Lease, Phase};
+use crate::record::{Call, Command, Note, Record};
+use crate::segments::Segments;
+use crate::{Consumer, Control, Frame, Sign, Word, consumer};
+use clprof_os::segment::SegmentId;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::time::{Duration, Instant};
+use std::{fmt, io};
+
+/// How long a process may take to answer.
+const LONGEST_ANSWER: Duration = Duration::from_secs(10);
+/// The keeper is woken to free space each time that this many more words have been read.
+const WAKE_STEP: u64 = 1 << 14;
+
+/// Why an attachment did not begin.
+#[derive(Debug)]
+pub enum AttachError {
+    /// The process's layer has another record layout.
+    OtherBuild,
+    /// The attacher with this pid is recording the process.
+    Taken(u32),
+    /// The process ended or called `exec`.
+    Ended,
+    /// The process did not answer in time.
+    NoAnswer,
+    /// The process refused, for this reason.
+    Refused(String),
+    /// Shared memory could not be made or mapped.
+    Memory(io::Error),
+}
+
+impl fmt::Display for AttachError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::OtherBuild => write!(
+                f,
+                "its layer is from another build of clprof; attach with the clprof that started it"
+            ),
+            Self::Taken(pid) => {
+                write!(f, "it is already being recorded by process {pid}; only one can at a time")
+            }
+            Self::Ended => write!(f, "it has ended"),
+            Self::NoAnswer => write!(f, "it does not answer; is it stopped?"),
+            Self::Refused(why) => write!(f, "{why}"),
+            Self::Memory(error) => write!(f, "cannot share memory with it: {error}"),
+        }
+    }
+}
+
+impl std::error::Error for AttachError {}
+
+impl From<io::Error> for AttachError {
+    fn from(error: io::Error) -> Self {
+        Self::Memory(error)
+    }
+}
+
+/// A process that records for this one.
+#[derive(Debug)]
+pub struct Joined {
+    /// The process's rings. The attachment ends when it is dropped.
+    pub consumer: Consumer,
+    /// The process's description of itself.
+    pub description: Vec<u8>,
+    /// The means to end the attachment from another thread.
+    pub attachment: Attachment,
+}
+
+/// A handle on an attachment.
+#[derive(Clone, Debug)]
+pub struct Attachment {
+    lease: Arc<Lease>,
+    control: Control,
+}
+
+impl Attachment {
+    /// Asks the process of `sign` to record with these options, and waits until it does.
+    pub fn begin(sign: Sign, options: &[String]) -> Result<Joined, AttachError> {
+        Self::try_begin(sign, options)
+            .map_err(|error| if sign.id.status().is_ok() { error } else { AttachError::Ended })
+    }
+
+    fn try_begin(sign: Sign, options: &[String]) -> Result<Joined, AttachError> {
+        if !sign.is_of_this_build() {
+            return Err(AttachError::OtherBuild);
+        }
+        let control = Control(Arc::new(sign.control.open(Control::WORDS)?));
+        let attachment = Self { lease: Arc::new(Lease::create()?), control: control.clone() };
+        let lease = &attachment.lease;
+        let (request, _message) = lease::send(&options)?;
+        lease.field(Field::Request).store(request.0.into(), SeqCst);
+        lease.field(Field::Attacher).store(std::process::id().into(), SeqCst);
+        attachment.wait_for_answer(sign)?;
+        let no_room = || AttachError::Refused("it could not get shared memory to answer in".into());
+        let answer = lease.field(Field::Answer).load(SeqCst).checked_sub(1).ok_or_else(no_room)?;
+        let mut handover =
+            lease::receive::<Answer>(SegmentId(answer as u32))?.map_err(AttachError::Refused)?;
+        let began = lease.field(Field::BeganTicks).load(SeqCst);
+        let standby_ns =
+            lease.field(Field::BeganNs).load(SeqCst).saturating_sub(control.began_ns());
+        let is_busy = lease.field(Field::Busy).load(SeqCst) != 0;
+        let words = Note::Attached { standby_ns, is_busy }.to_words();
+        handover.records.push(KeptRecord { ring: 0, kind: Note::KIND, words });
+        let follower = Follower {
+            lease: lease.clone(),
+            earlier_records: handover.records,
+            partial_records: handover.partial_records,
+            began,
+            latest: began,
+        };
+        let mapped = Segments::default();
+        let storage = consumer::RingStorage::Segments { mapped, sign: Some(sign.id) };
+        let consumer = Consumer::following(control, storage, follower);
+        Ok(Joined { consumer, description: handover.description, attachment })
+    }
+
+    /// Takes the process's one place for a lease, and waits for the keeper to read it.
+    fn wait_for_answer(&self, sign: Sign) -> Result<(), AttachError> {
+        let (place, own) = (self.control.word(Word::Lease), u64::from(self.lease.id.0) + 1);
+        let (since, mut pause) = (Instant::now(), Duration::from_micros(100));
+        while self.lease.phase() == Phase::Asked {
+            match place.compare_exchange(0, own, SeqCst, SeqCst) {
+                Err(other) if other != own => {
+                    if let Some(pid) = live_attacher(SegmentId((other - 1) as u32)) {
+                        return Err(AttachError::Taken(pid));
+                    }
+                }
+                _ => self.control.wake(),
+            }
+            if sign.id.status().is_err() || since.elapsed() > LONGEST_ANSWER {
+                return Err(AttachError::NoAnswer);
+            }
+            std::thread::sleep(pause);
+            pause = Duration::from_millis(10).min(pause * 3 / 2);
+        }
+        Ok(())
+    }
+
+    /// Asks the process to stop recording, and to record the commands that have ended.
+    pub fn ask_to_detach(&self) {
+        self.lease.advance(Phase::Recording, Phase::Detaching);
+        self.lease.keeper().notify();
+    }
+
+    /// Ends the attachment without the process's answer to [`ask_to_detach`](Self::ask_to_detach).
+    pub fn stop_waiting(&self) {
+        self.lease.advance(Phase::Detaching, Phase::Detached);
+        self.control.wake();
+    }
+
+    /// Whether the process has made its last record for this attacher.
+    pub fn is_over(&self) -> bool {
+        !matches!(self.lease.phase(), Phase::Recording | Phase::Detaching)
+    }
+
+    /// Whether the process has gone on without this attacher, which had stopped reading.
+    pub fn is_dropped(&self) -> bool {
+        self.lease.phase() == Phase::Dropped
+    }
+}
+
+/// The pid of the attacher that records through this lease, unless it has died or is about to leave.
+fn live_attacher(id: SegmentId) -> Option<u32> {
+    let is_alive = id.status().ok()?.mappings > 1;
+    let lease =
+        Lease::open(id).ok().filter(|lease| is_alive && lease.phase() == Phase::Recording)?;
+    Some(lease.field(Field::Attacher).load(SeqCst) as u32)
+}
+
+/// What makes a [`Consumer`] an attacher's: it starts in mid-stream, and the keeper owns the rings.
+#[derive(Debug)]
+pub(crate) struct Follower {
+    pub lease: Arc<Lease>,
+    earlier_records: Vec<KeptRecord>,
+    partial_records: Vec<Vec<u64>>,
+    /// When the attachment began, and the time of the latest record, in ticks.
+    pub began: u64,
+    pub latest: u64,
+}
+
+impl Follower {
+    /// Where reading begins in a ring, and the part of a record that lies before that.
+    pub fn start_of(&mut self, ring: usize) -> (u64, Vec<u64>) {
+        let partial_record = self.partial_records.get_mut(ring).map(std::mem::take);
+        (self.lease.position(ring).load(SeqCst), partial_record.unwrap_or_default())
+    }
+
+    /// Delivers the records that stand for the time before the attachment, unless that is done.
+    #[cold]
+    pub fn replay(&mut self, take: &mut dyn FnMut(Frame)) {
+        for KeptRecord { ring, kind, words } in std::mem::take(&mut self.earlier_records) {
+            take(Frame { ring, kind, time: self.began, words: &words });
+            self.lease.field(Field::Progress).fetch_add(1, Relaxed);
+        }
+    }
+
+    /// Whether a record that has just been read belongs in the trace. One that was made just before
+    /// the attachment began is moved to its beginning.
+    pub fn admit(&mut self, frame: &mut Frame) -> bool {
+        std::sync::atomic::fence(Acquire);
+        if self.lease.phase() == Phase::Dropped {
+            return false;
+        }
+        frame.time = frame.time.max(self.began);
+        self.latest = self.latest.max(frame.time);
+        // A call that began during an earlier attachment is recorded whenever it returns.
+        let call_start = match frame.kind {
+            Call::KIND => Call::split(frame.words).map(|(call, _)| call.start),
+            Command::KIND => Command::split(frame.words).map(|(command, _)| command.call_start),
+            _ => None,
+        };
+        call_start.is_none_or(|start| start >= self.began)
+    }
+}
+
+/// Tells the keeper that a ring has been read up to `position`.
+pub(crate) fn report_position(lease: &Lease, ring: usize, position: u64) {
+    let before = lease.position(ring).swap(position, Release);
+    lease.field(Field::Progress).fetch_add(1, Relaxed);
+    if before / WAKE_STEP != position / WAKE_STEP {
+        lease.keeper().notify();
+    }
+}
+
+impl Drop for Follower {
+    fn drop(&mut self) {
+        self.lease.set_phase(Phase::Left);
+        self.lease.keeper().notify();
+    }
+}
