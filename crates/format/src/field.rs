@@ -52,6 +52,14 @@ impl<'a> Fields<'a> {
         Some(value)
     }
 
+    /// Takes the next field if it is the `fixed64` `number`.
+    #[inline(always)]
+    pub(crate) fn next_if_fixed64(&mut self, number: u32) -> Option<u64> {
+        let (bytes, rest) = self.after_key(number << 3 | 1)?.split_first_chunk()?;
+        self.0 = rest;
+        Some(u64::from_le_bytes(*bytes))
+    }
+
     /// Takes the next field if it is the string or message `number`.
     #[inline(always)]
     pub(crate) fn next_if_bytes(&mut self, number: u32) -> Option<&'a [u8]> {

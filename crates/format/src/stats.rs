@@ -1,7 +1,7 @@
 //! Statistics of durations in constant space, with estimates for sampled launches.
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 
 /// Each power of two is split into 2^7 buckets, so a bucket's middle is within 0.4% of its values.
 const PRECISION: u32 = 7;
@@ -21,7 +21,7 @@ pub struct Tally {
     /// The longest timed one.
     pub max_ns: u64,
     #[serde(with = "pairs")]
-    buckets: BTreeMap<u32, u64>,
+    buckets: FxHashMap<u32, u64>,
     sample: Sample,
 }
 
@@ -60,6 +60,7 @@ pub struct Estimate {
 
 impl Tally {
     /// Adds an occurrence that was timed, and had a chance of one in `weight` to be.
+    #[inline]
     pub fn add(&mut self, ns: u64, weight: u64) {
         self.min_ns = if self.timed == 0 { ns } else { self.min_ns.min(ns) };
         self.max_ns = self.max_ns.max(ns);
@@ -77,6 +78,7 @@ impl Tally {
     }
 
     /// Adds an occurrence that was not timed.
+    #[inline]
     pub fn add_untimed(&mut self) {
         self.count += 1;
     }
@@ -139,8 +141,8 @@ impl Tally {
     /// The buckets of the histogram that are not empty, shortest durations first.
     pub fn histogram(&self) -> impl Iterator<Item = Bucket> {
         let within = |ns: u64| ns.max(self.min_ns).min(self.max_ns);
-        let bucket = move |(&index, &count)| Bucket { ns: within(middle_of(index)), count };
-        self.buckets.iter().map(bucket)
+        let bucket = move |(index, count)| Bucket { ns: within(middle_of(index)), count };
+        in_order(&self.buckets).map(bucket)
     }
 }
 
@@ -153,6 +155,13 @@ impl Sample {
     }
 }
 
+fn in_order(buckets: &FxHashMap<u32, u64>) -> impl Iterator<Item = (u32, u64)> + use<> {
+    let mut pairs: Vec<_> = buckets.iter().map(|(&index, &count)| (index, count)).collect();
+    pairs.sort_unstable();
+    pairs.into_iter()
+}
+
+#[inline]
 fn bucket_of(ns: u64) -> u32 {
     let shift = ns.max(1).ilog2().saturating_sub(PRECISION);
     (shift << PRECISION) + (ns >> shift) as u32
@@ -166,15 +175,16 @@ fn middle_of(bucket: u32) -> u64 {
 /// Stores the buckets as one string, `index:count index:count`, which is far smaller than a list
 /// of arguments.
 mod pairs {
+    use rustc_hash::FxHashMap;
     use serde::{Deserialize, Deserializer, Serializer, de::Error};
-    use std::collections::BTreeMap;
 
-    pub fn serialize<S: Serializer>(map: &BTreeMap<u32, u64>, to: S) -> Result<S::Ok, S::Error> {
-        let pairs: Vec<_> = map.iter().map(|(index, count)| format!("{index}:{count}")).collect();
+    pub fn serialize<S: Serializer>(map: &FxHashMap<u32, u64>, to: S) -> Result<S::Ok, S::Error> {
+        let pairs: Vec<_> =
+            super::in_order(map).map(|(index, count)| format!("{index}:{count}")).collect();
         to.serialize_str(&pairs.join(" "))
     }
 
-    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<BTreeMap<u32, u64>, D::Error> {
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<FxHashMap<u32, u64>, D::Error> {
         let pair = |text: &str| {
             let (index, count) = text.split_once(':')?;
             Some((index.parse().ok()?, count.parse().ok()?))

@@ -26,6 +26,7 @@ pub struct Event<'a> {
 
 impl Event<'_> {
     /// When it ended.
+    #[inline]
     pub fn end_ns(&self) -> u64 {
         self.start_ns.saturating_add(self.duration_ns)
     }

@@ -7,9 +7,13 @@
 mod event;
 mod fact;
 mod packets;
+mod processes;
 mod reader;
+mod run;
 mod sequence;
+mod template;
 mod track_event;
+mod tracks;
 
 pub use crate::field::{Field, Fields, Malformed, Wire};
 pub use crate::schema::arguments::{Argument, Arguments, Value};

@@ -121,6 +121,25 @@ impl<'a> Packets<'a> {
         Ok(None)
     }
 
+    /// The next packets as they are stored, as far as they are in memory. The last may be cut.
+    pub(super) fn ahead(&self) -> &[u8] {
+        match self.tail {
+            Some(_) => &[],
+            None if self.inflated.is_spent() => self.file.unread(),
+            None => self.inflated.unread(),
+        }
+    }
+
+    /// Passes over whole packets of this length, which the caller has read from [`Self::ahead`].
+    pub(super) fn skip(&mut self, length: usize) {
+        if self.inflated.is_spent() {
+            self.file.read += length;
+            self.offsets.end += length as u64;
+        } else {
+            self.inflated.read += length;
+        }
+    }
+
     /// Allows reading on after the end of the file, which may have grown since. Reading a damaged
     /// file does not resume.
     pub fn resume(&mut self) {
@@ -164,9 +183,8 @@ impl<'a> Packets<'a> {
             });
             return Ok(());
         }
-        self.file.bytes.drain(..std::mem::take(&mut self.file.read));
-        let before = self.file.bytes.len();
-        let result = self.source.by_ref().take(READ_SIZE as u64).read_to_end(&mut self.file.bytes);
+        let before = self.file.unread().len();
+        let result = self.file.fill(&mut self.source);
         self.source_end = match result {
             Ok(length) => (length < READ_SIZE).then_some(Tail::Whole),
             Err(error) if error.raw_os_error().is_some() => return Err(error.into()),
@@ -191,10 +209,38 @@ impl Buffer {
         self.read == self.bytes.len()
     }
 
+    fn unread(&self) -> &[u8] {
+        &self.bytes[self.read..]
+    }
+
+    /// Drops what has been read, and appends up to [`READ_SIZE`] bytes. They overwrite the old ones,
+    /// which saves clearing the memory first.
+    fn fill(&mut self, source: &mut dyn Read) -> io::Result<usize> {
+        let kept = self.unread().len();
+        if self.read > 0 {
+            self.bytes.copy_within(std::mem::take(&mut self.read).., 0);
+        }
+        self.bytes.resize(kept + READ_SIZE, 0);
+        let mut length = 0;
+        let result = loop {
+            match source.read(&mut self.bytes[kept + length..]) {
+                Ok(more) if more > 0 && length + more < READ_SIZE => length += more,
+                Ok(more) => {
+                    length += more;
+                    break Ok(length);
+                }
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => break Err(error),
+            }
+        };
+        self.bytes.truncate(kept + length);
+        result
+    }
+
     /// Takes the next packet, if all of it is here.
     #[inline]
     fn frame(&mut self) -> Result<Frame, Error> {
-        let mut rest = match &self.bytes[self.read..] {
+        let mut rest = match self.unread() {
             [] => return Ok(Frame::Partial),
             [PACKET_KEY, rest @ ..] => rest,
             _ => return Ok(Frame::Junk),

@@ -6,6 +6,7 @@ use crate::perfetto::{clock, defaults, interned, packet};
 use crate::schema::Category;
 use crate::schema::arguments::ArgumentStrings;
 use rustc_hash::FxHashMap;
+use std::cell::Cell;
 
 /// The strings that a sequence has interned, by their ids.
 #[derive(Debug, Default)]
@@ -20,12 +21,31 @@ pub(super) struct Interned {
 pub(super) struct Sequence {
     pub interned: Interned,
     pub default_track: u64,
-    default_clock: u64,
-    /// The incremental clock, in `CLOCK_BOOTTIME`.
-    now: u64,
+    pub clock: Cell<Clock>,
     /// The start time of the slice whose first event is in `begin`, until its end arrives.
     pub begun_at: Option<u64>,
     pub begin: Vec<u8>,
+}
+
+/// How a sequence tells the time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Clock {
+    /// The id of the clock of the packets that name none.
+    default: u64,
+    /// The incremental clock, in `CLOCK_BOOTTIME`.
+    now: u64,
+}
+
+impl Clock {
+    /// Takes a packet's timestamp, and returns its time in `CLOCK_BOOTTIME`.
+    #[inline]
+    pub fn advance(&mut self, timestamp: u64, clock: Option<u64>) -> u64 {
+        if clock.unwrap_or(self.default) != clock::OF_SEQUENCE {
+            return timestamp;
+        }
+        self.now = self.now.saturating_add(timestamp);
+        self.now
+    }
 }
 
 impl Sequence {
@@ -73,7 +93,8 @@ impl Sequence {
 
     /// Reads a `TracePacketDefaults`.
     fn set_defaults(&mut self, message: &[u8]) -> Result<(), Malformed> {
-        self.default_clock = number(message, defaults::CLOCK_ID)?.unwrap_or(clock::BOOTTIME);
+        self.clock.get_mut().default =
+            number(message, defaults::CLOCK_ID)?.unwrap_or(clock::BOOTTIME);
         let of_events = nested(message, defaults::TRACK_EVENT)?.unwrap_or(&[]);
         self.default_track = number(of_events, defaults::TRACK_UUID)?.unwrap_or(0);
         Ok(())
@@ -93,17 +114,9 @@ impl Sequence {
                 _ => {}
             }
         }
-        self.now = boottime.filter(|_| incremental).unwrap_or(self.now);
+        let now = &mut self.clock.get_mut().now;
+        *now = boottime.filter(|_| incremental).unwrap_or(*now);
         Ok(())
-    }
-
-    /// A packet's time in `CLOCK_BOOTTIME`.
-    pub fn time(&mut self, timestamp: u64, clock: Option<u64>) -> u64 {
-        if clock.unwrap_or(self.default_clock) != clock::OF_SEQUENCE {
-            return timestamp;
-        }
-        self.now = self.now.saturating_add(timestamp);
-        self.now
     }
 }
 

@@ -147,11 +147,15 @@ impl<'a> TrackEvent<'a> {
 
     /// The event's name; for a launch that of its kernel, whatever the slice is called.
     pub fn name<'c>(&'c self, category: Category, command: &Command<'c>) -> &'c str {
-        use Category::{Failed, Invalid, Kernel, Unfinished, Untimed};
-        match (category, command.kernel_name) {
-            (Kernel | Untimed | Failed | Invalid | Unfinished, Some(kernel)) => kernel,
-            _ => &self.name.text,
-        }
+        kernel_name(category, command).unwrap_or(&self.name.text)
+    }
+
+    /// The same, unless the name had to be copied.
+    pub fn name_to_keep(&self, category: Category, command: &Command<'a>) -> Option<&'a str> {
+        kernel_name(category, command).or(match self.name.text {
+            Cow::Borrowed(name) => Some(name),
+            Cow::Owned(_) => None,
+        })
     }
 
     /// Whether the event is a call. An unfinished command differs from one by having a class.
@@ -238,4 +242,11 @@ impl<'a> TrackEvent<'a> {
             }),
         }
     }
+}
+
+fn kernel_name<'a>(category: Category, command: &Command<'a>) -> Option<&'a str> {
+    use Category::{Failed, Invalid, Kernel, Unfinished, Untimed};
+    command
+        .kernel_name
+        .filter(|_| matches!(category, Kernel | Untimed | Failed | Invalid | Unfinished))
 }

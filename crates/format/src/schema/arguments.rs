@@ -107,6 +107,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// Takes the first value off the list.
+    #[inline]
     pub(crate) fn take_first(&mut self) -> Option<Value<'a>> {
         let mut fields = Fields::new(self.message);
         let message = loop {
@@ -201,11 +202,13 @@ impl<'a> Argument<'a> {
 
 impl<'a> Value<'a> {
     /// The value, if it is an integer that is not negative.
+    #[inline]
     pub fn number(self) -> Option<u64> {
         if let Self::Unsigned(number) = self { Some(number) } else { None }
     }
 
     /// The items, if it is a list.
+    #[inline]
     pub fn list(self) -> Option<Arguments<'a>> {
         if let Self::List(items) = self { Some(items) } else { None }
     }

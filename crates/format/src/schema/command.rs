@@ -16,6 +16,7 @@ use super::{Class, CommandType, Direction, Ids, Names, ProgramId, State};
 macro_rules! command_fields {
     (repeating { $($repeating:tt)* } varying { $($varying:tt)* } other_arguments $others:tt) => {
         command_fields!(@declare $others $($repeating)* $($varying)*);
+        command_fields!(@varying $($varying)*);
 
         impl<'a> Command<'a> {
             /// Encodes the fields that later commands tend to repeat.
@@ -28,6 +29,28 @@ macro_rules! command_fields {
             #[inline(always)]
             pub fn encode_varying(&self, to: &mut impl Encoder) {
                 command_fields!(@encode self, to, $($varying)*);
+            }
+        }
+    };
+
+    (@varying $($(#[$doc:meta])* $field:ident: $type:ty as $codec:ident {
+        $($argument:ident = $name:literal $(=> $column:literal)?),+
+    })*) => {
+        impl<'a> Command<'a> {
+            /// Whether any of the varying fields has a value.
+            pub(crate) fn has_varying(&self) -> bool {
+                $(self.$field != <codec::$codec as Codec<'a, $type>>::ABSENT)||*
+            }
+
+            #[inline(always)]
+            pub(crate) fn clear_varying(&mut self) {
+                $(self.$field = codec::$codec::ABSENT;)*
+            }
+
+            /// As [`decode`](Self::decode), for the varying fields alone.
+            #[inline(always)]
+            pub(crate) fn decode_varying(&mut self, argument: Argument, value: Value<'a>) -> bool {
+                matches!(argument, $($(Argument::$argument)|+)|*) && self.decode(argument, value)
             }
         }
     };
