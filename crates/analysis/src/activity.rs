@@ -79,6 +79,7 @@ pub struct ActivityAnalysis {
 impl Analysis for ActivityAnalysis {
     type Output = Activity;
 
+    #[inline]
     fn add(&mut self, event: &Event, context: &Context) {
         if !context.query.pictures {
             return;

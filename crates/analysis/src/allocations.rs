@@ -89,6 +89,7 @@ struct History {
 impl Analysis for AllocationAnalysis {
     type Output = Allocations;
 
+    #[inline]
     fn add(&mut self, event: &Event, context: &Context) {
         if !context.query.pictures {
             return;

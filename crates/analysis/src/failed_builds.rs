@@ -42,6 +42,7 @@ pub struct FailedBuildAnalysis(Vec<FailedBuild>);
 impl Analysis for FailedBuildAnalysis {
     type Output = Vec<FailedBuild>;
 
+    #[inline]
     fn add(&mut self, event: &Event, context: &Context) {
         if let Kind::Call(call) = &event.kind
             && let Some(error) = call.error

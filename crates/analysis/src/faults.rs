@@ -76,6 +76,7 @@ struct FailureKey {
 impl Analysis for FailureAnalysis {
     type Output = Vec<Failure>;
 
+    #[inline]
     fn add(&mut self, event: &Event, _: &Context) {
         let mut add = |kind, name: &str, state, reason: Option<&str>, count| {
             let (name, reason) = (self.names.id(name), reason.map(|why| self.names.id(why)));
@@ -147,6 +148,7 @@ struct Pending {
 impl Analysis for UnfinishedAnalysis {
     type Output = Vec<Unfinished>;
 
+    #[inline]
     fn add(&mut self, event: &Event, _: &Context) {
         self.statuses.add(event);
         let mut key = |name: &str| PendingKey {

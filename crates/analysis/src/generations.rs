@@ -23,6 +23,7 @@ impl<K: Eq + Hash, V, const N: usize> Generations<K, V, N> {
         self.newer.insert(key, value);
     }
 
+    #[inline]
     pub fn get(&self, key: &K) -> Option<&V> {
         self.newer.get(key).or_else(|| self.older.get(key))
     }

@@ -49,6 +49,7 @@ pub fn sum(numbers: impl IntoIterator<Item = u64>) -> u64 {
 }
 
 /// Adds to a total, saturating so that a damaged trace cannot cause an overflow.
+#[inline]
 pub fn grow(total: &mut u64, more: u64) {
     *total = total.saturating_add(more);
 }

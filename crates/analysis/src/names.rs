@@ -68,6 +68,7 @@ impl Names {
 pub struct ObjectNames(Generations<(usize, ObjectType, u64), String, { 4 * MOST_NAMES }>);
 
 impl ObjectNames {
+    #[inline]
     pub fn add(&mut self, event: &Event) {
         let (r#type, id, name) = match event.kind {
             Kind::Fact(AnyFact::ObjectName(named)) => (named.r#type, named.id, Some(&named.name)),

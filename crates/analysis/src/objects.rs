@@ -148,6 +148,7 @@ struct FrameKey {
 impl Analysis for ObjectAnalysis {
     type Output = Objects;
 
+    #[inline]
     fn add(&mut self, event: &Event, _: &Context) {
         let Kind::Fact(fact) = &event.kind else { return };
         let (process, at_ns) = (event.process, event.start_ns);

@@ -111,11 +111,13 @@ impl Process {
     }
 
     /// When its last event ended, in the trace's time.
+    #[inline]
     pub fn end_ns(&self) -> u64 {
         self.start_ns.saturating_add(self.duration_ns)
     }
 
     /// How long after its start a time of the trace is.
+    #[inline]
     pub fn since_start(&self, ns: u64) -> u64 {
         ns.saturating_sub(self.start_ns)
     }
@@ -153,6 +155,7 @@ impl Process {
             && !gaps
     }
 
+    #[inline]
     pub fn device(&self, id: u64) -> Option<&Device> {
         self.devices.iter().find(|device| device.device == id)
     }
@@ -210,12 +213,14 @@ pub struct Processes(Vec<Process>);
 impl Deref for Processes {
     type Target = [Process];
 
+    #[inline]
     fn deref(&self) -> &[Process] {
         &self.0
     }
 }
 
 impl Processes {
+    #[inline]
     pub fn add(&mut self, event: &Event) {
         if let Kind::Fact(AnyFact::Process(fact)) = event.kind {
             self.0.push(Process::new(fact, event.start_ns));
@@ -224,7 +229,7 @@ impl Processes {
         let end_ns = process.end_ns().max(event.end_ns());
         process.start_ns = process.start_ns.min(event.start_ns);
         process.duration_ns = process.since_start(end_ns);
-        match event.kind {
+        match &event.kind {
             Kind::Call(call) => process.missing_commands += i64::from(call.command.is_some()),
             Kind::Command(command) => {
                 process.missing_commands -= 1;

@@ -59,8 +59,9 @@ struct Totals {
 impl Analysis for RangeAnalysis {
     type Output = Vec<Range>;
 
+    #[inline]
     fn add(&mut self, event: &Event, context: &Context) {
-        match event.kind {
+        match &event.kind {
             Kind::Range(_) => {
                 let index = self.index(event.name);
                 self.totals[index].host.add(event.duration_ns, 1, &mut self.budget);

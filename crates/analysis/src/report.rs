@@ -65,6 +65,7 @@ impl<'a> Context<'a> {
         }
     }
 
+    #[inline]
     pub(crate) fn add(&mut self, event: &Event) {
         self.processes.add(event);
         self.sources.add(event);

@@ -56,6 +56,7 @@ pub struct Text {
 }
 
 impl Sources {
+    #[inline]
     pub fn add(&mut self, event: &Event) {
         let get = |argument| event.arguments.get(argument)?.bytes();
         match event.kind {

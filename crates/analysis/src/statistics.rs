@@ -54,6 +54,7 @@ pub struct Total {
 
 impl Durations {
     /// Adds a duration that was timed with a chance of one in `weight`.
+    #[inline]
     pub fn add(&mut self, ns: u64, weight: u64, budget: &mut ExactBudget) {
         if self.is_exact() && self.exact.len() < MOST_EXACT && budget.used < BUDGET {
             self.exact.push(ns);

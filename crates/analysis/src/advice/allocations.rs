@@ -39,6 +39,7 @@ pub struct Reallocations {
 }
 
 impl Reallocations {
+    #[inline]
     pub fn add(&mut self, event: &Event) {
         match event.kind {
             Kind::Fact(AnyFact::Free(free)) if free.r#type != ObjectType::SubBuffer => {

@@ -85,6 +85,7 @@ struct Unlaunched {
 }
 
 impl Builds {
+    #[inline]
     pub fn add(&mut self, event: &Event, context: &Context) {
         let call = match &event.kind {
             Kind::Call(call) => call,

@@ -36,8 +36,9 @@ pub struct Failures {
 }
 
 impl Failures {
+    #[inline]
     pub fn add(&mut self, event: &Event) {
-        let (name, error, count, stack) = match event.kind {
+        let (name, error, count, stack) = match &event.kind {
             Kind::Call(call) => (event.name, call.error, 1, call.stack),
             Kind::Command(command) if command.state == State::Failed => {
                 (event.name, command.problem(), 1, command.stack())

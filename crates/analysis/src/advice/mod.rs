@@ -145,6 +145,7 @@ impl Analysis for AdviceAnalysis {
 
     const NEEDS_WHOLE_RUN: bool = true;
 
+    #[inline]
     fn add(&mut self, event: &Event, context: &Context) {
         if let Kind::Fact(AnyFact::Process(_)) = event.kind {
             self.evidence.push(Evidence::default());

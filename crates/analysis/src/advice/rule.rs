@@ -49,6 +49,7 @@ impl Language {
 }
 
 /// PyOpenCL adds the folder of its own headers to the options of every build.
+#[inline]
 pub fn is_sign_of_pyopencl(event: &Event) -> bool {
     const HEADERS: &str = "pyopencl/cl";
     match event.kind {

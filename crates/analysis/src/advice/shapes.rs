@@ -80,6 +80,7 @@ struct Launches {
 }
 
 impl Shapes {
+    #[inline]
     pub fn add(&mut self, event: &Event, context: &Context) {
         let Some(variant) = context.variants.current() else { return };
         match &event.kind {

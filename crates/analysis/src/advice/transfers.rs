@@ -52,6 +52,7 @@ pub struct PageableTransfers {
 }
 
 impl PageableTransfers {
+    #[inline]
     pub fn add(&mut self, event: &Event, context: &Context) {
         use CommandType::*;
         match &event.kind {

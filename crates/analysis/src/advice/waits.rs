@@ -146,6 +146,7 @@ impl GpuLaunches {
     /// About what NVIDIA's driver takes for the event of one launch.
     const EVENT_NS: u64 = 7_000;
 
+    #[inline]
     pub fn add(&mut self, event: &Event, context: &Context) {
         if let Kind::Command(launch) = &event.kind
             && launch.class == Class::Kernel

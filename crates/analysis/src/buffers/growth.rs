@@ -39,11 +39,13 @@ pub struct Rises {
 }
 
 impl Rises {
+    #[inline]
     pub fn enqueued(&mut self, live_bytes: u64, live_count: u64) {
         self.calls += 1;
         self.first.get_or_insert(Level { launches: 0, bytes: live_bytes, count: live_count });
     }
 
+    #[inline]
     pub fn ran(&mut self, live_bytes: u64, live_count: u64) {
         self.commands += 1;
         self.first.get_or_insert(Level { launches: 0, bytes: live_bytes, count: live_count });

@@ -122,6 +122,7 @@ pub struct BufferAnalysis {
 impl Analysis for BufferAnalysis {
     type Output = Buffers;
 
+    #[inline]
     fn add(&mut self, event: &Event, context: &Context) {
         if let Kind::Fact(AnyFact::Process(_)) = event.kind {
             self.ledgers.push(Ledger::default());

@@ -21,6 +21,7 @@ impl Spans {
     }
 
     /// How much of `span` is in the set.
+    #[inline(always)]
     pub fn overlap(&self, span: Range<u64>) -> u64 {
         match self.spans.as_slice() {
             [only] => span.end.min(only.end).saturating_sub(span.start.max(only.start)),
@@ -38,6 +39,7 @@ impl Spans {
         self.spans.partition_point(|span| span.start <= number).checked_sub(1)
     }
 
+    #[inline(never)]
     fn length_below(&self, number: u64) -> u64 {
         self.last_starting_by(number).map_or(0, |index| {
             let span = &self.spans[index];

@@ -88,6 +88,7 @@ pub struct SiteAnalysis {
 impl Analysis for SiteAnalysis {
     type Output = Sites;
 
+    #[inline]
     fn add(&mut self, event: &Event, context: &Context) {
         let process = event.process;
         let mut count = |stack: Option<u64>, activity, name: &str, share: Share, timed: u64| {

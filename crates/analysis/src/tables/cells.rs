@@ -96,6 +96,7 @@ impl Split {
 
 impl Cells {
     /// The key of a launch or a transfer, without its variant and buffers.
+    #[inline(always)]
     pub fn key_of(&mut self, event: &Event, command: &Command, context: &Context) -> Key {
         let by = |group| context.query.group_by.contains(&group);
         let innermost = by(Group::Range).then(|| command.range_names.iter().last()).flatten();
@@ -126,8 +127,15 @@ impl Cells {
     }
 
     /// Counts a call or command into its cell. `weight` is none if it was not timed.
+    #[inline(always)]
     pub fn count(&mut self, key: Key, duration_ns: u64, weight: Option<u64>) -> &mut Cell {
         let place = self.place(key);
+        self.count_at(place, duration_ns, weight)
+    }
+
+    /// The same for the cell at a [`place`](Self::place).
+    #[inline]
+    pub fn count_at(&mut self, place: usize, duration_ns: u64, weight: Option<u64>) -> &mut Cell {
         let cell = &mut self.cells[place].1;
         match weight {
             Some(weight) => cell.durations.add(duration_ns, weight, &mut self.budget),
@@ -136,6 +144,7 @@ impl Cells {
         cell
     }
 
+    #[inline(always)]
     pub fn count_command(&mut self, key: Key, event: &Event, command: &Command) -> &mut Cell {
         self.count(
             key,
@@ -144,10 +153,17 @@ impl Cells {
         )
     }
 
-    fn place(&mut self, mut key: Key) -> usize {
-        if self.cells.get(self.latest).is_some_and(|cell| cell.0 == key) {
-            return self.latest;
+    /// Where the cell of a key is. That never changes.
+    #[inline(always)]
+    pub fn place(&mut self, key: Key) -> usize {
+        match self.cells.get(self.latest) {
+            Some(latest) if latest.0 == key => self.latest,
+            _ => self.look_up(key),
         }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, mut key: Key) -> usize {
         if self.cells.len() >= MOST_CELLS && !self.places.contains_key(&key) {
             let Key { name, process, variant, device, .. } = key;
             let shape = Shape { direction: key.shape.direction, ..Shape::default() };

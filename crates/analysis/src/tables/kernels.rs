@@ -67,6 +67,7 @@ struct Resources {
 impl Analysis for KernelAnalysis {
     type Output = Vec<Row>;
 
+    #[inline]
     fn add(&mut self, event: &Event, context: &Context) {
         let process = event.process;
         match &event.kind {

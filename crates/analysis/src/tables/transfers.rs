@@ -13,6 +13,7 @@ pub struct TransferAnalysis(Cells);
 impl Analysis for TransferAnalysis {
     type Output = Vec<Row>;
 
+    #[inline]
     fn add(&mut self, event: &Event, context: &Context) {
         match &event.kind {
             Kind::Command(

@@ -40,6 +40,7 @@ impl Role {
         }
     }
 
+    #[inline]
     pub fn waits(self) -> bool {
         matches!(self, Self::Finish | Self::WaitForEvents)
     }
@@ -61,6 +62,7 @@ pub enum LastActivity {
 
 impl LastActivity {
     /// The state after one more call that enqueues, waits or asks for a command's time.
+    #[inline]
     pub fn after(self, role: Role, call: &Call) -> Self {
         // `clFinish` names no events, and neither does any wait in a trace of format 1.
         let awaits = |launch| call.events.is_empty() || call.events.iter().any(|id| id == launch);

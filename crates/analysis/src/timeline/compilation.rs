@@ -104,6 +104,7 @@ struct ProgramLog {
 
 impl CompilationLog {
     /// Takes a call, and says whether the driver compiled in it.
+    #[inline]
     pub fn add_call(&mut self, event: &Event, call: &Call, role: Role, is_selected: bool) -> bool {
         let span = event.start_ns..event.end_ns();
         let program = match role {

@@ -9,7 +9,6 @@ use crate::names::Names;
 use crate::selection::Spans;
 use clprof_format::read::Class;
 use clprof_format::stats::Tally;
-use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::io;
 use std::ops::Range;
@@ -34,6 +33,7 @@ pub struct GapEnd {
 
 impl GapEnd {
     /// The end of a gap in which nothing was queued.
+    #[inline]
     pub fn without_command(at_ns: u64) -> Self {
         Self {
             at_ns,
@@ -47,6 +47,7 @@ impl GapEnd {
     }
 
     /// Since when the command could have started on an idle device.
+    #[inline]
     pub fn free_since(&self) -> u64 {
         self.queued_ns.max(self.user_event_ns).max(self.other_queue_ns)
     }
@@ -61,11 +62,13 @@ pub struct GapTime {
 }
 
 impl GapTime {
+    #[inline]
     pub fn of(&self, causes: &[Cause]) -> u64 {
         causes.iter().map(|&cause| self.by_cause[cause as usize]).sum()
     }
 
     /// Whether all of it is known to be idle time.
+    #[inline]
     pub fn is_known(&self) -> bool {
         self.untimed_ns == 0 && self.unrecorded_ns == 0
     }
@@ -85,6 +88,7 @@ struct SpanUnion {
 }
 
 impl SpanUnion {
+    #[inline(always)]
     fn add(&mut self, span: &Range<u64>, wall: &Spans) {
         self.total_ns += wall.overlap(span.start.max(self.until)..span.end);
         self.until = self.until.max(span.end);
@@ -98,7 +102,7 @@ struct LongGap {
 }
 
 pub struct Device<'a> {
-    host: Host<'a>,
+    host: Host,
     /// The selected time. Nothing outside it is in any account.
     wall: &'a Spans,
     start_ns: u64,
@@ -121,16 +125,16 @@ pub struct Device<'a> {
     transfers: SpanUnion,
     all_gaps: GapTime,
     /// The idle time of [`Cause::InCall`], by the id of the function's name.
-    in_calls: FxHashMap<u32, u64>,
+    in_calls: Vec<u64>,
     longest_gaps: Vec<LongGap>,
     stretches: Stretches,
     /// None without host samples.
-    pub samples: Option<SampleMarks<'a>>,
+    pub samples: Option<SampleMarks>,
 }
 
 impl<'a> Device<'a> {
     pub fn new(
-        host: Host<'a>,
+        host: Host,
         wall: &'a Spans,
         start_ns: u64,
         missing_from: u64,
@@ -152,7 +156,7 @@ impl<'a> Device<'a> {
             kernels: SpanUnion::default(),
             transfers: SpanUnion::default(),
             all_gaps: GapTime::default(),
-            in_calls: FxHashMap::default(),
+            in_calls: Vec::new(),
             longest_gaps: Vec::new(),
             samples: None,
             stretches,
@@ -163,6 +167,7 @@ impl<'a> Device<'a> {
     ///
     /// A gap is idle at first, then untimed once a command without times may run, and then unrecorded
     /// once commands may be missing. Any of the three parts may be empty.
+    #[inline]
     pub fn add_gap(&mut self, end: GapEnd) -> io::Result<GapTime> {
         let (from, until, wall) = (self.now, end.at_ns, self.wall);
         let mut gap = GapTime::default();
@@ -182,7 +187,10 @@ impl<'a> Device<'a> {
             let ns = wall.overlap(piece.clone());
             gap.by_cause[cause as usize] += ns;
             if cause == Cause::InCall && ns > 0 {
-                *self.in_calls.entry(function).or_default() += ns;
+                if self.in_calls.len() <= function as usize {
+                    self.in_calls.resize(function as usize + 1, 0);
+                }
+                self.in_calls[function as usize] += ns;
             }
             if let Some(samples) = &mut self.samples {
                 samples.add(&piece, cause);
@@ -206,6 +214,7 @@ impl<'a> Device<'a> {
         Ok(gap)
     }
 
+    #[inline]
     fn note_if_long(&mut self, from: u64, gap: &GapTime, before: Option<u32>) {
         let duration_ns = gap.by_cause.iter().sum();
         let to_beat =
@@ -222,6 +231,7 @@ impl<'a> Device<'a> {
     }
 
     /// Accounts for a command. The gap before it must have been added.
+    #[inline]
     pub fn add_command(&mut self, class: Class, span: Range<u64>, is_selected: bool) {
         let of_class = match class {
             Class::Kernel => &mut self.kernels,
@@ -242,7 +252,8 @@ impl<'a> Device<'a> {
         let mut idle: Vec<_> = idle.into_iter().filter(|idle| idle.total_ns > 0).collect();
         idle.sort_by_key(|idle| Reverse(idle.total_ns));
         let named = |(function, total_ns)| Named { name: super::shown(names, function), total_ns };
-        let mut idle_in_calls: Vec<_> = self.in_calls.into_iter().map(named).collect();
+        let in_calls = (0..).zip(self.in_calls).filter(|&(_, total_ns)| total_ns > 0);
+        let mut idle_in_calls: Vec<_> = in_calls.map(named).collect();
         idle_in_calls.sort_by(|a, b| (b.total_ns, &a.name).cmp(&(a.total_ns, &b.name)));
         let gap = |long: LongGap| Gap {
             before: long.before.map(|name| super::shown(names, name)),

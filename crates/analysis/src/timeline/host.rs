@@ -1,14 +1,14 @@
 //! What the host was doing while a device had nothing queued.
 
 use super::log::HostCall;
+use super::series::Cursor;
 use super::split::Cause;
-use super::store::Cursor;
 use std::io;
 use std::ops::Range;
 
 /// Moves forward through the calls of all threads.
-pub struct Host<'a> {
-    calls: Cursor<'a, HostCall>,
+pub struct Host {
+    calls: Cursor<HostCall>,
     /// The cause of time outside the recorded calls.
     outside: Cause,
     /// Of the calls that have begun, when the last build, the last other compilation and the last call
@@ -20,8 +20,8 @@ pub struct Host<'a> {
     function: u32,
 }
 
-impl<'a> Host<'a> {
-    pub fn new(calls: Cursor<'a, HostCall>, has_all_calls: bool) -> Self {
+impl Host {
+    pub fn new(calls: Cursor<HostCall>, has_all_calls: bool) -> Self {
         let outside = if has_all_calls { Cause::Elsewhere } else { Cause::HostUnknown };
         Self {
             calls,
@@ -35,6 +35,7 @@ impl<'a> Host<'a> {
 
     /// Gives each piece of `span` to `account`, with its cause and the function that
     /// [`Cause::InCall`] is about. Spans must come in time order.
+    #[inline]
     pub fn explain(
         &mut self,
         span: Range<u64>,

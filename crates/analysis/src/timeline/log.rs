@@ -3,8 +3,8 @@
 use super::compilation::CompilationLog;
 use super::samples::Sample;
 use super::sampling::Groups;
+use super::series::Series;
 use super::split::{Bandwidth, Cause};
-use super::store::Series;
 use crate::grow;
 use clprof_format::read::{Class, Command};
 use clprof_format::schema::Direction;
@@ -102,6 +102,7 @@ pub struct BlockingCall {
 }
 
 impl Work {
+    #[inline]
     pub fn class(self) -> Class {
         match self {
             Self::Kernel { .. } | Self::KernelAfterWait { .. } => Class::Kernel,
@@ -119,6 +120,7 @@ pub struct Waits {
 }
 
 impl Waits {
+    #[inline]
     pub fn of(command: &Command) -> Option<Box<Self>> {
         let (commands, user_events) = (command.waits_for, command.user_events);
         (!commands.is_empty() || !user_events.is_empty()).then(|| {
@@ -181,6 +183,7 @@ pub struct ProcessLog {
     pub incomplete: bool,
     pub ended: bool,
     pub last_command_ns: u64,
+    pub has_wait_lists: bool,
     pub highest_id: u64,
     pub highest_user_event: u64,
     pub devices: BTreeMap<u64, DeviceLog>,
@@ -195,6 +198,7 @@ pub struct ProcessLog {
 
 impl ProcessLog {
     /// The index in `queues` of the queue with this id.
+    #[inline]
     pub fn queue(&mut self, id: u64) -> u32 {
         *self.queue_indices.entry(id).or_insert_with(|| {
             self.queues.push(QueueLog::default());

@@ -14,6 +14,7 @@ mod path;
 mod recent;
 mod samples;
 mod sampling;
+mod series;
 mod split;
 mod store;
 mod stretches;
@@ -31,6 +32,7 @@ use crate::processes::Process;
 use crate::selection::Spans;
 use crate::{Analysis, Context, Report};
 use calls::LastActivity;
+use clprof_api::Function;
 use clprof_format::read::{AnyFact, Call, Class, Command, Event, Kind, State};
 use clprof_format::schema::{AsyncBuild, CommandType, Direction, ProgramId, TAG_SHIFT};
 use log::{BlockingCall, HostCall, ProcessLog, Ran, Step, Waits, Work};
@@ -60,6 +62,8 @@ pub struct TimelineAnalysis {
     names: Names,
     /// The role of each function, by the id of its name.
     roles: Vec<Role>,
+    /// The id of each function's name, by the function's index, once it has been called.
+    function_names: Vec<Option<u32>>,
     /// What each thread last did, by process and thread.
     activities: FxHashMap<(usize, u64), LastActivity>,
     /// With `--stacks`, the stack of each thread's latest wait.
@@ -97,6 +101,7 @@ impl Default for TimelineAnalysis {
             processes: Vec::new(),
             names: Names::default(),
             roles: Vec::new(),
+            function_names: vec![None; Function::COUNT],
             activities: FxHashMap::default(),
             wait_stacks: FxHashMap::default(),
             enqueues: Recent::new(1 << 15),
@@ -113,6 +118,7 @@ impl Analysis for TimelineAnalysis {
     /// Without the calls and commands that are not selected, their time would look idle.
     const TAKES_UNSELECTED: bool = true;
 
+    #[inline]
     fn add(&mut self, event: &Event, context: &Context) {
         match &event.kind {
             Kind::Fact(AnyFact::Process(_)) => {
@@ -150,7 +156,7 @@ impl TimelineAnalysis {
     }
 
     fn call(&mut self, event: &Event, call: &Call, is_selected: bool) {
-        let function = self.name(event.name);
+        let function = self.function_name(event.name, call.function);
         let role = self.roles[function as usize];
         let Event { start_ns, duration_ns, .. } = *event;
         let log = &mut self.processes[event.process];
@@ -216,6 +222,7 @@ impl TimelineAnalysis {
         self.early.drain(..).for_each(|command| command.log(None, &mut self.processes));
     }
 
+    #[inline(always)]
     fn unjoined(&mut self, event: &Event, command: &Command, context: &Context) -> Unjoined {
         let Command { id, class, state, .. } = *command;
         let (key, name) = (key(event, id), self.name(event.name));
@@ -228,6 +235,7 @@ impl TimelineAnalysis {
         log.end_ns = log.end_ns.max(event.end_ns());
         log.start_ns = log.start_ns.min(event.start_ns);
         let waits = Waits::of(command);
+        log.has_wait_lists |= waits.is_some();
         let is_sampled = log.is_sampled && class == Class::Kernel;
         let duration_ns = (state == State::Timed).then_some(event.duration_ns);
         let group = is_sampled.then(|| log.groups.add(name, command, duration_ns)).flatten();
@@ -324,12 +332,22 @@ impl TimelineAnalysis {
         }
     }
 
+    #[inline]
     fn name(&mut self, name: &str) -> u32 {
         let id = self.names.id(name);
         if id == self.roles.len() {
             self.roles.push(Role::of(name));
         }
         id as u32
+    }
+
+    #[inline]
+    fn function_name(&mut self, name: &str, function: Option<Function>) -> u32 {
+        let Some(index) = function.map(Function::index) else { return self.name(name) };
+        self.function_names[index].unwrap_or_else(|| {
+            let id = self.name(name);
+            *self.function_names[index].insert(id)
+        })
     }
 
     fn pack(&mut self) {
@@ -367,9 +385,8 @@ impl TimelineAnalysis {
                 log.compilation.late.marks(),
                 context.selector.wall(process).unwrap_or(&everything),
             );
-            let (store, names, query) = (&self.store, &self.names, context.query);
-            let input =
-                sweep::Input { process, log: &log, store, names, marks: &marks, wall, query };
+            let (names, query) = (&self.names, context.query);
+            let input = sweep::Input { process, log: &log, names, marks: &marks, wall, query };
             let launch_waits = sweep::sweep(input, &mut timeline)?;
             gathered.add(process, log.compilation, marks, launch_waits);
         }
@@ -379,6 +396,7 @@ impl TimelineAnalysis {
 }
 
 impl Unjoined {
+    #[inline(always)]
     fn log(mut self, call: Option<Enqueue>, processes: &mut [ProcessLog]) {
         match (&mut self.step, call) {
             (_, None) => {}

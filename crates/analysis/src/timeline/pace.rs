@@ -49,12 +49,14 @@ pub struct Pacer {
 impl Pacer {
     /// Takes time in which the device did no known work. `paused` says whether the unrecorded part
     /// of it is a pause, rather than work that a filter hid.
+    #[inline]
     pub fn add_gap(&mut self, gap: &GapTime, paused: bool) {
         self.excluded_ns += gap.of(&[Cause::Building, Cause::Compiling]) + one_off_latency_ns(gap);
         self.excluded_ns += if paused { gap.unrecorded_ns } else { 0 };
     }
 
     /// Takes a command that started after `gap`. One that a compilation held up is no working time.
+    #[inline]
     pub fn add_command(
         &mut self,
         start: u64,

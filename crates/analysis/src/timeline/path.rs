@@ -1,7 +1,7 @@
 //! The longest chain of commands that waited for each other.
 
 use super::split::PathStep;
-use super::store::{BLOCK_RECORDS, Block, Store};
+use super::store::{self, BLOCK_RECORDS, Block, Store};
 use crate::grow;
 use crate::names::Names;
 use rustc_hash::FxHashMap;
@@ -32,24 +32,38 @@ pub struct Links {
     store: Store,
     blocks: Vec<Block>,
     fresh: Vec<Link>,
+    /// Where all commands form one chain, their sums by the id of a name take the place of the links.
+    only_chain: Option<FxHashMap<u32, NameSum>>,
     count: u64,
     pub longest: Chain,
     pub all_ns: u64,
 }
 
 impl Links {
-    pub fn new() -> Self {
-        let (store, longest) = (Store::new(STORE_BYTES), Chain::default());
-        Self { store, blocks: Vec::new(), fresh: Vec::new(), count: 0, longest, all_ns: 0 }
+    /// `is_one_chain` says that each command follows the one before, as on a single in-order queue.
+    pub fn new(is_one_chain: bool) -> Self {
+        Self {
+            store: Store::new(STORE_BYTES),
+            blocks: Vec::new(),
+            fresh: Vec::new(),
+            only_chain: is_one_chain.then(FxHashMap::default),
+            count: 0,
+            longest: Chain::default(),
+            all_ns: 0,
+        }
     }
 
     /// Returns `before` with one more command.
+    #[inline]
     pub fn extend(&mut self, before: Chain, name: u32, duration_ns: u64) -> Chain {
         self.count += 1;
-        self.fresh.push(Link { back: self.count - before.last, name, duration_ns });
+        match &mut self.only_chain {
+            Some(sums) => sums.entry(name).or_default().add(self.count, duration_ns),
+            None => self.fresh.push(Link { back: self.count - before.last, name, duration_ns }),
+        }
         if self.fresh.len() == BLOCK_RECORDS {
-            self.blocks.push(self.store.put(&self.fresh));
-            self.fresh.clear();
+            let links = std::mem::replace(&mut self.fresh, Vec::with_capacity(BLOCK_RECORDS));
+            self.blocks.push(self.store.put(move || store::pack(links.iter())));
         }
         let total_ns = before.total_ns.saturating_add(duration_ns);
         let chain = Chain { total_ns, last: self.count };
@@ -61,18 +75,15 @@ impl Links {
     /// The longest chain's commands by name, in the order in which they first appear.
     pub fn steps(self, names: &Names) -> io::Result<Vec<PathStep>> {
         let (mut block, mut links) = (self.blocks.len(), self.fresh);
-        let mut sums = FxHashMap::<u32, NameSum>::default();
-        let mut at = self.longest.last;
+        let mut at = if self.only_chain.is_some() { 0 } else { self.longest.last };
+        let mut sums = self.only_chain.unwrap_or_default();
         while let Some(index) = (at as usize).checked_sub(1) {
             if index / BLOCK_RECORDS != block {
                 block = index / BLOCK_RECORDS;
-                links = self.store.get(&self.blocks[block])?;
+                links = self.blocks[block].unpack()?;
             }
             let link = &links[index % BLOCK_RECORDS];
-            let sum = sums.entry(link.name).or_default();
-            sum.earliest_link = at;
-            sum.count += 1;
-            grow(&mut sum.total_ns, link.duration_ns);
+            sums.entry(link.name).or_default().add(at, link.duration_ns);
             at -= link.back;
         }
         let mut sums: Vec<_> = sums.into_iter().collect();
@@ -92,4 +103,13 @@ struct NameSum {
     earliest_link: u64,
     count: u64,
     total_ns: u64,
+}
+
+impl NameSum {
+    #[inline]
+    fn add(&mut self, link: u64, duration_ns: u64) {
+        self.earliest_link = if self.count == 0 { link } else { self.earliest_link.min(link) };
+        self.count += 1;
+        grow(&mut self.total_ns, duration_ns);
+    }
 }

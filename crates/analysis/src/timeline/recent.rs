@@ -16,12 +16,14 @@ impl<V> Recent<V> {
         Self { slots: (0..capacity).map(|_| None).collect() }
     }
 
+    #[inline]
     fn slot(&self, id: u64) -> usize {
         // An id may hold its process in its upper half. All processes count from 1, so each gets an
         // offset in the ring, or they would keep replacing each other's ids.
         (id.wrapping_add((id >> 32).wrapping_mul(40503))) as usize & (self.slots.len() - 1)
     }
 
+    #[inline]
     pub fn insert(&mut self, id: u64, value: V) {
         let slot = self.slot(id);
         self.slots[slot] = Some((id, value));
@@ -31,6 +33,7 @@ impl<V> Recent<V> {
         self.slots[self.slot(id)].as_ref().filter(|entry| entry.0 == id).map(|entry| &entry.1)
     }
 
+    #[inline]
     pub fn remove(&mut self, id: u64) -> Option<V> {
         let slot = self.slot(id);
         self.slots[slot].take_if(|entry| entry.0 == id).map(|entry| entry.1)

@@ -1,7 +1,7 @@
 //! Which host samples fall into the time in which the host was busy elsewhere.
 
+use super::series::Cursor;
 use super::split::{Cause, IdleSamples};
-use super::store::Cursor;
 use crate::grow;
 use crate::selection::Spans;
 use serde::{Deserialize, Serialize};
@@ -18,22 +18,22 @@ pub struct Sample {
 }
 
 /// Moves forward through the samples beside one device's idle time.
-pub struct SampleMarks<'a> {
-    samples: Cursor<'a, Sample>,
+pub struct SampleMarks {
+    samples: Cursor<Sample>,
     /// A bit for each sample that has been passed, which is set if the device was idle for the host.
     bits: Vec<u64>,
     passed: usize,
     error: Option<io::Error>,
 }
 
-impl<'a> SampleMarks<'a> {
+impl SampleMarks {
     /// There is none without samples.
-    pub fn new(samples: Cursor<'a, Sample>) -> Option<Self> {
+    pub fn new(samples: Cursor<Sample>) -> Option<Self> {
         samples.next_time().map(|_| Self { samples, bits: Vec::new(), passed: 0, error: None })
     }
 
     /// Takes the next piece of idle time.
-    #[inline]
+    #[inline(never)]
     pub fn add(&mut self, piece: &Range<u64>, cause: Cause) {
         while self.error.is_none()
             && let Some(time) = self.samples.next_time().filter(|&time| time < piece.end)

@@ -261,6 +261,7 @@ impl Pattern {
     /// What a round trip between host and device is taken to cost, where it cannot be measured.
     const GUESS_NS: u64 = 10_000;
 
+    #[inline]
     pub(super) fn add(&mut self, stack: Option<u32>, count: u64, cost_ns: Option<u64>) {
         grow(&mut self.count, count);
         let guess = || Self::GUESS_NS.saturating_mul(count);

@@ -30,10 +30,15 @@ impl Stretches {
     }
 
     /// Takes the next piece of idle time.
+    #[inline]
     pub fn add(&mut self, piece: Range<u64>, cause: Cause) {
-        if self.most == 0 || piece.is_empty() {
-            return;
+        if self.most > 0 && !piece.is_empty() {
+            self.add_piece(piece, cause);
         }
+    }
+
+    #[inline(never)]
+    fn add_piece(&mut self, piece: Range<u64>, cause: Cause) {
         let length = piece.end - piece.start;
         if length >= LONG_PIECE_NS || piece.start != self.short.end {
             self.join_short_pieces();

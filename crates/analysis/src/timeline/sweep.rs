@@ -13,7 +13,6 @@ use super::recent::Recent;
 use super::samples::{self, SampleMarks};
 use super::sampling::{Forecast, Overruns, Sighting};
 use super::split::{Cause, CriticalPath, DeviceTime, Pace, Timeline};
-use super::store::Store;
 use super::stretches::Stretches;
 use crate::names::Names;
 use crate::selection::Spans;
@@ -27,7 +26,6 @@ use std::io;
 pub struct Input<'a> {
     pub process: usize,
     pub log: &'a ProcessLog,
-    pub store: &'a Store,
     pub names: &'a Names,
     pub marks: &'a Marks,
     /// The selected time.
@@ -93,13 +91,13 @@ struct Sweep<'a> {
 
 /// Adds one process to the timeline, and gives the times at which its launches waited to be compiled.
 pub fn sweep(input: Input, timeline: &mut Timeline) -> io::Result<Vec<LaunchWait>> {
-    let Input { log, store, wall, query, .. } = input;
+    let Input { log, wall, query, .. } = input;
     let used: Vec<_> = (0..).zip(&log.queues).filter(|(_, queue)| queue.used).collect();
     let mut ids: Vec<_> = used.iter().map(|(_, queue)| queue.device).collect();
     ids.sort_unstable();
     ids.dedup();
     let device = |&id: &u64| {
-        let host = Host::new(log.calls.cursor(store), log.has_all_calls);
+        let host = Host::new(log.calls.cursor(), log.has_all_calls);
         let missing_from = log.missing.map_or(u64::MAX, |missing| missing.from_ns);
         let mut accounts = Device::new(
             host,
@@ -109,7 +107,7 @@ pub fn sweep(input: Input, timeline: &mut Timeline) -> io::Result<Vec<LaunchWait
             Stretches::new(query.idle_stretches),
         );
         accounts.unrecorded_since = log.trimmed_until.map(|_| 0);
-        accounts.samples = SampleMarks::new(log.samples.cursor(store));
+        accounts.samples = SampleMarks::new(log.samples.cursor());
         SweptDevice { id, accounts, pacer: Pacer::default() }
     };
     let queues = log.queues.iter().map(|queue| Queue {
@@ -123,14 +121,14 @@ pub fn sweep(input: Input, timeline: &mut Timeline) -> io::Result<Vec<LaunchWait
         queues: queues.collect(),
         only_used_queue: if let [(index, _)] = used[..] { Some(index) } else { None },
         recording_since: Some(log.trimmed_until.unwrap_or(0)),
-        done: Recent::new(log.highest_id),
+        done: Recent::new(if log.has_wait_lists { log.highest_id } else { 0 }),
         user_events: Recent::new(log.highest_user_event),
-        links: Links::new(),
+        links: Links::new(matches!(used[..], [(_, only)] if !only.out_of_order)),
         pace: Pace { wall_ns: wall.overlap(log.start_ns..log.end_ns), ..Pace::default() },
         overruns: Overruns::default(),
         launch_waits: Vec::new(),
     };
-    let mut steps = log.steps.cursor(store);
+    let mut steps = log.steps.cursor();
     while let Some((time, step)) = steps.pop()? {
         sweep.step(time, step)?;
     }
@@ -392,7 +390,7 @@ impl Sweep<'_> {
             .iter_mut()
             .filter(|device| selection.device.is_none_or(|wanted| wanted == device.id));
         let marks = chosen.filter_map(|device| device.accounts.samples.take()).collect();
-        let samples = log.samples.cursor(self.input.store);
+        let samples = log.samples.cursor();
         timeline.idle_samples.extend(samples::while_idle(
             process,
             samples,

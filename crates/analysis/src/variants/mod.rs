@@ -63,13 +63,22 @@ pub struct Variants {
     /// By process. Only the latest are kept, as each of a thousand processes may have thousands.
     by_reference: Generations<(usize, Reference), VariantId, { 16 * MOST_VARIANTS }>,
     current: Option<VariantId>,
+    /// The process and the id by which the latest launch found its variant, with that variant.
+    latest: Option<((usize, u64), VariantId)>,
 }
 
 impl Variants {
     /// Takes an event that `sources` has already seen.
+    #[inline]
     pub fn add(&mut self, event: &Event, sources: &Sources) {
         let (id, program, name) = match &event.kind {
             Kind::Command(launch) if launch.class == Class::Kernel => {
+                if let Some(((process, id), variant)) = self.latest
+                    && (process, Some(id)) == (event.process, launch.variant)
+                {
+                    self.current = Some(variant);
+                    return;
+                }
                 (launch.variant, launch.program, event.name)
             }
             Kind::Fact(AnyFact::KernelResources(needs)) => {
@@ -83,10 +92,11 @@ impl Variants {
                 self.current = self.stated(event.process, stated, sources);
                 return;
             }
-            _ => (None, None, ""),
+            _ => return self.current = None,
         };
         let known =
             id.and_then(|id| self.by_reference.get(&(event.process, Reference::Id(id))).copied());
+        self.latest = id.map(|id| (event.process, id)).zip(known);
         self.current = known.or_else(|| self.in_program(event.process, program?, name, sources));
     }
 
@@ -189,6 +199,7 @@ impl Variants {
             }
         };
         self.by_reference.insert((process, reference), id);
+        self.latest = None;
         Some(id)
     }
 }
