@@ -11,10 +11,15 @@ pub fn raise_open_files() -> u64 {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 
+/// Whether `ulimit -v` is set.
+pub fn is_address_space_limited() -> bool {
+    getrlimit(Resource::As).current.is_some()
+}
+
 /// If the address space is limited, makes all threads share one malloc arena. glibc would otherwise
 /// reserve 64 MiB for each thread.
 pub fn use_one_arena_if_limited() {
-    if getrlimit(Resource::As).current.is_some() {
+    if is_address_space_limited() {
         // SAFETY: `mallopt` takes two integers and only changes a setting of the allocator.
         unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
     }
@@ -22,5 +27,5 @@ pub fn use_one_arena_if_limited() {
 
 /// Whether the limit on the address space leaves room for this many bytes.
 pub fn has_address_space(bytes: usize) -> bool {
-    getrlimit(Resource::As).current.is_none() || crate::memory::Shared::private(bytes / 8).is_ok()
+    !is_address_space_limited() || crate::memory::Shared::private(bytes / 8).is_ok()
 }

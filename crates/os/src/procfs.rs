@@ -52,6 +52,12 @@ impl Stat {
     }
 }
 
+/// How many threads of the whole machine are running or waiting for a core, the caller included.
+pub fn runnable_threads() -> Option<usize> {
+    let load = crate::line_of("/proc/loadavg");
+    load.split(' ').nth(3)?.split_once('/')?.0.parse().ok()
+}
+
 /// The effective user of a process.
 pub fn user(pid: u32) -> Option<u32> {
     status_values(pid, "Uid:")?.get(1)?.parse().ok()

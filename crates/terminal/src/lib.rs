@@ -9,7 +9,8 @@ pub use fit::{shorten, shorten_apart, wrap};
 pub use table::Table;
 
 use clprof_text::printable;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+pub use indicatif::ProgressBar;
+use indicatif::{ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 

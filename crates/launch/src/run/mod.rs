@@ -1,15 +1,18 @@
 //! One run, from the start of the program to the exit status of `clprof`.
 
+mod follow;
 mod idle;
 mod settings;
 mod standby;
 mod summary;
 mod trace_file;
 
+pub use follow::Follower;
 pub(crate) use settings::check as check_settings;
 pub use settings::{load_settings, remove_option_variables};
 pub use standby::start_on_standby;
-pub use summary::summarise;
+pub(crate) use summary::summarise;
+pub use summary::summarise_followed;
 pub(crate) use trace_file::TraceFile;
 
 use crate::attach::{self, Attachment};
@@ -32,13 +35,20 @@ pub struct Run {
     status: ExitStatus,
     trace: Option<PathBuf>,
     must_judge_leaks: bool,
+    /// What has been analysed of the trace while it was written.
+    pub follower: Option<Follower>,
 }
 
 /// Runs the program that `words` name, and records it and all that it starts.
 pub fn record(settings: &Settings, words: &[OsString]) -> Result<Run> {
     let (program, arguments) = words.split_first().context("no program was given")?;
     let options = &settings.options;
-    let run = |status, trace| Run { status, trace, must_judge_leaks: options.fail_on_leak };
+    let run = |status, trace| Run {
+        status,
+        trace,
+        must_judge_leaks: options.fail_on_leak,
+        follower: None,
+    };
     let mut command = Command::new(program);
     command.args(arguments);
     child::pass_on_inherited(&mut command);
@@ -65,6 +75,7 @@ pub fn record(settings: &Settings, words: &[OsString]) -> Result<Run> {
         file.name_after(options, program, child.id());
         recorder.start(file.sink.clone());
     }
+    let follower = file.as_ref().and_then(|file| summary::follow(file, options));
     let mut supervisor = Supervisor::new(child, &signals, options);
     let end = supervisor.wait_for_tree(&recorder)?;
     recorder.stop();
@@ -78,7 +89,7 @@ pub fn record(settings: &Settings, words: &[OsString]) -> Result<Run> {
             file.set_stale_trace_aside();
             run(end.status, None)
         }
-        Ok(_) => run(end.status, file.is_file.then(|| file.sink.path().into())),
+        Ok(_) => Run { follower, ..run(end.status, file.is_file.then(|| file.sink.path().into())) },
         Err(signal) => {
             let path = file.sink.path().display();
             terminal::say(format_args!("nothing is reading {path}, so the trace is not finished"));

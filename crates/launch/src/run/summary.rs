@@ -1,6 +1,8 @@
 //! The summary at the end of a run.
 
+use super::follow::Follower;
 use super::idle::FinishedTrace;
+use super::trace_file::TraceFile;
 use clprof_analysis::leak_check::LeakCheck;
 use clprof_analysis::suppressions::Suppressions;
 use clprof_analysis::{Query, analyse};
@@ -12,15 +14,37 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+fn query(options: &Options) -> anyhow::Result<Query> {
+    let suppressions = Suppressions::load(options.suppressions.as_deref())?;
+    Ok(Query { suppressions, idle_stretches: MOST_SLICES, ..Query::default() })
+}
+
+/// Begins the analysis of a trace that will only ever grow. A file that gets rewritten has a bounded
+/// size, and is read once it is finished.
+pub(super) fn follow(file: &TraceFile, options: &Options) -> Option<Follower> {
+    let only_grows = file.is_file && options.max_size.is_none() && !options.summary_only;
+    only_grows.then(|| Follower::start(&file.sink, query(options).ok()?))?
+}
+
 /// Adds the idle gaps to a trace, prints its summary on standard error, and returns the verdict of
 /// `--fail-on-leak`.
 pub fn summarise(trace: &Path, options: &Options) -> anyhow::Result<ExitCode> {
-    let suppressions = Suppressions::load(options.suppressions.as_deref())?;
-    let query = Query { suppressions, idle_stretches: MOST_SLICES, ..Query::default() };
+    summarise_followed(trace, None, options)
+}
+
+/// As [`summarise`], for a trace that `follower` has been analysing.
+pub fn summarise_followed(
+    trace: &Path,
+    follower: Option<Follower>,
+    options: &Options,
+) -> anyhow::Result<ExitCode> {
     // Idle gaps are not added under `--names clkp`, because queries that were written for
     // opencl-kernel-profiler expect only its category.
     let finished = (options.names == Names::Plain).then(|| FinishedTrace::open(trace)).flatten();
-    let report = analyse(&[trace.to_owned()], &query)?;
+    let report = match follower.and_then(Follower::report) {
+        Some(report) => report,
+        None => analyse(&[trace.to_owned()], &query(options)?)?,
+    };
     if let Some(finished) = finished {
         finished.add_idle_gaps(&report, options);
     }

@@ -12,8 +12,8 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -30,6 +30,8 @@ pub struct FileSink {
     max_size: Option<u64>,
     next_tag: AtomicU32,
     next_sequence: AtomicU32,
+    /// A copy of the length in `state`.
+    length: Arc<AtomicU64>,
     state: Mutex<State>,
 }
 
@@ -112,6 +114,7 @@ impl FileSink {
             max_size: options.max_size,
             next_tag: AtomicU32::new(random_tag()),
             next_sequence: AtomicU32::new(OWN_SEQUENCE + 1),
+            length: Arc::default(),
             state: Mutex::new(state),
         }))
     }
@@ -124,6 +127,12 @@ impl FileSink {
     /// Whether it is an ordinary file, which can be read back.
     pub fn is_file(&self) -> bool {
         self.state().location.is_some()
+    }
+
+    /// How many bytes of the file are this trace's, now and later. Holding the result does not keep
+    /// the file locked.
+    pub fn length(&self) -> Arc<AtomicU64> {
+        self.length.clone()
     }
 
     /// Removes the file if it was created by [`open`](Self::open) and never written to.
@@ -195,6 +204,7 @@ impl Sink for FileSink {
                 shown(&self.path)
             ));
         }
+        self.length.store(state.length, Ordering::Release);
     }
 
     fn retire(&self, tag: u32, definitions: &[u64]) {

@@ -2,7 +2,7 @@
 
 pub(super) mod flags;
 
-use clprof_launch::run::{load_settings, record, start_on_standby, summarise};
+use clprof_launch::run::{load_settings, record, start_on_standby, summarise_followed};
 use flags::Flags;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -33,6 +33,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if settings.options.standby {
         return start_on_standby(&settings, &flags, &args.command);
     }
-    let run = record(&settings, &args.command)?;
-    Ok(run.finish(|trace| summarise(trace, &settings.options)))
+    let mut run = record(&settings, &args.command)?;
+    let follower = run.follower.take();
+    Ok(run.finish(|trace| summarise_followed(trace, follower, &settings.options)))
 }
