@@ -90,8 +90,8 @@ impl Pending {
         let stamp = |name| self.event.handle().profiling_info().get::<u64>(name);
         let (mut end, start) =
             (stamp(CL_PROFILING_COMMAND_END)?, stamp(CL_PROFILING_COMMAND_START)?);
-        let [queued, submitted] =
-            [CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_COMMAND_SUBMIT].map(stamp);
+        let (queued, submitted) =
+            (stamp(CL_PROFILING_COMMAND_QUEUED), stamp(CL_PROFILING_COMMAND_SUBMIT));
         if thread.session.collector.has_device_queue() {
             end = self.end_with_child_kernels(thread, end);
         }

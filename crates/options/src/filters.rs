@@ -63,6 +63,7 @@ fn matches(regex: &Regex, name: &str) -> bool {
 
 impl Options {
     /// Whether this part of the trace is wanted.
+    #[inline]
     pub fn records(&self, domain: Domain) -> bool {
         self.domains.contains(&domain)
     }

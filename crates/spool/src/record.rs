@@ -161,6 +161,7 @@ impl Command {
     pub const UNKNOWN_PROGRAM: u64 = u64::MAX;
 
     /// Splits the words that follow the record into its memory uses and its wait list.
+    #[inline]
     pub fn split_lists<'a>(&self, rest: &'a [u64]) -> Option<(&'a [MemoryUse], &'a [u64])> {
         let words = self.memory_uses as usize * (size_of::<MemoryUse>() / 8);
         let (uses, wait_list) = rest.split_at_checked(words)?;
@@ -168,16 +169,19 @@ impl Command {
     }
 
     /// Whether it has this flag.
+    #[inline]
     pub fn is(&self, flag: u16) -> bool {
         self.flags & flag != 0
     }
 
     /// Its type.
+    #[inline]
     pub fn kind(&self) -> CommandType {
         CommandType::ALL.get(usize::from(self.kind)).copied().unwrap_or(CommandType::Marker)
     }
 
     /// Its direction.
+    #[inline]
     pub fn direction(&self) -> Option<Direction> {
         Direction::ALL.get(usize::from(self.direction).checked_sub(1)?).copied()
     }
@@ -209,21 +213,25 @@ impl ObjectKey {
     pub const NONE: Self = Self(u64::MAX);
 
     /// The key of this object.
+    #[inline]
     pub fn new(kind: ObjectType, id: u64) -> Self {
         Self((kind as u64) << 56 | id)
     }
 
     /// The object's type.
+    #[inline]
     pub fn kind(self) -> ObjectType {
         ObjectType::ALL.get((self.0 >> 56) as usize).copied().unwrap_or_default()
     }
 
     /// The object's id.
+    #[inline]
     pub fn id(self) -> u64 {
         self.0 & (u64::MAX >> 8)
     }
 
     /// This, unless it is [`NONE`](Self::NONE).
+    #[inline]
     pub fn some(self) -> Option<Self> {
         (self != Self::NONE).then_some(self)
     }

@@ -100,7 +100,9 @@ impl<'a, A: Atomic> Ring<'a, A> {
     pub fn write(&self, parts: [&[u64]; 3]) {
         let mut head = self.written();
         let length = parts.iter().map(|part| part.len() as u64).sum::<u64>();
-        (0..length.div_ceil(8)).for_each(|line| self.at(head + LOOK_AHEAD + 8 * line).prepare());
+        if let Some(later) = self.unbroken(head + LOOK_AHEAD, length as usize) {
+            later.chunks(8).for_each(|line| line[0].prepare());
+        }
         for part in parts {
             let store = |(slot, &word): (&A, &u64)| slot.set(word, Ordering::Relaxed);
             match self.unbroken(head, part.len()) {

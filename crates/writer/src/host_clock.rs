@@ -66,6 +66,11 @@ impl HostClock {
         if ticks >= self.current.ticks {
             return self.current.at(ticks);
         }
+        self.earlier_ns(ticks)
+    }
+
+    #[inline(never)]
+    fn earlier_ns(&self, ticks: u64) -> u64 {
         let after = self.earlier.partition_point(|line| line.ticks <= ticks);
         self.earlier.get(after.saturating_sub(1)).unwrap_or(&self.current).at(ticks)
     }

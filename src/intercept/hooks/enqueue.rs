@@ -67,7 +67,7 @@ impl Description<'_> {
     #[inline]
     pub fn uses(&mut self, position: u32, Location { object, offset }: Location) {
         let memory_use = MemoryUse { object, offset, position: position.into() };
-        self.lists.extend_from_slice(MemoryUse::words(&[memory_use]));
+        MemoryUse::words(&[memory_use]).iter().for_each(|&word| self.lists.push(word));
         self.command.memory_uses += 1;
     }
 }
@@ -188,9 +188,12 @@ impl Enqueue {
             needs_event: false,
             extra_waits: Vec::new(),
         };
-        let observers = call.session.observers.iter();
-        let followers: Vec<_> =
-            observers.filter_map(|it| it.enqueuing(call, &mut command)).collect();
+        let mut followers = Vec::new();
+        for observer in call.session.observers.iter() {
+            if let Some(follower) = observer.enqueuing(call, &mut command) {
+                followers.push(follower);
+            }
+        }
         let Enqueuing { timing, needs_event, extra_waits, .. } = command;
         self.timing = timing;
         if followers.is_empty() && !needs_event && extra_waits.is_empty() {
@@ -299,9 +302,9 @@ impl Enqueue {
             let mut description =
                 Description { command, queue, queue_handle, lists: Default::default() };
             describe(&mut description);
-            description
-                .lists
-                .extend(waits.iter().filter_map(|event| id_in_wait_list(call, *event)));
+            for id in waits.iter().filter_map(|event| id_in_wait_list(call, *event)) {
+                description.lists.push(id);
+            }
             thread.record(call.end(), &description.command, &description.lists);
         }
         let id = key.filter(|_| is_held).map(ObjectKey::id);

@@ -11,6 +11,9 @@ use crate::schema::{Fact, Lost, TAG_SHIFT};
 use rustc_hash::FxHashMap;
 use std::io::Read;
 
+#[cfg(test)]
+mod tests;
+
 /// Reads the events of one trace, or of several in turn.
 #[derive(Debug, Default)]
 pub struct Reader {

@@ -68,6 +68,10 @@ impl Tracks {
         Ok(())
     }
 
+    pub fn clear(&mut self) {
+        self.by_uuid.clear();
+    }
+
     /// Decodes a `TrackEvent`. If the schema knows it, `deliver` gets its process's tag and the
     /// event, whose `process` is still to be set.
     pub fn decode(

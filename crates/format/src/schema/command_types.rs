@@ -69,6 +69,7 @@ named! {
 
 impl CommandType {
     /// The class that commands of this type belong to.
+    #[inline]
     pub fn class(self) -> Class {
         if self < Self::ReadBuffer {
             Class::Kernel
@@ -80,6 +81,7 @@ impl CommandType {
     }
 
     /// The category of a command that was timed.
+    #[inline]
     pub fn category(self) -> Category {
         match self.class() {
             Class::Kernel => Category::Kernel,

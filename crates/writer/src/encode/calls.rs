@@ -124,6 +124,7 @@ impl Threads {
 }
 
 impl Thread {
+    #[inline]
     pub fn attach_command(&mut self, command: &Command) {
         let attached = self.attached.of_call(command.call_start);
         (attached.command, attached.is_blocking) =

@@ -97,6 +97,7 @@ pub fn program_dumped(out: &mut Output, thread: &Thread, ns: u64, path: &[u8]) {
 
 /// Writes the span `wait`, from a launch's call until the layer saw it end. Few queries need that
 /// event, and it doubles the size of a trace, so only `clkp-exact` writes it.
+#[inline]
 pub fn launch_ended(out: &mut Output, queue: &mut Queue, wait: Span) {
     if out.packets.names == Names::ClkpExact {
         let lane = queue.waits.take(&mut out.packets, wait.start, wait.end);

@@ -53,6 +53,10 @@ impl Kernels {
         self.names.values().map(String::as_str)
     }
 
+    pub fn has_name(&self, index: u64) -> bool {
+        self.names.contains_key(&index)
+    }
+
     pub fn name(&self, index: u64) -> &str {
         self.names.get(&index).map_or("?", String::as_str)
     }
@@ -89,10 +93,16 @@ impl Kernels {
         }
     }
 
+    #[inline]
     pub fn snapshot(&self, command: &Command) -> Snapshot {
         if self.arguments.is_empty() && command.kind() != CommandType::CommandBuffer {
             return Snapshot::Nothing;
         }
+        self.take_snapshot(command)
+    }
+
+    #[inline(never)]
+    fn take_snapshot(&self, command: &Command) -> Snapshot {
         let run = |&Run { name, count }: &Run| match count {
             1 => self.name(name).to_owned(),
             _ => format!("{} x{count}", self.name(name)),

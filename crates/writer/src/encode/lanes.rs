@@ -28,15 +28,20 @@ impl Lanes {
     }
 
     /// Reserves the first lane that is free at `start`, until `end`.
+    #[inline]
     pub fn take(&mut self, packets: &mut Packets, start: u64, end: u64) -> &mut Lane {
-        let index = self.lanes.iter().position(|taken| taken.until <= start).unwrap_or_else(|| {
-            self.lanes.truncate(MOST_LANES - 1);
-            let track = packets
-                .track(&self.parent, TrackKind::Slices { name: &self.name, rank: self.rank });
-            self.lanes.push(TakenLane { lane: Lane::new(track), until: 0 });
-            self.lanes.len() - 1
-        });
+        let free = self.lanes.iter().position(|taken| taken.until <= start);
+        let index = free.unwrap_or_else(|| self.add(packets));
         self.lanes[index].until = end;
         &mut self.lanes[index].lane
+    }
+
+    /// Adds a lane, and returns its index.
+    #[cold]
+    fn add(&mut self, packets: &mut Packets) -> usize {
+        self.lanes.truncate(MOST_LANES - 1);
+        let kind = TrackKind::Slices { name: &self.name, rank: self.rank };
+        self.lanes.push(TakenLane { lane: Lane::new(packets.track(&self.parent, kind)), until: 0 });
+        self.lanes.len() - 1
     }
 }

@@ -91,6 +91,7 @@ impl Ranges {
     }
 
     /// The ranges that a command enqueued by `thread` lies in, in the order in which they began.
+    #[inline]
     pub fn around(&self, thread: &Thread) -> Vec<Rc<Range>> {
         if thread.ranges.is_empty() && self.open.is_empty() {
             return Vec::new();

@@ -1,6 +1,6 @@
 //! The event of a command, written from a template where there is one.
 
-use super::{Lane, On, Packets, Templates, Text};
+use super::{Lane, On, Packets, Template, Templates, Text};
 use clprof_format::schema::codec::Encoder;
 use clprof_format::schema::{Argument, Category, Command, CommandType, Ids, Names, ProgramId};
 use clprof_text::short_kernel_name;
@@ -33,37 +33,65 @@ pub struct CommandEvent<'a> {
 #[derive(Default)]
 pub struct CommandTemplates {
     templates: Templates<Box<[u64]>>,
-    /// The key of the latest command. It is kept only to reuse its memory.
+    /// The key of the latest command.
     key: Key,
 }
 
+impl CommandTemplates {
+    /// The template for the key of the latest command.
+    #[inline(always)]
+    pub fn latest(&self) -> Option<&Template> {
+        self.templates.get(&self.key.words[..])
+    }
+}
+
 impl Packets {
-    /// Writes a command on a lane.
+    /// Writes a command on a lane, and says whether a template served for it.
     #[inline]
-    pub fn command(&mut self, cache: &mut CommandTemplates, lane: &mut Lane, event: &CommandEvent) {
+    pub fn command(
+        &mut self,
+        cache: &mut CommandTemplates,
+        lane: &mut Lane,
+        event: &CommandEvent,
+    ) -> bool {
         let CommandEvent { command, start, end, .. } = *event;
         if event.kernel_arguments.is_some()
             || !event.arriving_flows.is_empty()
             || !event.leaving_flows.is_empty()
         {
-            return self.command_in_full(lane, false, event, None);
+            self.command_in_full(lane, false, event, None);
+            return false;
         }
         cache.key.derive(event);
-        let flow = Some(self.flow_of(command.id));
-        let repeat = |template| {
-            self.repeat(
-                template,
-                lane,
-                start,
-                end,
-                flow,
-                #[inline(always)]
-                |to| command.encode_varying(to),
-            )
-        };
-        if !cache.templates.get(&cache.key.words[..]).is_some_and(repeat) {
+        let repeat = |template| self.repeat_command(template, lane, command, start, end);
+        let is_repeated = cache.latest().is_some_and(repeat);
+        if !is_repeated {
             self.command_in_full(lane, false, event, Some(cache));
         }
+        is_repeated
+    }
+
+    /// Writes a command from the template of one that had the same key, as [`repeat`](Self::repeat)
+    /// does. Only its id and its varying fields are read.
+    #[inline(always)]
+    pub fn repeat_command(
+        &mut self,
+        template: &Template,
+        lane: &mut Lane,
+        command: &Command,
+        start: u64,
+        end: Option<u64>,
+    ) -> bool {
+        let flow = Some(self.flow_of(command.id));
+        self.repeat(
+            template,
+            lane,
+            start,
+            end,
+            flow,
+            #[inline(always)]
+            |to| command.encode_varying(to),
+        )
     }
 
     /// Writes a command into the part of the trace that is never trimmed.

@@ -12,7 +12,7 @@ pub use command::{CommandEvent, CommandTemplates};
 pub use definition::Definition;
 pub use event::Event;
 pub use strings::Text;
-pub use template::{Span, Templates};
+pub use template::{Span, Template, Templates};
 pub use track::{Lane, Track, TrackKind};
 
 use crate::chunks::{Keep, Layout, Sink};

@@ -26,6 +26,7 @@ pub struct Span {
 /// The encoded beginnings of earlier events, by a key that determines their content.
 pub struct Templates<K>(FxHashMap<K, Template>);
 
+#[derive(Clone)]
 pub struct Template {
     /// The epoch of the lane whose interned strings `bytes` refers to.
     epoch: u64,
@@ -42,11 +43,15 @@ impl<K: Hash + Eq> Templates<K> {
     /// Stores the bytes that `event` has so far as the template for `key`.
     pub fn store(&mut self, key: K, event: &Event) {
         if let Some(epoch) = event.epoch.filter(|_| event.so_far().len() <= LONGEST) {
-            if self.0.len() >= MOST {
-                self.0.clear();
-            }
-            self.0.insert(key, Template { epoch, bytes: event.so_far().into() });
+            self.insert(key, Template { epoch, bytes: event.so_far().into() });
         }
+    }
+
+    pub fn insert(&mut self, key: K, template: Template) {
+        if self.0.len() >= MOST {
+            self.0.clear();
+        }
+        self.0.insert(key, template);
     }
 
     #[inline(always)]

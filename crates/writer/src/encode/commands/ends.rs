@@ -6,6 +6,7 @@
 
 use super::faults::Fault;
 use super::pending::{Outcome, PendingCommand};
+use super::pool::Entry;
 use super::{Commands, NoSlice};
 use crate::encode::Output;
 use crate::encode::device_clock::{Seen, Stamps, Unusable};
@@ -26,7 +27,7 @@ pub struct Batch {
 
 /// A command that has ended, and is still to be written.
 pub struct Ended {
-    entry: Box<PendingCommand>,
+    entry: Entry,
     stamps: Stamps,
     seen: Seen,
 }
@@ -34,6 +35,7 @@ pub struct Ended {
 impl PendingCommand {
     /// Whether the command is sure to compute or to move data. Drivers give odd stamps to commands that
     /// have nothing to do, as NVIDIA's does to some unmaps and migrations, so those are no sign of a fault.
+    #[inline]
     fn does_work(&self) -> bool {
         use CommandType::*;
         match self.command.kind() {
@@ -132,31 +134,35 @@ impl Commands {
     pub fn write_ended(&mut self, out: &mut Output) {
         let Some(&Ended { ref entry, stamps: whole, seen }) = self.ended.first() else { return };
         let start = entry.place(whole, seen).start;
-        let mut ended = std::mem::take(&mut self.ended);
-        if ended.len() == 1 {
-            ended.drain(..).for_each(|command| self.write_share(out, command, start, 1));
-        } else {
-            let work_commands =
-                ended.iter().filter(|command| command.entry.does_work()).count() as u64;
-            let share = |count: u64| match work_commands {
-                0 => whole.duration(),
-                _ => {
-                    (u128::from(whole.duration()) * u128::from(count) / u128::from(work_commands))
-                        as u64
-                }
-            };
-            let (mut from, mut count) = (0, 0);
-            for command in ended.drain(..) {
-                count += u64::from(command.entry.does_work());
-                let to = share(count);
-                let stamps =
-                    Stamps { start: whole.start + from, end: whole.start + to, ..command.stamps };
-                self.write_share(out, Ended { stamps, ..command }, start + from, work_commands);
-                out.packets.flush_if_full();
-                from = to;
-            }
+        if self.ended.len() > 1 {
+            self.write_batch(out, whole, start);
+        } else if let Some(command) = self.ended.pop() {
+            self.write_share(out, command, start, 1);
         }
-        self.ended = ended;
+    }
+
+    /// Shares the time of a batch among its commands, from the trace time `start`.
+    #[cold]
+    fn write_batch(&mut self, out: &mut Output, whole: Stamps, start: u64) {
+        let ended = std::mem::take(&mut self.ended);
+        let work_commands = ended.iter().filter(|command| command.entry.does_work()).count() as u64;
+        let share = |count: u64| match work_commands {
+            0 => whole.duration(),
+            _ => {
+                (u128::from(whole.duration()) * u128::from(count) / u128::from(work_commands))
+                    as u64
+            }
+        };
+        let (mut from, mut count) = (0, 0);
+        for command in ended {
+            count += u64::from(command.entry.does_work());
+            let to = share(count);
+            let stamps =
+                Stamps { start: whole.start + from, end: whole.start + to, ..command.stamps };
+            self.write_share(out, Ended { stamps, ..command }, start + from, work_commands);
+            out.packets.flush_if_full();
+            from = to;
+        }
     }
 
     /// Writes a command whose stamps are its share of a batch, from the trace time `start`.

@@ -4,20 +4,24 @@ mod ends;
 mod faults;
 mod in_flight;
 mod pending;
+mod pool;
 mod queue;
+mod repeat;
 
 pub use queue::Queue;
 
 use super::kernels::Kernels;
 use super::ranges::{self, Range};
 use super::{Output, clkp};
-use crate::packets::{CommandEvent, Span, Track};
+use crate::packets::{Span, Track};
 use clprof_api::constants::error_name;
 use clprof_format::schema::{self, Category, ObjectType, State};
 use clprof_spool::record::{Command, CommandType, ObjectKey};
 use ends::Ended;
 use pending::{FlowSource, Gate, MemoryLists, Outcome, PendingCommand, Wait};
+use pool::{Entry, Pool};
 use queue::Device;
+use repeat::Placed;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -44,7 +48,8 @@ pub struct Commands {
     pub kernels: Kernels,
     devices: FxHashMap<u64, Rc<Device>>,
     queues: FxHashMap<u64, Rc<RefCell<Queue>>>,
-    pending: FxHashMap<u64, Box<PendingCommand>>,
+    pending: FxHashMap<u64, Entry>,
+    pool: Pool,
     /// The commands whose events the program still has.
     flow_sources: FxHashMap<u64, Rc<RefCell<FlowSource>>>,
     /// For each user event that is not set yet, the place for the time at which it will be.
@@ -129,28 +134,24 @@ impl Commands {
     ) -> Option<()> {
         let (memory, wait_list) = command.split_lists(lists)?;
         let queue = self.queues.get(&command.queue)?.clone();
-        // Allocating first lets the fields be written in place, instead of being copied from the stack.
-        let mut entry = Box::write(
-            Box::new_uninit(),
-            PendingCommand {
-                command: *command,
-                call,
-                variant: match &out.summaries {
-                    Some(summaries) => summaries.counted_as(command.variant),
-                    None => Some(command.variant),
-                },
-                queue,
-                snapshot: self.kernels.snapshot(command),
-                memory: MemoryLists::new(memory),
-                ranges,
-                _program: out.definition_of(super::program_key(command.program)),
-                as_source: None,
-                waits_for: Vec::new(),
-                user_events: Vec::new(),
-                gates: Vec::new(),
-                has_children: false,
+        let mut entry = self.pool.make(|| PendingCommand {
+            command: *command,
+            call,
+            variant: match &out.summaries {
+                Some(summaries) => summaries.counted_as(command.variant),
+                None => Some(command.variant),
             },
-        );
+            queue,
+            snapshot: self.kernels.snapshot(command),
+            memory: MemoryLists::new(memory),
+            ranges,
+            _program: out.definition_of(super::program_key(command.program)),
+            as_source: None,
+            waits_for: Vec::new(),
+            user_events: Vec::new(),
+            gates: Vec::new(),
+            has_children: false,
+        });
         for &id in wait_list {
             if id & Command::USER_EVENT == 0 {
                 let source = self.flow_sources.get(&id).cloned();
@@ -220,63 +221,56 @@ impl Commands {
     fn write_slice(
         &mut self,
         out: &mut Output,
-        entry: Box<PendingCommand>,
+        entry: Entry,
         span: Span,
         outcome: Outcome,
         done: u64,
     ) {
-        let device = entry.queue.borrow().fact.device;
         let label = out.site(entry.call.start, entry.command.stack, false);
         let outcome = Outcome { site: label.as_ref().map(|label| &*label.text), ..outcome };
-        entry.with_fields(&self.kernels, device, outcome, |command| {
-            let category = command.r#type.category();
-            if !out.is_detailed() {
-                return out.summarise(
-                    category,
-                    command,
-                    entry.command.stack,
-                    Some(span.end - span.start),
-                );
-            }
-            let queue = &mut *entry.queue.borrow_mut();
+        let (pending, category) = (&*entry, entry.command.kind().category());
+        if out.is_detailed() {
+            let queue = &mut *pending.queue.borrow_mut();
             let mut arriving = Vec::new();
-            for wait in &entry.waits_for {
+            for wait in &pending.waits_for {
                 arriving.extend(wait.flow_to(out, span.start));
             }
             let lane = queue.slices.take(&mut out.packets, span.start, span.end);
-            let before = entry.as_source.as_ref().map(|source| {
+            let before = pending.as_source.as_ref().map(|source| {
                 source.replace(FlowSource::Written {
                     track: lane.track.clone(),
                     start: span.start,
                     end: queue.last_end,
                     device: queue.device.clone(),
-                    own_flow: Some(out.packets.flow_of(command.id)),
+                    own_flow: Some(out.packets.flow_of(pending.command.id)),
                 })
             });
-            let event = CommandEvent {
-                command,
+            let event = Placed {
+                entry: pending,
+                kernels: &self.kernels,
+                device: queue.fact.device,
+                outcome,
                 category,
                 start: span.start,
                 end: Some(span.end),
-                kernel_arguments: entry.snapshot.arguments(),
                 arriving_flows: &arriving,
                 leaving_flows: match &before {
                     Some(FlowSource::Pending { flows, .. }) => flows,
                     _ => &[],
                 },
             };
-            out.packets.command(&mut queue.templates, lane, &event);
-            if command.r#type == CommandType::Kernel {
-                let start = entry.call.end;
+            queue.templates.write(&mut out.packets, lane, &event);
+            if pending.command.kind() == CommandType::Kernel {
+                let start = pending.call.end;
                 clkp::launch_ended(out, queue, Span { start, end: done.max(start) });
             }
-        });
-        if !entry.ranges.is_empty() {
-            ranges::add_command(out, entry.ranges, &entry.queue, Some(span));
+        } else {
+            self.summarise(out, pending, category, outcome, Some(span.end - span.start));
         }
+        self.retire(out, entry, Some(span));
     }
 
-    fn write_instant(&mut self, out: &mut Output, entry: Box<PendingCommand>, why: NoSlice) {
+    fn write_instant(&mut self, out: &mut Output, entry: Entry, why: NoSlice) {
         let when_timed = entry.command.kind().category();
         let never_timed = when_timed == Category::Sync && !entry.command.is(Command::TIMED);
         let (mut error, mut reason) = (None, None);
@@ -299,29 +293,55 @@ impl Commands {
         let site = label.as_ref().map(|label| &*label.text);
         let outcome =
             Outcome { state, error: error.as_deref(), reason, site, ..Outcome::default() };
-        let device = entry.queue.borrow().fact.device;
-        entry.with_fields(&self.kernels, device, outcome, |command| {
-            if !out.is_detailed() && !is_lasting {
-                let row = if state == State::Untimed { when_timed } else { category };
-                return out.summarise(row, command, entry.command.stack, None);
-            }
+        if out.is_detailed() || is_lasting {
             let queue = &mut *entry.queue.borrow_mut();
             // Instants never overlap, whatever their order.
             let lane = queue.instants.take(&mut out.packets, 0, 0);
-            let event = CommandEvent {
-                command,
+            let event = Placed {
+                entry: &entry,
+                kernels: &self.kernels,
+                device: queue.fact.device,
+                outcome,
                 category,
                 start: entry.call.end,
                 end: None,
-                kernel_arguments: entry.snapshot.arguments(),
                 arriving_flows: &[],
                 leaving_flows: &[],
             };
             match is_lasting {
-                true => out.packets.lasting_command(lane, &event),
-                false => out.packets.command(&mut queue.templates, lane, &event),
+                true => event.in_full(|event| out.packets.lasting_command(lane, event)),
+                false => queue.templates.write(&mut out.packets, lane, &event),
             }
+        } else {
+            let row = if state == State::Untimed { when_timed } else { category };
+            self.summarise(out, &entry, row, outcome, None);
+        }
+        self.retire(out, entry, None);
+    }
+
+    /// With `--summary-only`, counts a command in the row of `category`.
+    #[inline(never)]
+    fn summarise(
+        &self,
+        out: &mut Output,
+        entry: &PendingCommand,
+        category: Category,
+        outcome: Outcome,
+        duration_ns: Option<u64>,
+    ) {
+        let (name, device) =
+            (self.kernels.name(entry.command.name), entry.queue.borrow().fact.device);
+        entry.with_fields(name, device, outcome, |command| {
+            out.summarise(category, command, entry.command.stack, duration_ns)
         });
-        ranges::add_command(out, entry.ranges, &entry.queue, None);
+    }
+
+    /// Adds a command that has been written to its ranges, and drops it.
+    #[inline(always)]
+    fn retire(&mut self, out: &mut Output, mut entry: Entry, span: Option<Span>) {
+        if !entry.ranges.is_empty() {
+            ranges::add_command(out, std::mem::take(&mut entry.ranges), &entry.queue, span);
+        }
+        self.pool.give_back(entry);
     }
 }

@@ -4,7 +4,7 @@
 use super::queue::{Device, End, Queue};
 use crate::encode::Output;
 use crate::encode::device_clock::{Placement, Seen, Stamps};
-use crate::encode::kernels::{Kernels, Snapshot};
+use crate::encode::kernels::Snapshot;
 use crate::encode::ranges::Range;
 use crate::packets::{Definition, Span, Track};
 use clprof_format::schema::{self, Class, CommandType, Ids, Names, ProgramId, State};
@@ -69,7 +69,9 @@ pub struct MemoryLists {
     /// The ids, then the offsets unless all are 0, then the positions unless they are 0, 1, 2 and so on.
     words: SmallVec<[u64; 6]>,
     count: u32,
-    has_offsets: bool,
+    pub has_offsets: bool,
+    /// A bit for each position, if the positions rise and all fit.
+    pub position_bits: Option<u64>,
 }
 
 impl MemoryLists {
@@ -84,7 +86,10 @@ impl MemoryLists {
         if (0..).zip(uses).any(|(index, used)| used.position != index) {
             words.extend(uses.iter().map(|used| used.position));
         }
-        Self { words, count: uses.len() as u32, has_offsets }
+        let position_bits = uses.iter().try_fold(0, |bits: u64, used| {
+            (used.position < 64 && bits >> used.position == 0).then(|| bits | 1 << used.position)
+        });
+        Self { words, count: uses.len() as u32, has_offsets, position_bits }
     }
 
     /// The ids, the offsets and the positions.
@@ -133,7 +138,7 @@ impl PendingCommand {
     #[inline(always)]
     pub fn with_fields<T>(
         &self,
-        kernels: &Kernels,
+        kernel_name: &str,
         device: u64,
         outcome: Outcome,
         write: impl FnOnce(&schema::Command) -> T,
@@ -156,7 +161,7 @@ impl PendingCommand {
             r#type,
             class: r#type.class(),
             state: outcome.state,
-            kernel_name: launch.map(|launch| kernels.name(launch.name)),
+            kernel_name: launch.and(Some(kernel_name)),
             program: launch
                 .map(|launch| launch.program)
                 .filter(|&id| id != Command::UNKNOWN_PROGRAM)
@@ -201,6 +206,7 @@ impl PendingCommand {
 
     /// The command's start and end in trace time. The offset between the clocks is an estimate that
     /// moves a little, which must not make a command overlap one that the device says it followed.
+    #[inline]
     pub fn place(&self, stamps: Stamps, seen: Seen) -> Span {
         let queue = &mut *self.queue.borrow_mut();
         let Placement { start: estimate, latest } =

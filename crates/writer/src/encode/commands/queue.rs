@@ -1,9 +1,10 @@
 //! The tracks and clocks of devices and queues.
 
 use super::ends::Batch;
+use super::repeat::QueueTemplates;
 use crate::encode::device_clock::DeviceClock;
 use crate::encode::lanes::Lanes;
-use crate::packets::{CommandTemplates, Definition, Track};
+use crate::packets::{Definition, Track};
 use clprof_format::schema;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -42,7 +43,7 @@ pub struct Queue {
     /// When the last command ended.
     pub last_end: End,
     pub last_batch: Option<Batch>,
-    pub templates: CommandTemplates,
+    pub templates: QueueTemplates,
     /// Keeps the queue's facts in the trace until its last command has been written.
     _definition: Option<Rc<Definition>>,
 }
@@ -63,7 +64,7 @@ impl Queue {
             waits: Lanes::new(device.track.clone(), format!("{name} waits"), None),
             last_end: End::default(),
             last_batch: None,
-            templates: CommandTemplates::default(),
+            templates: QueueTemplates::default(),
             _definition: definition,
             fact,
             device,

@@ -117,7 +117,7 @@ fn write(commands: &[Command], options: &Options, uses_templates: bool) -> Vec<u
     let mut cache = CommandTemplates::default();
     for command in commands {
         match uses_templates {
-            true => packets.command(&mut cache, &mut lane, &event(command)),
+            true => _ = packets.command(&mut cache, &mut lane, &event(command)),
             false => packets.command_in_full(&mut lane, false, &event(command), None),
         }
         if command.id % 50 == 0 {
