@@ -24,6 +24,7 @@ mod export;
 mod extensions;
 mod folders;
 mod foreign;
+mod growing;
 mod growth;
 mod hazards;
 mod install;
@@ -54,6 +55,7 @@ mod sizes;
 mod stored_traces;
 mod system;
 mod timeline;
+mod top;
 mod transparency;
 
 fn main() -> std::process::ExitCode {
@@ -80,6 +82,7 @@ fn main() -> std::process::ExitCode {
         extensions::tests,
         folders::tests,
         foreign::tests,
+        growing::tests,
         growth::tests,
         hazards::tests,
         install::tests,
@@ -110,6 +113,7 @@ fn main() -> std::process::ExitCode {
         stored_traces::tests,
         system::tests,
         timeline::tests,
+        top::tests,
         transparency::tests,
     ])
 }

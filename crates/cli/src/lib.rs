@@ -21,6 +21,7 @@ Examples:
   clprof run -- ./app                    Record a program and print where its time went
   clprof run --leaks -- ./app            Also find the lines that leak OpenCL objects
   clprof attach 4711                     Record a program started by run --standby
+  clprof top -- ./app                    Watch a program while it runs
   clprof report app.pftrace              Summarise a trace again
   clprof report -o app.html app.pftrace  The same with pictures, in one file
   clprof open app.pftrace                See the timeline in Perfetto

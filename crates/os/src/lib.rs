@@ -6,6 +6,7 @@ pub mod child;
 pub mod clock;
 pub mod file;
 pub mod held_signals;
+pub mod job_control;
 pub mod last_thread;
 pub mod limits;
 pub mod memory;

@@ -94,6 +94,11 @@ impl Style {
         }
     }
 
+    /// The same style for a terminal that now has this many columns.
+    pub fn with_width(self, width: usize) -> Self {
+        Self { width, ..self }
+    }
+
     /// The columns that a table may take.
     pub fn width(self) -> usize {
         self.width
@@ -112,6 +117,11 @@ impl Style {
     /// For headings.
     pub fn bold(self, text: impl Display) -> String {
         self.paint("1", text)
+    }
+
+    /// For a bar across the screen.
+    pub fn inverse(self, text: impl Display) -> String {
+        self.paint("7", text)
     }
 
     /// For footnotes.

@@ -12,6 +12,7 @@ pub use snapshot::*;
 
 use crate::{Context, Query, sum};
 use clprof_format::read::{AnyFact, Event, Kind};
+use clprof_format::schema::Ending;
 use records::ProcessRecords;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
@@ -31,8 +32,6 @@ const MEMORY_HISTORY_NS: u64 = 60_500_000_000;
 pub struct Live<'a> {
     context: Context<'a>,
     window_ns: u64,
-    /// Whether the processes were running before the recording began.
-    is_joined_late: bool,
     /// The processes that are running or have just ended, by [`Event::process`].
     processes: BTreeMap<usize, ProcessRecords>,
     /// Everything that ended from this time on is known.
@@ -45,11 +44,10 @@ pub struct Live<'a> {
 }
 
 impl<'a> Live<'a> {
-    pub fn new(query: &'a Query, window_ns: u64, is_joined_late: bool) -> Self {
+    pub fn new(query: &'a Query, window_ns: u64) -> Self {
         Self {
             context: Context::new(query),
             window_ns,
-            is_joined_late,
             processes: BTreeMap::new(),
             complete_from_ns: 0,
             latest_ns: 0,
@@ -63,8 +61,7 @@ impl<'a> Live<'a> {
         self.context.add(event);
         match event.kind {
             Kind::Fact(AnyFact::Process(_)) => {
-                let records = ProcessRecords::new(event.start_ns, self.is_joined_late);
-                self.processes.insert(event.process, records);
+                self.processes.insert(event.process, ProcessRecords::new(event.start_ns));
             }
             Kind::Fact(AnyFact::Notice(notice)) => self.notices.push(notice.message.clone()),
             _ => {}
@@ -156,6 +153,7 @@ impl<'a> Live<'a> {
             elapsed_ns: now.saturating_sub(self.start_ns()),
             window_ns: length(&window),
             is_shortened,
+            is_recording: self.processes.values().any(|records| records.ended_ns.is_none()),
             kernels: rows::kernels(commands.clone(), &window, context),
             transfers: rows::transfers(commands, &window),
             memory,
@@ -168,10 +166,11 @@ impl<'a> Live<'a> {
             snapshot.processes.push(LiveProcess {
                 name: process.name.clone(),
                 pid: process.pid,
-                is_running: records.ended_ns.is_none(),
+                has_ended: process.ending.is_some_and(|ending| ending != Ending::Running),
                 is_paused: records.recording_since.is_none(),
             });
             snapshot.devices.extend(devices::split(process, records, &window));
+            snapshot.held_up_launches += rows::held_up_launches(records, &window);
             snapshot.threads.extend(rows::threads(index, records, &window, context));
             snapshot.queues.extend(rows::queues(process.pid, records));
         }

@@ -61,7 +61,7 @@ pub struct Waits {
 #[derive(Default)]
 pub struct DeviceRecords {
     pub name: String,
-    compiles_late: bool,
+    pub compiles_late: bool,
     pub commands: Vec<Ran>,
     /// When commands without times may have run, apart from those in a [`Backlog`].
     pub untimed: Vec<Range<u64>>,
@@ -100,7 +100,7 @@ pub struct ProcessRecords {
     pub census: Census,
     /// Since when every command is recorded, unless recording is paused.
     pub recording_since: Option<u64>,
-    /// Whether commands from before the recording may be running.
+    /// Whether commands of a pause, or from before an attach, may be running.
     may_have_unrecorded: bool,
     out_of_order_queues: Generations<u64, (), MOST_REMEMBERED>,
     launch_kinds: Generations<u64, (), MOST_REMEMBERED>,
@@ -116,9 +116,8 @@ pub fn cause_of_call(function: &str, duration_ns: u64) -> Cause {
 }
 
 impl ProcessRecords {
-    pub fn new(start_ns: u64, is_joined_late: bool) -> Self {
-        let (recording_since, may_have_unrecorded) = (Some(start_ns), is_joined_late);
-        Self { status_ns: start_ns, recording_since, may_have_unrecorded, ..Self::default() }
+    pub fn new(start_ns: u64) -> Self {
+        Self { status_ns: start_ns, recording_since: Some(start_ns), ..Self::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -272,12 +271,18 @@ impl ProcessRecords {
                 self.recording_since.get_or_insert(ns);
             }
             AnyFact::Recording(_) => {
-                (self.recording_since, self.may_have_unrecorded) = (None, true);
-                for device in self.devices.values_mut() {
-                    device.unrecorded_since.get_or_insert(ns);
-                }
+                self.recording_since = None;
+                self.note_unrecorded(ns);
             }
+            AnyFact::Attached(attached) if attached.busy => self.note_unrecorded(0),
             _ => {}
+        }
+    }
+
+    fn note_unrecorded(&mut self, since_ns: u64) {
+        self.may_have_unrecorded = true;
+        for device in self.devices.values_mut() {
+            device.unrecorded_since.get_or_insert(since_ns);
         }
     }
 }

@@ -4,6 +4,8 @@ use super::records::{Kernel, ProcessRecords, Ran, Work};
 use super::snapshot::{LiveKernel, LiveQueue, LiveThread, LiveTransfers};
 use super::{clip, length};
 use crate::names::demangle;
+use crate::selection::Spans;
+use crate::timeline::{Cause, LEAST_COMPILE_NS, WAKE_UP_NS};
 use crate::{Context, grow};
 use clprof_format::schema::InFlight;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -69,6 +71,22 @@ pub fn kernels<'a>(
     let mut rows: Vec<_> = all.into_iter().map(row).collect();
     rows.sort_by(|a, b| (b.total_ns, &a.label).cmp(&(a.total_ns, &b.label)));
     rows
+}
+
+/// How many launches ended only when the driver had compiled a program to give its binaries.
+pub fn held_up_launches(records: &ProcessRecords, window: &Range<u64>) -> u64 {
+    let queries = records.calls.iter().filter(|call| call.cause == Cause::Compiling);
+    let queries = queries.map(|call| call.span.clone());
+    let released = Spans::from_iter(queries.clone().map(|it| it.start..it.end + WAKE_UP_NS));
+    let queries = Spans::from_iter(queries);
+    let is_held_up = |Ran { span, work, .. }: &&Ran| {
+        matches!(work, Work::Kernel { .. })
+            && length(&clip(span, window)) > 0
+            && queries.overlap(span.clone()) >= LEAST_COMPILE_NS
+            && released.contains(span.end)
+    };
+    let devices = records.devices.values().filter(|device| device.compiles_late);
+    devices.flat_map(|device| &device.commands).filter(is_held_up).count() as u64
 }
 
 pub fn transfers<'a>(

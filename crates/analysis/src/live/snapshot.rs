@@ -12,6 +12,9 @@ pub struct Snapshot {
     pub window_ns: u64,
     /// Whether the window is shorter than was asked for, because of the number of records.
     pub is_shortened: bool,
+    /// Whether any process is still being recorded. Without one there are no figures of the present,
+    /// such as memory and threads.
+    pub is_recording: bool,
     /// The processes that are running, or were during the window.
     pub processes: Vec<LiveProcess>,
     pub devices: Vec<LiveDevice>,
@@ -26,6 +29,8 @@ pub struct Snapshot {
     pub queues: Vec<LiveQueue>,
     /// The commands of the window that failed or had impossible times. They are in no figure.
     pub failed_commands: u64,
+    /// The launches of the window that could not end while the driver compiled, and so seem too long.
+    pub held_up_launches: u64,
     /// The records lost since the start.
     pub lost_records: u64,
 }
@@ -41,7 +46,7 @@ impl Snapshot {
 pub struct LiveProcess {
     pub name: String,
     pub pid: u32,
-    pub is_running: bool,
+    pub has_ended: bool,
     pub is_paused: bool,
 }
 

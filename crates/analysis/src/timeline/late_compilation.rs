@@ -20,7 +20,7 @@ use std::ops::Range;
 pub const LEAST_COMPILE_NS: u64 = 15_000_000;
 
 /// A launch that waited for the compiler's lock ends within this time of the lock's release.
-const WAKE_UP_NS: u64 = 10_000_000;
+pub const WAKE_UP_NS: u64 = 10_000_000;
 
 /// A first launch may have waited for the cores and not for the compiler. So it is blamed only for a
 /// launch that took this many times as long as the shortest of its kind.

@@ -24,7 +24,7 @@ mod tests;
 
 pub(crate) use calls::Role;
 pub use compilation::{Compilation, CompiledProgram, HeldUpLaunches};
-pub(crate) use late_compilation::{LEAST_COMPILE_NS, compiles_late};
+pub(crate) use late_compilation::{LEAST_COMPILE_NS, WAKE_UP_NS, compiles_late};
 pub use split::*;
 
 use crate::names::Names;

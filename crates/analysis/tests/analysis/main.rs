@@ -4,6 +4,7 @@ mod buffers;
 mod figures;
 mod headline;
 mod identity;
+mod live;
 mod pace;
 mod symbols;
 

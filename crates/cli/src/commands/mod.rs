@@ -35,11 +35,13 @@ pub mod replay;
 pub mod replay_worker;
 pub mod report;
 pub mod run;
+pub mod top;
 pub mod tune;
 
 commands! {
     Run = run,
     Attach = attach,
+    Top = top,
     Report = report,
     Open = open,
     Diff = diff,

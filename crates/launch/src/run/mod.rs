@@ -6,6 +6,7 @@ mod settings;
 mod standby;
 mod summary;
 mod trace_file;
+mod watched;
 
 pub use follow::Follower;
 pub(crate) use settings::check as check_settings;
@@ -14,6 +15,7 @@ pub use standby::start_on_standby;
 pub(crate) use summary::summarise;
 pub use summary::summarise_followed;
 pub(crate) use trace_file::TraceFile;
+pub use watched::{Watcher, record_watched};
 
 use crate::attach::{self, Attachment};
 use crate::recorder::Recorder;

@@ -1,9 +1,11 @@
 //! `clprof attach`: records a process that is on standby, and leaves it running.
 
 mod target;
+mod watched;
 
 pub use crate::recorder::{Attached, Parting};
 pub use target::Target;
+pub use watched::attach_watched;
 
 use crate::run::{TraceFile, check_settings, summarise};
 use anyhow::{Context, Result, bail};

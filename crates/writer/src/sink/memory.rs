@@ -93,9 +93,9 @@ impl Sink for MemorySink {
 }
 
 impl Excerpt {
-    /// Whether no process has joined yet.
-    pub fn is_empty(&self) -> bool {
-        self.chunks.iter().all(|chunk| chunk.is_empty())
+    /// The beginning of the trace, which describes its processes. It is empty until one has joined.
+    pub fn header(&self) -> &[u8] {
+        self.chunks.first().map_or(&[], |chunk| chunk)
     }
 
     /// Writes the trace.
