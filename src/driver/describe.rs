@@ -6,6 +6,10 @@ use opencl_sys::*;
 
 const INTEL_SPILL_BYTES: cl_uint = 0x4109;
 const INTEL_REGISTERS: cl_uint = 0x425B;
+const DEVICE_UUID: cl_uint = 0x106A;
+const DEVICE_PCI_BUS_INFO: cl_uint = 0x410F;
+/// NVIDIA's queries for the domain, the bus and the slot.
+const NVIDIA_PCI_ADDRESS: [cl_uint; 3] = [0x400A, 0x4008, 0x4009];
 
 /// Describes a device. The caller fills in its id.
 pub fn device(device: Handle<kind::Device>) -> Device {
@@ -19,6 +23,7 @@ pub fn device(device: Handle<kind::Device>) -> Device {
         bits if bits & CL_DEVICE_TYPE_ACCELERATOR != 0 => DeviceKind::Accelerator,
         _ => DeviceKind::Other,
     };
+    let extensions = text(CL_DEVICE_EXTENSIONS);
     Device {
         device: 0,
         name: text(CL_DEVICE_NAME),
@@ -35,7 +40,28 @@ pub fn device(device: Handle<kind::Device>) -> Device {
             .get::<u32>(CL_DEVICE_HOST_UNIFIED_MEMORY)
             .ok()
             .map(|it| it != CL_FALSE),
+        uuid: uuid(device, &extensions),
+        pci_address: pci_address(device, &extensions),
     }
+}
+
+fn uuid(device: Handle<kind::Device>, extensions: &str) -> Option<String> {
+    let bytes = extensions.contains("cl_khr_device_uuid").then(|| device.info().list(DEVICE_UUID));
+    let hex = format!("{:032x}", u128::from_be_bytes(bytes?.ok()?.try_into().ok()?));
+    Some([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
+}
+
+fn pci_address(device: Handle<kind::Device>, extensions: &str) -> Option<String> {
+    let info = device.info();
+    let [domain, bus, slot, function]: [u32; 4] = if extensions.contains("cl_khr_pci_bus_info") {
+        info.list(DEVICE_PCI_BUS_INFO).ok()?.try_into().ok()?
+    } else if extensions.contains("cl_nv_device_attribute_query") {
+        let [domain, bus, slot] = NVIDIA_PCI_ADDRESS.map(|name| info.get::<u32>(name).ok());
+        [domain?, bus?, slot?, 0]
+    } else {
+        return None;
+    };
+    Some(format!("{domain:04x}:{bus:02x}:{slot:02x}.{function:x}"))
 }
 
 /// Describes what a kernel needs on a device. The caller fills in the names and ids.

@@ -54,6 +54,7 @@ mod sites;
 mod sizes;
 mod stored_traces;
 mod system;
+mod telemetry;
 mod timeline;
 mod top;
 mod transparency;
@@ -112,6 +113,7 @@ fn main() -> std::process::ExitCode {
         sizes::tests,
         stored_traces::tests,
         system::tests,
+        telemetry::tests,
         timeline::tests,
         top::tests,
         transparency::tests,

@@ -5,7 +5,8 @@ struct script script;
 static cl_platform_id platforms[MAX_PLATFORMS];
 
 static const char EXTENSIONS[] = "cl_khr_icd cl_khr_create_command_queue cl_khr_il_program cl_khr_command_buffer "
-                                 "cl_khr_semaphore cl_khr_priority_hints cl_intel_unified_shared_memory cl_nv_create_buffer";
+                                 "cl_khr_semaphore cl_khr_priority_hints cl_intel_unified_shared_memory cl_nv_create_buffer "
+                                 "cl_khr_device_uuid cl_khr_pci_bus_info";
 
 static long long number(const char *variable, long long otherwise) {
     const char *text = getenv(variable);
@@ -89,6 +90,8 @@ cl_int clGetDeviceInfo(cl_device_id device, QUERY) {
     if (!is(DEVICE, device)) return CL_INVALID_DEVICE;
     cl_platform_id platform = device->o.platform;
     cl_name_version command_buffers = {CL_MAKE_VERSION(0, 9, platform->index ? 0 : 7), "cl_khr_command_buffer"};
+    cl_uchar uuid[16] = {0xC1, [14] = platform->index, device->index};
+    cl_uint pci_address[4] = {platform->index, 0x10 + device->index};
     char text[64];
     switch (name) {
     case CL_DEVICE_TYPE: return VALUE(cl_device_type, CL_DEVICE_TYPE_GPU);
@@ -98,6 +101,8 @@ cl_int clGetDeviceInfo(cl_device_id device, QUERY) {
     case CL_DEVICE_VERSION: return FORMATTED("OpenCL %s mock", script.version);
     case CL_DEVICE_EXTENSIONS: return TEXT(EXTENSIONS);
     case CL_DEVICE_EXTENSIONS_WITH_VERSION: return BYTES(&command_buffers, sizeof command_buffers);
+    case CL_DEVICE_UUID_KHR: return BYTES(uuid, sizeof uuid);
+    case CL_DEVICE_PCI_BUS_INFO_KHR: return BYTES(pci_address, sizeof pci_address);
     case CL_DEVICE_IL_VERSION: return TEXT("SPIR-V_1.0");
     case CL_DEVICE_PLATFORM: return VALUE(cl_platform_id, platform);
     case CL_DEVICE_PARENT_DEVICE: return VALUE(void *, device->o.kind == SUB_DEVICE ? device->o.parent : NULL);

@@ -29,6 +29,7 @@ pub fn of(report: &Report, paths: &[PathBuf], tails: &[Tail]) -> Caveats {
     let processes = &report.processes;
     let mut warnings = of_recording(processes, paths, tails);
     warnings.extend(invalid(report));
+    warnings.extend(report.telemetry.iter().filter_map(|device| device.warning()));
     let mut notes = shared(processes, recording);
     notes.extend([paused(processes), trimmed(processes)].into_iter().flatten());
     Caveats { warnings, notes }

@@ -37,6 +37,7 @@ pub mod statistics;
 pub mod suppressions;
 pub mod symbols;
 pub mod tables;
+pub mod telemetry;
 pub mod timeline;
 pub mod variants;
 

@@ -8,7 +8,7 @@ use crate::stacks::Stacks;
 use crate::variants::Variants;
 use crate::{
     Query, activity, advice, allocations, buffers, caveats, failed_builds, faults, headline,
-    listings, objects, processes, ranges, sites, sum, tables, timeline,
+    listings, objects, processes, ranges, sites, sum, tables, telemetry, timeline,
 };
 use clprof_format::read::{Event, Tail};
 use serde::Serialize;
@@ -136,6 +136,7 @@ analyses! {
     processes: processes::ProcessTotals => Vec<processes::Process>,
     #[serde(flatten)]
     sites: sites::SiteAnalysis => sites::Sites,
+    telemetry: telemetry::TelemetryAnalysis => Vec<telemetry::Telemetry>,
     failures: faults::FailureAnalysis => Vec<faults::Failure>,
     failed_builds: failed_builds::FailedBuildAnalysis => Vec<failed_builds::FailedBuild>,
     unfinished: faults::UnfinishedAnalysis => Vec<faults::Unfinished>,

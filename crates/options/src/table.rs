@@ -161,6 +161,8 @@ options! {
         exclude_kernels: Option<Regex> = parse::optional(parse::regex), "REGEX", "", FiltersLaunches, AtAttach;
         /// Record only these launches of each kernel, counted from 1, such as 4,7-9,20-
         dispatches: Option<Dispatches> = parse::optional(Dispatches::parse), "LIST", "", FiltersLaunches, AtAttach;
+        /// Sample the power, clocks, temperature and throttling of NVIDIA GPUs, and the memory resident on them
+        telemetry: bool = parse::switch, "", "", AtAttach;
         /// Count every launch but time one in N, or as few as keep the cost near 1%
         sample: Option<Sample> = parse::optional(Sample::parse), "auto|N", "", AtAttach;
         /// Learn that commands ended by polling, or by callbacks: sooner, at a higher cost

@@ -7,7 +7,7 @@ pub mod namesakes;
 mod units;
 
 pub use cpp_names::{demangle, short_kernel_name};
-pub use units::{bytes, count, counted, duration, percent, rate};
+pub use units::{bytes, count, counted, duration, measure, percent, rate};
 
 /// Text from a traced program, safe to print: control characters are spelled out.
 pub fn printable(text: &str) -> String {

@@ -22,6 +22,11 @@ pub fn rate(per_second: f64, unit: &str) -> String {
     scaled(per_second, &["", "k", "M", "G", "T", "P"], &format!("{unit}/s"))
 }
 
+/// A physical quantity to three digits, such as `1.25 kJ` for the unit `J`.
+pub fn measure(value: f64, unit: &str) -> String {
+    scaled(value, &["", "k", "M", "G", "T"], unit)
+}
+
 /// A count such as `1,234,567`.
 pub fn count(number: u64) -> String {
     match number {

@@ -113,6 +113,7 @@ impl Writer {
         let clock = HostClock::new(self.consumer.control().ticks());
         let stacks = Stacks::new(&self.options, &self.consumer, symbols);
         let mut encoder = Encoder::new(packets, clock, &self.options, self.began_ns, stacks);
+        encoder.start_telemetry(&self.process);
         // Flush at half the interval, because the layer may need the other half to notice that a
         // command has ended.
         let pace = self.options.flush_interval / 2;

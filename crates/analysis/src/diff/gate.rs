@@ -19,6 +19,9 @@ const TIMERS: [&str; 2] = ["delay", "duration"];
 /// The recording options that have no effect on what is measured.
 const HARMLESS: [&str; 5] = ["output", "quiet", "compress", "suppressions", "fail-on-leak"];
 
+/// Clocks that differ by this share get a warning.
+const LEAST_CLOCK_CHANGE: f64 = 0.03;
+
 /// How one run went, and how it was recorded.
 #[derive(Debug, Default)]
 pub struct Condition {
@@ -44,6 +47,8 @@ pub struct Condition {
     launches: u64,
     commands: u64,
     timed_commands: u64,
+    /// With `--telemetry`, the clock at which the kernels ran, as the mean over the devices.
+    clock_mhz: Option<f64>,
 }
 
 impl Condition {
@@ -83,6 +88,7 @@ impl Condition {
             launches: sum(report.kernels.iter().map(|row| row.stats.count)),
             commands: sum(commands().map(|row| row.stats.count)),
             timed_commands: sum(commands().map(|row| row.stats.timed)),
+            clock_mhz: mean(report.telemetry.iter().filter_map(|device| device.clock_mhz)),
         }
     }
 
@@ -146,6 +152,7 @@ pub fn check(old: &[&Condition], new: &[&Condition]) -> Findings {
     } else if all().any(|run| run.options != first.options) {
         findings.warnings.push("the runs were recorded with different options".into());
     }
+    findings.warnings.extend(different_clocks(old, new));
     if !findings.compare_totals {
         findings.warnings.push(
             "a trace holds only part of its run, so only the time per launch is compared, and no \
@@ -154,6 +161,25 @@ pub fn check(old: &[&Condition], new: &[&Condition]) -> Findings {
         );
     }
     findings
+}
+
+fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (count, total) = values.fold((0.0, 0.0), |(count, total), it| (count + 1.0, total + it));
+    (count > 0.0).then(|| total / count)
+}
+
+/// The warning that the kernels of the two sides ran at different clocks.
+fn different_clocks(old: &[&Condition], new: &[&Condition]) -> Option<String> {
+    let [old, new] = [old, new].map(|runs| mean(runs.iter().filter_map(|run| run.clock_mhz)));
+    let (old, new) = (old?, new?);
+    let change = old / new.max(1.0) - 1.0;
+    (change.abs() >= LEAST_CLOCK_CHANGE).then(|| {
+        format!(
+            "kernels ran at {old:.0} MHz in the old run and at {new:.0} MHz in the new, which alone \
+             can change their times by up to {:+.0}%",
+            100.0 * change
+        )
+    })
 }
 
 /// What a new run did wrong, as the rest of a sentence that starts with its name.

@@ -142,6 +142,10 @@ facts! {
         local_memory_bytes: u64,
         /// `CL_DEVICE_HOST_UNIFIED_MEMORY`, if the driver tells; unknown in format 1.
         unified_memory: Option<bool>,
+        /// `CL_DEVICE_UUID_KHR`, if the driver tells.
+        uuid: Option<String>,
+        /// Its PCI address, such as `0000:3b:00.0`, if the driver tells.
+        pci_address: Option<String>,
     }
 
     /// A queue. It is stated again when the program names it.

@@ -14,6 +14,7 @@ mod programs;
 mod site_label;
 mod stacks;
 mod status;
+mod telemetry;
 
 pub use clprof_api::ObjectType;
 pub use command::{Argument, Command, MemoryUse};
@@ -27,6 +28,7 @@ pub use programs::*;
 pub use site_label::{site_label, stack_of_label};
 pub use stacks::*;
 pub use status::*;
+pub use telemetry::*;
 
 use clprof_api::named;
 
@@ -82,6 +84,8 @@ named! {
         Counters = "opencl.counters",
         /// Samples of the program's threads.
         Samples = "opencl.samples",
+        /// The power, clocks and memory of devices.
+        Telemetry = "opencl.telemetry",
         /// What a reader needs to know about the process and the recording.
         #[default]
         Meta = "clprof",

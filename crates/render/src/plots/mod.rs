@@ -8,6 +8,7 @@ pub mod launches;
 pub mod memory;
 pub mod roofline;
 pub mod svg;
+pub mod telemetry;
 pub mod time_split;
 
 use crate::markup::Text;

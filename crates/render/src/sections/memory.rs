@@ -6,6 +6,7 @@ use crate::{Detail, plots};
 use clprof_analysis::names::things;
 use clprof_analysis::objects::{FailedAllocation, Owner};
 use clprof_analysis::stacks::Site;
+use clprof_analysis::telemetry::resident_bytes;
 use clprof_analysis::{Report, grow, sum};
 use clprof_format::schema::BytesByPlacement;
 use clprof_format::stack::{excerpt, site};
@@ -41,6 +42,8 @@ fn peak(report: &Report, detail: Detail) -> Option<List> {
     if memory.peak_bytes > 0 {
         title += &when(report, memory.peak_process, memory.peak_after_ns);
     }
+    let resident = resident_bytes(report, memory.peak_process);
+    title.extend(resident.map(|size| format!(" ({} resident)", bytes(size))));
     let has_stacks = memory.peak_owners.iter().any(|owner| !owner.stack.is_empty());
     let by_buffer =
         !groups.is_empty() && (!has_stacks || groups[0].name.is_some() && !detail.is_full());
@@ -73,9 +76,14 @@ fn peak(report: &Report, detail: Detail) -> Option<List> {
             .push(format!("Apart from that, up to {size} of host-pointer or imported memory."));
     }
     if detail.is_full() {
-        list.footnotes.push("These are bytes requested, not what the device holds.".into());
+        list.footnotes.push(match resident {
+            Some(_) => "Resident memory is what the device held, with the context and the code; the \
+                        other figures are bytes requested."
+                .into(),
+            None => "These are bytes requested, not what the device holds.".into(),
+        });
     }
-    (memory.peak_bytes > 0 || memory.peak_host_pointer_bytes > 0).then_some(list)
+    (memory.peak_bytes > 0 || memory.peak_host_pointer_bytes > 0 || resident.is_some()).then_some(list)
 }
 
 /// The largest owners in one line, by their sites: `60.00 MiB at cg.py:18, 2.00 MiB at cg.py:20`.

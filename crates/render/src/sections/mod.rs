@@ -10,6 +10,7 @@ mod memory;
 mod processes;
 mod sites;
 mod sources;
+mod telemetry;
 mod time_split;
 mod timings;
 mod title;
@@ -60,6 +61,7 @@ pub const SECTIONS: &[Section] = &[
     section("Processes", Place::Body, processes::section),
     section("Hardware counters", Place::Body, counters::section),
     section("Resources", Place::Body, counters::resources),
+    section("Telemetry", Place::Body, telemetry::section),
     section("Time split", Place::Conclusion, time_split::section),
     section("Host samples", Place::Conclusion, sites::host_samples),
     section("Compilation", Place::Body, compilation::section),

@@ -16,6 +16,7 @@ mod spirv;
 mod stacks;
 mod status;
 mod summary;
+mod telemetry;
 
 pub use stacks::{Stacks, Symbols};
 pub use status::Observation;
@@ -25,7 +26,7 @@ use crate::packets::{Packets, Span};
 use crate::{LiveObjects, Outcome};
 use calls::Threads;
 use clprof_api::constants::error_name;
-use clprof_format::schema::{End, Ending, Lost, ObjectType, ProgramInputs, UserEvent};
+use clprof_format::schema::{End, Ending, Lost, ObjectType, Process, ProgramInputs, UserEvent};
 use clprof_options::{Domain, Options, Seen};
 use clprof_spool::record::{
     Call, Changed, Command, CommandType, Created, Done, Note, ObjectKey, ProgramContent, Record,
@@ -40,6 +41,7 @@ use output::Output;
 use ranges::Ranges;
 use stacks::Samples;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use telemetry::Telemetry;
 
 /// Encodes the records of one process.
 pub struct Encoder {
@@ -53,6 +55,7 @@ pub struct Encoder {
     ledger: Ledger,
     samples: Samples,
     schedule: status::Schedule,
+    telemetry: Telemetry,
     options: Options,
     /// The calls and commands that occurred, so that a filter which matched none of them can be
     /// reported.
@@ -74,6 +77,7 @@ impl Encoder {
             ledger: Ledger::new(&mut packets, options, began_ns),
             samples: Samples::default(),
             schedule: status::Schedule::new(began_ns, packets.is_watched()),
+            telemetry: Telemetry::default(),
             out: Output::new(packets, options, stacks),
             clock,
             threads: Threads::default(),
@@ -99,6 +103,14 @@ impl Encoder {
         let why =
             "the attacher was stopped or could not write, so the process went back on standby";
         self.out.notice(ns, why.to_owned());
+    }
+
+    /// With `--telemetry`, starts to sample the devices that `process` will use.
+    pub fn start_telemetry(&mut self, process: &Process) {
+        if self.options.telemetry {
+            let now = self.now_ns();
+            self.telemetry.start(&mut self.out, now, process);
+        }
     }
 
     pub fn calibrate(&mut self) {
@@ -190,7 +202,9 @@ impl Encoder {
             Note::CallDetails { call_start, details } => {
                 self.threads.get(ring)?.attach_details(call_start, details);
             }
-            Note::Device(device) => self.commands.add_device(out, ns, &device),
+            Note::Device(device) => {
+                self.telemetry.add_device(&device, &self.commands.add_device(out, ns, &device));
+            }
             Note::Queue(queue) => self.commands.add_queue(out, ns, queue)?,
             Note::KernelName { index, name } => self.commands.kernels.add_name(index, name),
             Note::Variant(variant) => {
@@ -328,6 +342,7 @@ impl Encoder {
         let now = self.now_ns();
         let is_status_due = self.is_status_due(seen);
         let out = &mut self.out;
+        self.telemetry.catch_up(out, now);
         match &out.summaries {
             None => {
                 out.stacks.catch_up(&mut out.packets, now);
@@ -346,6 +361,7 @@ impl Encoder {
             }
             Some(summaries) if summaries.is_due(now) => {
                 out.write_summaries(now);
+                self.telemetry.write_totals(out);
                 self.ledger.state(out, now, true);
                 self.write_status(seen);
                 self.out.packets.flush_snapshot();
@@ -382,6 +398,7 @@ impl Encoder {
     pub fn finish(mut self, ending: impl FnOnce() -> End) -> Outcome {
         // Finding out how the process ended may take a while, which is no part of its run.
         let now = self.now_ns();
+        self.telemetry.finish(&mut self.out, now);
         let end = &ending();
         self.ranges.finish(&mut self.out, &mut self.threads, now);
         for message in self.options.unmatched_filters(&self.seen, self.commands.kernels.names()) {
@@ -400,6 +417,7 @@ impl Encoder {
             // A reader must meet each variant before the rows that name it.
             self.out.packets.flush_lasting();
             self.out.write_summaries(now);
+            self.telemetry.write_totals(&mut self.out);
         }
         self.ledger.finish(&mut self.out, now, end.ending == Ending::Exit);
         self.out.packets.lasting_fact(now, end);
