@@ -1,4 +1,4 @@
-/* Annotations for clprof: marks, ranges, names, pause and resume. C99 or C++11.
+/* Annotations for clprof: marks, ranges, names, pause, resume and flush. C99 or C++11.
  *
  * There is nothing to link but OpenCL itself. Each function asks the loader once for clprof's
  * extension function of the same name, and does nothing if the layer is not there. Names are copied.
@@ -74,7 +74,7 @@ static inline void clprofRangeStop(uint64_t range) {
     CLPROF_CALL_(void, clprofRangeStop, (uint64_t), function(range));
 }
 
-/* Names a queue, a buffer or another OpenCL object. */
+/* Names a queue, a buffer or another OpenCL object, or the SVM or USM that holds an address. */
 static inline void clprofNameObject(void *handle, const char *name) {
     CLPROF_CALL_(void, clprofNameObject, (void *, const char *), function(handle, name));
 }
@@ -87,6 +87,13 @@ static inline void clprofPause(void) {
 /* Resumes recording after clprofPause, or starts it in a run with --paused. */
 static inline void clprofResume(void) {
     CLPROF_CALL_(void, clprofResume, (void), function());
+}
+
+/* Puts the calls so far, and every command that has ended, in the trace's file. It does not wait for
+ * the device. Returns 1 once they are there, and 0 without the layer or if the file does not answer. */
+static inline int clprofFlush(void) {
+    CLPROF_CALL_(int, clprofFlush, (void), return function());
+    return 0;
 }
 
 #undef CLPROF_CALL_

@@ -28,6 +28,8 @@ const LONGEST_WAIT_IN_CALL: Duration = Duration::from_millis(20);
 const LONGEST_WAIT_AT_DETACH: Duration = Duration::from_secs(1);
 /// The time between rounds on standby, which only read what an attacher has left unfinished.
 const STANDBY_INTERVAL: Duration = Duration::from_millis(500);
+/// How long a flush that the program has asked for waits for a background thread that makes no progress.
+const LONGEST_WAIT_IN_FLUSH: Duration = Duration::from_secs(1);
 /// How many events may wait in `Collector::unreleased`.
 const MOST_UNRELEASED: usize = 16;
 
@@ -203,6 +205,24 @@ impl Collector {
                 self.wait_for_round(LONGEST_WAIT_IN_CALL);
             }
         }
+    }
+
+    /// Has the background thread record every command that has ended, and says whether it did. This is
+    /// for a program that has asked for it, and so may wait longer than [`catch_up`](Self::catch_up).
+    pub fn record_ended(&self) -> bool {
+        self.is_stopped.load(Relaxed)
+            || self.busy_queues().is_empty()
+            || self.wait_for_round(LONGEST_WAIT_IN_FLUSH)
+    }
+
+    /// Flushes the queues that have commands with an id `below` still to end, and says whether there
+    /// were any.
+    pub fn submit(&self, thread: &Thread, below: u64) -> bool {
+        let _uncancellable = Uncancellable::begin();
+        self.record_ended();
+        !self.is_stopped.load(Relaxed)
+            && self.busy_queues().iter().filter(|queue| queue.submit_unread(thread, below)).count()
+                > 0
     }
 
     /// Polls every queue on the calling thread. Only a thread that means to wait for the device anyway

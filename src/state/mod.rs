@@ -32,6 +32,7 @@ pub use kernel::{ExecInfo, Identity, Kernel};
 pub use memory::{Allocation, ImageLayout, Location, Operand};
 pub use objects::NewObject;
 pub use observer::Observer;
+pub use output::own_trace_file;
 pub use pending::{Dependency, Finished, Pending, Position};
 pub use queue::{Profiling, Queue};
 pub use session::{Session, guard, lock};

@@ -1,6 +1,7 @@
 //! Where a process's records go: to `clprof run` if it is watching, or else to a writer of its own or,
 //! on standby, to a keeper.
 
+use super::atomic_ref::AtomicRef;
 use super::{Session, lock, standby};
 use clprof_format::schema::{End, Ending, FORMAT, Process};
 use clprof_options::{Backend, Options, OutputName, Settings};
@@ -11,13 +12,23 @@ use clprof_spool::{FOLDER_VARIABLE, Producer};
 use clprof_text::printable;
 use clprof_writer::sink::{FileSink, Sink, system};
 use clprof_writer::{Message, Outcome, Writer};
+use std::ffi::{CStr, CString};
 use std::io;
+use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 /// The longest that exit waits for a writer whose disk does not answer.
 const LONGEST_EXIT: Duration = Duration::from_secs(30);
+
+/// The file of the latest writer that this process, or an ancestor, has started.
+static OWN_FILE: AtomicRef<CString> = AtomicRef::none();
+
+/// The absolute path of the trace, if this process writes one by itself.
+pub fn own_trace_file() -> Option<&'static CStr> {
+    OWN_FILE.get().map(CString::as_c_str)
+}
 
 /// A writer thread in this process.
 pub struct OwnWriter(Mutex<mpsc::Receiver<Outcome>>);
@@ -153,6 +164,9 @@ fn open_sink(
     let mut spared: Vec<_> = ancestors.map(|session| session.instance.clone()).collect();
     spared.push(process.instance.clone());
     let sink = FileSink::open(&path, options, &spared).map_err(|error| error.to_string())?;
+    let absolute = std::path::absolute(sink.path()).ok().filter(|_| sink.is_file());
+    let absolute = absolute.and_then(|path| CString::new(path.into_os_string().into_vec()).ok());
+    OWN_FILE.set(absolute.map(|path| &*Box::leak(Box::new(path))));
     if !options.quiet {
         clprof_os::file::mention(&printable(&format!(
             "writing the trace to {}",

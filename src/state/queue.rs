@@ -6,7 +6,7 @@
 
 use super::standby::UnrecordedWork;
 use super::{Dependency, Finished, Pending, Position, Thread, lock};
-use crate::driver::Event;
+use crate::driver::{Event, Handle};
 use clprof_spool::record::Done;
 use crossbeam_queue::SegQueue;
 use opencl_sys::CL_COMPLETE;
@@ -323,6 +323,25 @@ impl Queue {
     #[inline]
     pub fn has_long_backlog(&self) -> bool {
         self.unread.load(Relaxed) > SHORT_WAIT && !self.is_out_of_order()
+    }
+
+    /// Whether a command with an id `below` may still be unread. If one is, the driver is told to start
+    /// it, because some drivers start nothing until the program flushes or waits.
+    pub(super) fn submit_unread(&self, thread: &Thread, below: u64) -> bool {
+        let Some(mut backlog) = self.try_lock() else { return true };
+        backlog.take_from(&self.inbox);
+        let Some(first) = backlog.commands.front().filter(|first| first.id < below) else {
+            return false;
+        };
+        // Releasing a queue has flushed it.
+        let is_held = thread.session.objects.queue(self.handle()).is_some();
+        let event = is_held.then(|| Event::retain(first.event.handle())).flatten();
+        drop(backlog);
+        if let Some(event) = event {
+            event.handle().queue().map(Handle::flush);
+            event.release();
+        }
+        true
     }
 
     /// The command halfway through those with an id `below`, unless they are few. Gives its id and a

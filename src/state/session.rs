@@ -12,13 +12,14 @@ use super::output::{self, Output, OwnWriter};
 use super::program::Programs;
 use super::unsent::Unsent;
 use super::window::Window;
-use super::{Collector, Thread, lifecycle};
+use super::{Collector, Thread, lifecycle, standby};
 use clprof_api::Function;
 use clprof_options::{Domain, Options, Settings};
 use clprof_os::file::say;
 use clprof_spool::Producer;
 use clprof_spool::record::Note;
 use clprof_stacks::Stacks;
+use std::env::vars_os;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -91,7 +92,8 @@ impl Session {
         clprof_os::file::remember_stderr();
         let ancestor = LATEST.get();
         lifecycle::install_once();
-        let settings = Settings::load(None, std::env::vars_os(), []);
+        let settings =
+            Settings::load(None, standby::implied_variable().into_iter().chain(vars_os()), []);
         if ancestor.is_none() {
             settings.errors.iter().for_each(|error| say(&format!("{error} (ignored)")));
         }

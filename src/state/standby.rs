@@ -10,10 +10,19 @@ use super::session::CURRENT;
 use clprof_format::schema::Process;
 use clprof_options::Options;
 use clprof_os::clock::{self, Ticks};
-use clprof_spool::Recorder;
+use clprof_spool::{FOLDER_VARIABLE, Recorder};
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::io;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+/// Python's `clprof.enable()` sets `CLPROF_ENABLED`, which puts its process and that one's children on
+/// standby. It cannot set `CLPROF_STANDBY`, because a `clprof run` among the children would obey that.
+pub(super) fn implied_variable() -> Option<(OsString, OsString)> {
+    let is_set = |name| std::env::var_os(name).is_some();
+    (is_set("CLPROF_ENABLED") && !is_set(FOLDER_VARIABLE))
+        .then(|| ("CLPROF_STANDBY".into(), "1".into()))
+}
 
 /// Opens the spool of a process on standby, and starts its keeper.
 #[inline(never)]

@@ -46,6 +46,7 @@ fn rust_example() -> std::path::PathBuf {
 
 #[track_caller]
 fn assert_annotated(outcome: &Outcome) {
+    assert_eq!(outcome.numbers("flushed"), [1]);
     let trace = outcome.trace();
     let user = "from slice s join track t on t.id = track_id where category = 'opencl.user'";
     assert_eq!(

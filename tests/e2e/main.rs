@@ -38,6 +38,7 @@ mod options;
 mod output;
 mod perfetto;
 mod processes;
+mod python;
 mod real_programs;
 mod recipes;
 mod relations;
@@ -97,6 +98,7 @@ fn main() -> std::process::ExitCode {
         output::tests,
         perfetto::tests,
         processes::tests,
+        python::tests,
         real_programs::tests,
         recipes::tests,
         relations::tests,

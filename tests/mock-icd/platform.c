@@ -115,6 +115,8 @@ cl_int clGetDeviceInfo(cl_device_id device, QUERY) {
     case CL_DEVICE_MAX_ON_DEVICE_QUEUES:
     case CL_DEVICE_MAX_COMPUTE_UNITS:
     case CL_DEVICE_PARTITION_MAX_SUB_DEVICES: return VALUE(cl_uint, 16);
+    case CL_DEVICE_ADDRESS_BITS: return VALUE(cl_uint, 64);
+    case CL_DEVICE_MAX_PARAMETER_SIZE: return VALUE(size_t, 1024);
     case CL_DEVICE_MAX_CLOCK_FREQUENCY: return VALUE(cl_uint, 1000);
     case CL_DEVICE_MEM_BASE_ADDR_ALIGN: return VALUE(cl_uint, 1024);
     case CL_DEVICE_MAX_WORK_GROUP_SIZE: return VALUE(size_t, 1024);

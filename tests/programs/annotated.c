@@ -35,5 +35,6 @@ int main(void) {
     clprofResume();
     launch(&cl, 1);
     print_result(&cl);
+    fprintf(stderr, "flushed=%d\n", clprofFlush());
     close_cl(&cl);
 }

@@ -1,5 +1,6 @@
 """The same as annotated.c, with PyOpenCL."""
 
+import sys
 import threading
 
 import clprof
@@ -43,3 +44,4 @@ clprof.resume()
 launch(1)
 cl.enqueue_copy(queue, counts, buffer)
 print("result", counts[0])
+print(f"flushed={clprof.flush():d}", file=sys.stderr)

@@ -20,6 +20,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "clprofNameObject": (None, ctypes.c_void_p, ctypes.c_char_p),
     "clprofPause": (None,),
     "clprofResume": (None,),
+    "clprofFlush": (ctypes.c_int,),
+    "clprofSubmit": (ctypes.c_uint64, ctypes.c_uint64),
+    "clprofTraceFile": (ctypes.c_char_p,),
 }
 
 
@@ -29,15 +32,45 @@ def function(name: str) -> Callable[..., Any]:
     look_up = _look_up()
     address = look_up(name.encode()) if look_up else None
     if not address:
-        return lambda *_: 0
+        return _nothing
     return ctypes.CFUNCTYPE(*_SIGNATURES[name])(address)
+
+
+def is_present() -> bool:
+    """Whether the layer is in this process. If it is to be, this makes the loader start its drivers."""
+    return function("clprofMark") is not _nothing
+
+
+def forget() -> None:
+    """Look for the layer again at the next use."""
+    function.cache_clear()
+    _look_up.cache_clear()
+
+
+def installed_folder() -> str:
+    """Where loaders look for the layers that they give to every program."""
+    return os.environ.get("OPENCL_LAYER_PATH") or "/etc/OpenCL/layers"
+
+
+def libraries() -> list[str]:
+    """The paths of the shared libraries in this process."""
+    with open("/proc/self/maps", "rb") as maps:
+        paths = (os.fsdecode(line.rstrip(b"\n").split(maxsplit=5)[-1]) for line in maps)
+        return [path for path in dict.fromkeys(paths) if ".so" in os.path.basename(path)]
+
+
+def is_loader(path: str) -> bool:
+    return os.path.basename(path).startswith("libOpenCL")
+
+
+def _nothing(*_: object) -> int:
+    return 0
 
 
 @functools.cache
 def _look_up() -> Callable[[bytes], int | None] | None:
     # A look-up makes the loader start its drivers. Without a layer, that is left to the program.
-    installed = os.environ.get("OPENCL_LAYER_PATH") or "/etc/OpenCL/layers"
-    if not os.environ.get("OPENCL_LAYERS") and not glob.glob(glob.escape(installed) + "/*.lay"):
+    if not os.environ.get("OPENCL_LAYERS") and not glob.glob(glob.escape(installed_folder()) + "/*.lay"):
         return None
     try:
         look_up = ctypes.CDLL(_loader()).clGetExtensionFunctionAddress
@@ -56,7 +89,4 @@ def _loader() -> str:
 
 
 def _loaded() -> str | None:
-    with open("/proc/self/maps", "rb") as maps:
-        paths = [os.fsdecode(line.rstrip(b"\n").split(maxsplit=5)[-1]) for line in maps]
-    loaders = [path for path in paths if os.path.basename(path).startswith("libOpenCL")]
-    return min(loaders, key=lambda path: "pyopencl" not in path, default=None)
+    return min(filter(is_loader, libraries()), key=lambda path: "pyopencl" not in path, default=None)

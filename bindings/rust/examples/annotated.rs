@@ -1,7 +1,7 @@
 //! Uses every annotation around a small OpenCL program.
 
 use cl_sys::*;
-use clprof_annotate::{mark, name_object, pause, range, resume, start_range};
+use clprof_annotate::{flush, mark, name_object, pause, range, resume, start_range};
 use std::ptr::{null, null_mut};
 
 fn main() {
@@ -25,6 +25,7 @@ fn main() {
     resume();
     counter.launch(1);
     counter.finish();
+    eprintln!("flushed={}", u8::from(flush()));
 }
 
 /// A kernel that adds one to each integer of a buffer.

@@ -14,7 +14,7 @@
 #[cfg(target_os = "linux")]
 mod loader;
 
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::{CString, c_char, c_int, c_void};
 use std::marker::PhantomData;
 use std::sync::LazyLock;
 
@@ -28,6 +28,8 @@ struct Layer {
     name: unsafe extern "C" fn(*mut c_void, *const c_char),
     pause: extern "C" fn(),
     resume: extern "C" fn(),
+    /// The first release of the layer lacks this one.
+    flush: Option<extern "C" fn() -> c_int>,
 }
 
 #[cfg(target_os = "linux")]
@@ -108,6 +110,12 @@ pub fn resume() {
     if let Some(layer) = &*LAYER {
         (layer.resume)()
     }
+}
+
+/// Puts the calls so far, and every command that has ended, in the trace's file. It does not wait for
+/// the device. Returns whether they are there, which is never so without the layer.
+pub fn flush() -> bool {
+    LAYER.as_ref().and_then(|layer| layer.flush).is_some_and(|flush| flush() != 0)
 }
 
 /// Converts a name to a C string, cutting it at its first zero byte as C would.

@@ -29,6 +29,7 @@ pub fn find_layer() -> Option<Layer> {
             name: transmute(find(c"clprofNameObject")?),
             pause: transmute(find(c"clprofPause")?),
             resume: transmute(find(c"clprofResume")?),
+            flush: find(c"clprofFlush").map(|flush| transmute(flush)),
         })
     }
 }

@@ -16,6 +16,7 @@ pub const OTHER_VARIABLES: &[&str] = &[
     "CLPROF_FORWARD",
     "CLPROF_CACHE_DIR",
     "CLPROF_CLOCK",
+    "CLPROF_ENABLED",
     "CLPROF_TEST_",
 ];
 

@@ -11,7 +11,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{self, Acquire, Relaxed};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -215,12 +215,15 @@ impl Consumer {
 
     /// Whether a thread waits in [`Control::flush_now`].
     pub fn is_flush_wanted(&self) -> bool {
-        self.control.word(Word::FlushWanted).load(Acquire) != 0
+        let asked = self.control.word(Word::FlushesAsked).load(Acquire);
+        self.control.word(Word::FlushesSeen).store(asked, Relaxed);
+        asked != self.control.word(Word::FlushesDone).load(Relaxed)
     }
 
-    /// Releases the thread that waits in [`Control::flush_now`].
+    /// Releases the threads that waited when [`is_flush_wanted`](Self::is_flush_wanted) was last asked.
     pub fn confirm_flush(&self) {
-        self.control.word(Word::FlushWanted).store(0, Relaxed);
+        let seen = self.control.word(Word::FlushesSeen).load(Relaxed);
+        self.control.word(Word::FlushesDone).store(seen, Ordering::Release);
     }
 
     /// The call that each thread is in now, with the number of the thread's ring. One that began

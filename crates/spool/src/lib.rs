@@ -32,6 +32,7 @@ use clprof_os::memory::Shared;
 use clprof_os::thread::Uncancellable;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
 
 /// Records are not a stored format, so a layer whose hash differs from the reader's is refused.
 const LAYOUT_HASH: &str = env!("LAYOUT_HASH");
@@ -66,8 +67,11 @@ enum Word {
     ListWanted,
     /// 1 once the process has run its exit handlers.
     Exited,
-    /// 1 while the process wants its records in the file at once.
-    FlushWanted,
+    /// How many times the process has asked to have its records in the file at once.
+    FlushesAsked,
+    /// How many of those requests the writer has seen, and how many it has served.
+    FlushesSeen,
+    FlushesDone,
     /// When the process began to record, in nanoseconds.
     Began,
     /// 1 if a ring has been half full since the writer last looked.
@@ -133,15 +137,23 @@ impl Control {
     /// Asks the writer to put everything recorded so far in the file, and waits about 20 ms at
     /// most.
     pub fn flush_now(&self) {
+        self.flush_within(Duration::from_millis(20));
+    }
+
+    /// Asks the writer to put everything recorded so far in the file, and says whether it did so
+    /// within `timeout`.
+    pub fn flush_within(&self, timeout: Duration) -> bool {
         let _uncancellable = Uncancellable::begin();
-        self.word(Word::FlushWanted).store(1, Ordering::Release);
+        let request = self.word(Word::FlushesAsked).fetch_add(1, Ordering::AcqRel) + 1;
         self.wake();
-        for _ in 0..200 {
-            if self.word(Word::FlushWanted).load(Ordering::Acquire) == 0 {
-                return;
+        let since = Instant::now();
+        while self.word(Word::FlushesDone).load(Ordering::Acquire) < request {
+            if since.elapsed() > timeout || self.word(Word::Closed).load(Ordering::Relaxed) != 0 {
+                return false;
             }
-            std::thread::sleep(std::time::Duration::from_micros(100));
+            std::thread::sleep(Duration::from_micros(100));
         }
+        true
     }
 
     /// Asks the writer to print the live objects. A signal handler may call it.
@@ -154,7 +166,6 @@ impl Control {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use std::time::Duration;
 
     #[test]
     fn many_threads_lose_nothing_and_long_records_stay_whole() {

@@ -1,41 +1,72 @@
-//! Keeps samplers out of a vendor's library once the process has begun to exit.
+//! Ends the sampler when the process begins to exit.
 //!
 //! With the bare layer the writer outlives every library's exit handlers and destructors, and a call
-//! into a library after those could crash the program.
+//! into a vendor's library after those could crash the program. Such a process has one sampler.
+//! `clprof` has one for each process that it records, but stops them all before it exits.
 
+use crate::sampler::Request;
 use std::ffi::c_void;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
-/// How long exit waits for a call that is under way. Starting a library is the slowest.
+/// How long exit waits for the last readings, or for a library that is still starting.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
-static CALLERS: AtomicU32 = AtomicU32::new(0);
+static SAMPLERS: AtomicU32 = AtomicU32::new(0);
+/// Nobody waits for this lock, because a fork may have left it taken.
+static LATEST: Mutex<Option<Sender<Request>>> = Mutex::new(None);
 
-/// Registers the exit handler. Handlers run in reverse order, so this must be called again after
-/// loading a library that may have registered its own.
-pub fn watch() {
-    extern "C" fn stop(_: *mut c_void) {
-        if !IS_EXITING.swap(true, SeqCst) {
-            let since = Instant::now();
-            while CALLERS.load(SeqCst) > 0 && since.elapsed() < LONGEST_WAIT {
-                std::thread::sleep(Duration::from_micros(200));
-            }
+/// While this lives, exit waits for the sampler that holds it.
+pub struct Guard(());
+
+impl Guard {
+    /// Exit will send [`Request::Stop`] to `requests`.
+    pub fn new(requests: Sender<Request>) -> Self {
+        // A forked child has none of its parent's samplers.
+        extern "C" fn forget_samplers() {
+            SAMPLERS.store(0, SeqCst);
         }
+        SAMPLERS.fetch_add(1, SeqCst);
+        if let Ok(mut latest) = LATEST.try_lock() {
+            *latest = Some(requests);
+        }
+        clprof_os::process::in_forked_child(forget_samplers);
+        let guard = Self(());
+        guard.renew();
+        guard
     }
-    // A forked child has none of its parent's samplers.
-    extern "C" fn forget_callers() {
-        CALLERS.store(0, SeqCst);
+
+    /// Registers the exit handler again. Handlers run in reverse order, so this must follow the loading
+    /// of a library that may have registered its own.
+    pub fn renew(&self) {
+        clprof_os::process::at_exit(stop_sampler);
     }
-    clprof_os::process::in_forked_child(forget_callers);
-    clprof_os::process::at_exit(stop);
+
+    /// Whether the process has begun to exit, so that nothing new may be started.
+    pub fn is_exiting(&self) -> bool {
+        IS_EXITING.load(SeqCst)
+    }
 }
 
-/// Runs `call`, unless the process is exiting.
-pub fn unless_exiting<T>(call: impl FnOnce() -> T) -> Option<T> {
-    CALLERS.fetch_add(1, SeqCst);
-    let result = (!IS_EXITING.load(SeqCst)).then(call);
-    CALLERS.fetch_sub(1, SeqCst);
-    result
+impl Drop for Guard {
+    fn drop(&mut self) {
+        SAMPLERS.fetch_sub(1, SeqCst);
+    }
+}
+
+extern "C" fn stop_sampler(_: *mut c_void) {
+    if IS_EXITING.swap(true, SeqCst) || SAMPLERS.load(SeqCst) == 0 {
+        return;
+    }
+    let _uncancellable = clprof_os::thread::Uncancellable::begin();
+    if let Ok(Some(requests)) = LATEST.try_lock().as_deref() {
+        let _ = requests.send(Request::Stop);
+    }
+    let since = Instant::now();
+    while SAMPLERS.load(SeqCst) > 0 && since.elapsed() < LONGEST_WAIT {
+        std::thread::sleep(Duration::from_micros(200));
+    }
 }

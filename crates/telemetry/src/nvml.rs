@@ -158,7 +158,8 @@ impl Gpu {
         let names =
             ["nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses_v2"];
         // SAFETY: `nvml.h` declares both with this type.
-        let list = names.into_iter().find_map(|name| unsafe { self.nvml.function::<List>(name) })?;
+        let list =
+            names.into_iter().find_map(|name| unsafe { self.nvml.function::<List>(name) })?;
         let mut room = 32;
         // Processes may come between the call that gives their number and the next.
         for _ in 0..3 {

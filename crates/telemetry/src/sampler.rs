@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 const INTERVAL: Duration = Duration::from_millis(100);
 /// How long the end of a trace waits for the last readings.
 const LONGEST_STOP: Duration = Duration::from_secs(2);
-const TOO_SHORT: &str = "there is no telemetry: the program ended before the first reading";
 
 /// What a sampler has to put in the trace.
 #[derive(Debug)]
@@ -33,28 +32,35 @@ pub enum Output {
     Notice(String),
 }
 
+/// What a sampler's thread is told.
+pub(crate) enum Request {
+    /// Sample this device from now on.
+    Add(Box<Device>),
+    /// Take a last reading of each device, and end.
+    Stop,
+}
+
 /// A running sampler. Dropping it ends its thread.
 pub struct Sampler {
-    devices: Option<Sender<Device>>,
+    requests: Sender<Request>,
     outputs: Receiver<Output>,
 }
 
 impl Sampler {
     /// Starts a thread for the devices of `process`.
     pub fn start(process: &Process) -> io::Result<Self> {
-        let (devices, new_devices) = mpsc::channel();
+        let (requests, requested) = mpsc::channel();
         let (output, outputs) = mpsc::channel();
-        let process = process.clone();
-        exit::watch();
+        let (process, guard) = (process.clone(), exit::Guard::new(requests.clone()));
         clprof_os::thread::spawn("clprof-sensors", move || {
-            run(&process, &new_devices, &|it| _ = output.send(it));
+            run(&process, &guard, &requested, &|it| _ = output.send(it));
         })?;
-        Ok(Self { devices: Some(devices), outputs })
+        Ok(Self { requests, outputs })
     }
 
     /// Samples a device from now on.
     pub fn add(&self, device: &Device) {
-        self.devices.as_ref().inspect(|devices| _ = devices.send(device.clone()));
+        let _ = self.requests.send(Request::Add(Box::new(device.clone())));
     }
 
     /// What has come since the last call.
@@ -63,33 +69,49 @@ impl Sampler {
     }
 
     /// Takes a last reading of each device, and gives all that is left.
-    pub fn stop(&mut self) -> Vec<Output> {
-        self.devices = None;
+    pub fn stop(self) -> Vec<Output> {
+        let _ = self.requests.send(Request::Stop);
         std::iter::from_fn(|| self.outputs.recv_timeout(LONGEST_STOP).ok()).collect()
     }
 }
 
-fn run(process: &Process, new_devices: &Receiver<Device>, output: &dyn Fn(Output)) {
+impl Drop for Sampler {
+    fn drop(&mut self) {
+        let _ = self.requests.send(Request::Stop);
+    }
+}
+
+fn run(
+    process: &Process,
+    guard: &exit::Guard,
+    requests: &Receiver<Request>,
+    output: &dyn Fn(Output),
+) {
+    if guard.is_exiting() {
+        return;
+    }
     // The libraries start while the program makes its context, so that its first launch is covered.
-    let load = || {
-        let backends: Vec<_> = BACKENDS.iter().map(|load| load()).collect();
-        exit::watch();
-        backends
-    };
-    let Some(backends) = exit::unless_exiting(load) else {
-        return output(Output::Notice(TOO_SHORT.into()));
-    };
+    let (mut backends, mut errors) = (Vec::new(), Vec::new());
+    for load in BACKENDS {
+        load().map_or_else(|why| errors.push(why), |backend| backends.push(backend));
+    }
+    if backends.is_empty() {
+        let why = errors.join("; ");
+        return output(Output::Notice(format!(
+            "there is no telemetry, but all else is recorded: {why}"
+        )));
+    }
+    guard.renew();
     let (mut watched, mut next) = (Vec::new(), Instant::now() + INTERVAL);
-    loop {
-        match new_devices.recv_timeout(next.saturating_duration_since(Instant::now())) {
-            Ok(device) => match Watched::open(&backends, &device, process, output) {
-                Ok(device) => watched.push(device),
-                Err(why) => output(Output::Notice(why)),
-            },
-            Err(error) => {
+    while !(guard.is_exiting() && watched.is_empty()) {
+        match requests.recv_timeout(next.saturating_duration_since(Instant::now())) {
+            Ok(Request::Add(device)) => {
+                watched.extend(Watched::open(&backends, &device, process, output))
+            }
+            request => {
                 next = Instant::now() + INTERVAL;
                 watched.iter_mut().for_each(|device| device.sample(output));
-                if error == RecvTimeoutError::Disconnected {
+                if guard.is_exiting() || !matches!(request, Err(RecvTimeoutError::Timeout)) {
                     return;
                 }
             }
@@ -109,39 +131,31 @@ struct Watched {
 }
 
 impl Watched {
-    /// Finds the sensors of a device and takes their first reading. The error is a notice for the
-    /// user.
+    /// Finds the sensors of a device and takes their first reading, or says that it has none.
     fn open(
-        backends: &[Result<Box<dyn Backend>, String>],
+        backends: &[Box<dyn Backend>],
         device: &Device,
         process: &Process,
         output: &dyn Fn(Output),
-    ) -> Result<Self, String> {
-        if backends.iter().all(Result::is_err) {
-            let why: Vec<_> = backends.iter().filter_map(|it| it.as_ref().err().cloned()).collect();
-            return Err(format!("there is no telemetry, but all else is recorded: {}", why.join("; ")));
-        }
-        let open = || {
-            let sensors = backends.iter().flatten().find_map(|backend| backend.open(device))?;
-            Some((sensors.setup(), sensors))
-        };
-        let (setup, sensors) = exit::unless_exiting(open).ok_or(TOO_SHORT)?.ok_or_else(|| {
-            format!(
+    ) -> Option<Self> {
+        let Some(sensors) = backends.iter().find_map(|backend| backend.open(device)) else {
+            output(Output::Notice(format!(
                 "there is no telemetry for {}: it is only read from GPUs that 'nvidia-smi' lists",
                 device.name
-            )
-        })?;
+            )));
+            return None;
+        };
         let (id, interval_ns) = (device.device, INTERVAL.as_nanos() as u64);
-        output(Output::Setup(TelemetrySetup { device: id, interval_ns, ..setup }));
+        output(Output::Setup(TelemetrySetup { device: id, interval_ns, ..sensors.setup() }));
         let owner = Owner::of(process);
         let mut watched = Self { id, sensors, owner, first_share: None, previous: None };
         watched.sample(output);
-        Ok(watched)
+        Some(watched)
     }
 
     fn sample(&mut self, output: &dyn Fn(Output)) {
         let ns = now_ns();
-        let Some(reading) = exit::unless_exiting(|| self.sensors.read()) else { return };
+        let reading = self.sensors.read();
         let counter = reading.energy_millijoules;
         let (start_ns, before) = self.previous.replace((ns, counter)).unwrap_or((ns, counter));
         let duration_ns = ns.saturating_sub(start_ns);

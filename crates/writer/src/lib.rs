@@ -140,6 +140,9 @@ impl Writer {
                 break;
             }
             let now = Instant::now();
+            if urgent {
+                encoder.make_summary_due();
+            }
             if eager || urgent || now >= next_flush {
                 encoder.flush(&seen);
                 next_flush = now + pace;

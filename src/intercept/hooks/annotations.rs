@@ -1,12 +1,16 @@
 //! The functions behind `include/clprof.h`.
 
 use crate::driver::raw;
-use crate::state::{Thread, guard};
+use crate::state::{Object, Thread, guard, own_trace_file};
 use clprof_format::schema::ObjectName;
 use clprof_options::Domain;
 use clprof_spool::record::Note;
-use std::ffi::{c_char, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+/// How long a flush waits for a writer whose disk does not answer.
+const LONGEST_FLUSH: Duration = Duration::from_secs(30);
 
 /// The function `clprofNAME`, or null.
 pub fn find(name: &[u8]) -> *const c_void {
@@ -19,6 +23,10 @@ pub fn find(name: &[u8]) -> *const c_void {
         b"NameObject" => name_object as _,
         b"Pause" => pause as _,
         b"Resume" => resume as _,
+        b"Flush" => flush as _,
+        // These serve the Python package, and are not in the header.
+        b"Submit" => submit as _,
+        b"TraceFile" => trace_file as _,
         _ => std::ptr::null(),
     }
 }
@@ -87,7 +95,10 @@ extern "C" fn range_stop(range: u64) {
 
 unsafe extern "C" fn name_object(handle: *mut c_void, name: *const c_char) {
     on_thread(|thread| {
-        let key = thread.session.objects.live(handle.addr())?.key();
+        let (session, address) = (thread.session, handle.addr());
+        // A pointer may point anywhere into an SVM or USM allocation.
+        let key = session.objects.live(address).map(Object::key);
+        let key = key.or_else(|| Some(session.addresses.allocation(address)?.key))?;
         // SAFETY: `clprof.h` requires the program to pass a C string as `name`.
         let name = unsafe { text(name) };
         if let Some(kernel) = thread.session.objects.kernel(handle.addr()) {
@@ -111,4 +122,27 @@ extern "C" fn pause() {
 
 extern "C" fn resume() {
     set_paused(false);
+}
+
+/// Puts the calls so far, and every command that has ended, in the trace. Returns 1 if that is done.
+extern "C" fn flush() -> c_int {
+    on_thread(|thread| {
+        let is_read = thread.session.collector.record_ended();
+        thread.resend();
+        (thread.session.spool.control().flush_within(LONGEST_FLUSH) && is_read).into()
+    })
+}
+
+/// One step of a wait for the commands that were enqueued before the first step, which is given 0.
+/// Returns 0 once they have all been recorded, and otherwise the argument for the next step.
+extern "C" fn submit(below: u64) -> u64 {
+    on_thread(|thread| {
+        let below = if below == 0 { thread.session.objects.next_command() } else { below };
+        if thread.session.collector.submit(thread, below) { below } else { 0 }
+    })
+}
+
+/// The path of the trace that this process writes by itself, or null.
+extern "C" fn trace_file() -> *const c_char {
+    on_thread(|_| own_trace_file()).map_or(std::ptr::null(), CStr::as_ptr)
 }

@@ -86,7 +86,12 @@ pub fn of_run(stretches: &[Sample], interval_ns: u64, peak_watts: f64) -> Option
     let mut energy = Energy::default();
     let stretches = || stretches.iter().map(|it| &it.fact).filter(|fact| fact.duration_ns > 0);
     for fact in stretches() {
-        energy.add(fact.energy_millijoules? as f64 / 1e3, fact.duration_ns, interval_ns, peak_watts);
+        energy.add(
+            fact.energy_millijoules? as f64 / 1e3,
+            fact.duration_ns,
+            interval_ns,
+            peak_watts,
+        );
     }
     let least_ns = interval_ns.saturating_mul(FEWEST_INTERVALS);
     let count = stretches().count() as u64;
@@ -195,7 +200,8 @@ mod tests {
             range("after the samples", 3, 90, 120),
         ];
         let found = of_ranges([(&series, &ranges[..])].into_iter(), TENTH, 100.0);
-        let found: Vec<_> = found.iter().map(|it| (&*it.name, it.count, it.energy.joules)).collect();
+        let found: Vec<_> =
+            found.iter().map(|it| (&*it.name, it.count, it.energy.joules)).collect();
         assert_eq!(found, [("two queues", 1, 300.0)]);
     }
 }

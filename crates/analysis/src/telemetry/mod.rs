@@ -136,7 +136,8 @@ impl TelemetryAnalysis {
                 sampled.ranges.push(LongRange { name: event.name.to_owned(), id: range.id, span });
             }
             Kind::Fact(AnyFact::TelemetrySetup(setup)) => {
-                self.devices.entry((process, setup.device)).or_default().setup = Some(setup.clone());
+                self.devices.entry((process, setup.device)).or_default().setup =
+                    Some(setup.clone());
             }
             Kind::Fact(AnyFact::Telemetry(fact)) => {
                 let sampled = self.devices.entry((process, fact.device)).or_default();

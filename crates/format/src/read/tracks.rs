@@ -180,8 +180,8 @@ fn command_of<'e, 'a>(blank: &'e mut Event<'a>) -> &'e mut Command<'a> {
 }
 
 fn holds_facts(category: Category) -> bool {
-    use Category::{Counters, Memory, Meta, Objects, Samples};
-    matches!(category, Meta | Memory | Objects | Counters | Samples)
+    use Category::{Counters, Memory, Meta, Objects, Samples, Telemetry};
+    matches!(category, Meta | Memory | Objects | Counters | Samples | Telemetry)
 }
 
 /// Looks at the version alone, because a newer format may have changed the other fields.

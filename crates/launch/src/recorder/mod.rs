@@ -88,6 +88,13 @@ impl Recorder {
         Ok(recorder)
     }
 
+    /// Leaves a link to the trace in the run's folder, by which `clprof.profile()` in a Python program
+    /// finds it. Without the link only that call fails, and says so.
+    pub fn link_trace(&self, path: &std::path::Path) {
+        let link = self.shared.folder.path().join("trace");
+        let _ = std::path::absolute(path).and_then(|path| std::os::unix::fs::symlink(path, link));
+    }
+
     /// Begins to admit processes, and to write their records to `sink`.
     pub fn start(&mut self, sink: Arc<dyn Sink>) {
         if let Some(sender) = self.sink.take() {

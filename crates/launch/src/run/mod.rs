@@ -75,6 +75,7 @@ pub fn record(settings: &Settings, words: &[OsString]) -> Result<Run> {
     };
     if let Some(file) = &mut file {
         file.name_after(options, program, child.id());
+        recorder.link_trace(file.sink.path());
         recorder.start(file.sink.clone());
     }
     let follower = file.as_ref().and_then(|file| summary::follow(file, options));

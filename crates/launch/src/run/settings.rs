@@ -33,7 +33,13 @@ pub(crate) fn check(options: &Options) -> Result<()> {
 
 /// Removes every variable that sets an option from the environment of `command`.
 pub fn remove_option_variables(command: &mut Command) {
-    let others = ["CLPROF_CONFIG", "CLKP_TRACE_DEST", "CLKP_TRACE_MAX_SIZE", "CLKP_KERNEL_DIR"];
+    let others = [
+        "CLPROF_CONFIG",
+        "CLPROF_ENABLED",
+        "CLKP_TRACE_DEST",
+        "CLKP_TRACE_MAX_SIZE",
+        "CLKP_KERNEL_DIR",
+    ];
     for variable in OPTIONS.iter().map(Spec::variable).chain(others.map(String::from)) {
         command.env_remove(variable);
     }

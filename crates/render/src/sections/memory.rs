@@ -77,13 +77,16 @@ fn peak(report: &Report, detail: Detail) -> Option<List> {
     }
     if detail.is_full() {
         list.footnotes.push(match resident {
-            Some(_) => "Resident memory is what the device held, with the context and the code; the \
+            Some(_) => {
+                "Resident memory is what the device held, with the context and the code; the \
                         other figures are bytes requested."
-                .into(),
+                    .into()
+            }
             None => "These are bytes requested, not what the device holds.".into(),
         });
     }
-    (memory.peak_bytes > 0 || memory.peak_host_pointer_bytes > 0 || resident.is_some()).then_some(list)
+    (memory.peak_bytes > 0 || memory.peak_host_pointer_bytes > 0 || resident.is_some())
+        .then_some(list)
 }
 
 /// The largest owners in one line, by their sites: `60.00 MiB at cg.py:18, 2.00 MiB at cg.py:20`.

@@ -336,6 +336,11 @@ impl Encoder {
         self.ledger.live_objects(&mut self.out.stacks)
     }
 
+    /// With `--summary-only`, has the next flush write the statistics however recent the last are.
+    pub fn make_summary_due(&mut self) {
+        self.out.summaries.iter_mut().for_each(|summaries| summaries.make_due());
+    }
+
     /// Brings the trace up to date.
     pub fn flush(&mut self, seen: &Observation) {
         self.commands.write_ended(&mut self.out);

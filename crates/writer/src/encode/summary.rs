@@ -128,6 +128,10 @@ impl Summaries {
         row.or_insert_with(|| named(Category::User, name))
     }
 
+    pub fn make_due(&mut self) {
+        self.written_ns = None;
+    }
+
     pub fn is_due(&self, now: u64) -> bool {
         self.written_ns.is_none_or(|then| now.saturating_sub(then) >= EVERY_NS)
     }

@@ -12,6 +12,8 @@ use std::rc::Rc;
 pub struct Telemetry {
     sampler: Option<Sampler>,
     devices: BTreeMap<u64, DeviceTracks>,
+    /// Whether the sampler has sent anything, if only the reason why it cannot sample.
+    has_answered: bool,
 }
 
 struct DeviceTracks {
@@ -25,7 +27,9 @@ impl Telemetry {
     pub fn start(&mut self, out: &mut Output, ns: u64, process: &Process) {
         match Sampler::start(process) {
             Ok(sampler) => self.sampler = Some(sampler),
-            Err(error) => out.notice(ns, format!("no thread can be started for telemetry: {error}")),
+            Err(error) => {
+                out.notice(ns, format!("no thread can be started for telemetry: {error}"))
+            }
         }
     }
 
@@ -46,8 +50,14 @@ impl Telemetry {
 
     /// Writes the last samples.
     pub fn finish(&mut self, out: &mut Output, now: u64) {
-        let sampled = self.sampler.as_mut().map(Sampler::stop);
+        let sampled = self.sampler.take().map(Sampler::stop);
         self.write(out, sampled.unwrap_or_default(), now);
+        if !self.devices.is_empty() && !self.has_answered {
+            out.notice(
+                now,
+                "there is no telemetry: the program ended before the first reading".into(),
+            );
+        }
     }
 
     /// With `--summary-only`, adds the totals to a snapshot.
@@ -58,6 +68,7 @@ impl Telemetry {
     }
 
     fn write(&mut self, out: &mut Output, sampled: Vec<Sampled>, now: u64) {
+        self.has_answered |= !sampled.is_empty();
         for item in sampled {
             match item {
                 Sampled::Setup(setup) => _ = out.lasting_fact(now, &setup),
@@ -95,7 +106,11 @@ impl DeviceTracks {
             ("memory clock", "MHz", number(reading.memory_clock_mhz)),
             ("temperature", "°C", number(reading.celsius)),
             ("throttled", "", is_throttled.map(f64::from)),
-            ("resident memory", "MiB", number(fact.resident_bytes).map(|bytes| bytes / 1_048_576.0)),
+            (
+                "resident memory",
+                "MiB",
+                number(fact.resident_bytes).map(|bytes| bytes / 1_048_576.0),
+            ),
         ];
         for (name, unit, value) in values {
             let Some(value) = value else { continue };

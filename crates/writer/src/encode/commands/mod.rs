@@ -63,7 +63,8 @@ impl Commands {
     pub fn add_device(&mut self, out: &mut Output, ns: u64, device: &schema::Device) -> Rc<Track> {
         let name = format!("Device {}: {}", device.device, device.name);
         let track = out.packets.top_track(&name, Some(device.device));
-        self.devices.insert(device.device, Rc::new(Device::new(device.name.clone(), track.clone())));
+        self.devices
+            .insert(device.device, Rc::new(Device::new(device.name.clone(), track.clone())));
         out.lasting_fact(ns, device);
         track
     }
