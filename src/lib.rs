@@ -7,6 +7,10 @@
 //! - `state` has what the layer knows of the process: its objects, commands in flight and threads.
 //! - `driver` makes the layer's own calls into the driver.
 
+// Some distributions build Rust with `-C panic=abort`.
+#[cfg(panic = "abort")]
+compile_error!("the layer must be built to unwind, or a fault in it would end the traced program");
+
 mod driver;
 mod features;
 mod intercept;
@@ -58,6 +62,8 @@ pub unsafe extern "C" fn clInitLayer(
     // The layer stays off in a setuid program, because its environment variables name files to
     // write, which must not happen with another user's rights.
     if clprof_os::process::is_privileged() {
+        #[cfg(target_os = "android")]
+        clprof_os::file::say("this process runs in secure mode (AT_SECURE), where the layer stays off");
         return CL_INVALID_OPERATION;
     }
     clprof_os::sanitizers::find();

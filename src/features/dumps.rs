@@ -69,7 +69,7 @@ fn own_folder(asked: &Path) -> PathBuf {
     let among_living = || {
         fs::create_dir_all(asked)?;
         let folder = File::open(asked)?;
-        folder.try_lock()?;
+        clprof_os::file::try_lock(&folder)?;
         // The descriptor holds the lock. It is closed by `exec` and at exit.
         std::mem::forget(clprof_os::file::GuardedFile::new(folder));
         Ok(())

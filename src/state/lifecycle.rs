@@ -24,6 +24,8 @@ pub(super) fn install_once() {
             }
         }));
         process::in_forked_child(in_forked_child);
+        #[cfg(target_os = "android")]
+        clprof_os::android::after_exit_handlers(last_of_all);
     }
 }
 
@@ -73,7 +75,8 @@ pub fn driver_is_leaving() {
     session.observers.iter().for_each(|observer| observer.driver_is_leaving());
 }
 
-/// The dynamic linker runs this after every ordinary exit handler.
+/// The dynamic linker runs this after every ordinary exit handler. Android's does not.
+#[cfg(not(target_os = "android"))]
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static FINALISE: extern "C" fn() = {

@@ -5,5 +5,5 @@ LIBRARY = $(abspath $(OUT))/libmock-icd.so
 # The driver's functions have the API's names; -Bsymbolic keeps the loader's from replacing them.
 $(LIBRARY): $(wildcard *.c *.h) Makefile
 	mkdir -p $(OUT)
-	$(CC) -O2 -g -Wall -Werror -shared -fPIC -pthread -Wl,-Bsymbolic,-z,nodelete,-z,defs $(filter %.c,$^) -o $@
+	$(CC) -std=gnu17 -O2 -g -Wall -Werror -shared -fPIC -pthread -Wl,-Bsymbolic,-z,nodelete,-z,defs $(filter %.c,$^) -o $@
 	echo $@ > $(OUT)/mock.icd

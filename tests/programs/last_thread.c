@@ -8,14 +8,14 @@ static void *work(void *unused) {
     exit(7);
 }
 
-static pid_t main_thread;
+static pthread_t main_thread;
 
-static void say_who_exits(void) { printf("the main thread exits: %d\n", gettid() == main_thread); }
+static void say_who_exits(void) { printf("the main thread exits: %d\n", pthread_equal(pthread_self(), main_thread) != 0); }
 
 int main(int argc, char **argv) {
     struct cl cl = open_cl();
     if (fork() == 0) {
-        main_thread = gettid();
+        main_thread = pthread_self();
         atexit(say_who_exits);
         launch(&cl, 1);
         print_result(&cl);

@@ -1,7 +1,7 @@
 //! Files and messages of clprof inside the traced program, which does not know that they exist.
 
 use crate::signal::without_write_signals;
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
@@ -117,7 +117,7 @@ fn stderr_was_replaced() -> bool {
     unsafe extern "C" {
         static mut stderr: *mut libc::FILE;
     }
-    // SAFETY: glibc never frees a standard stream, so it may be asked even after `fclose`.
+    // SAFETY: the C library never frees a standard stream, so it may be asked even after `fclose`.
     unsafe {
         libc::fcntl(libc::STDERR_FILENO, libc::F_GETFD) & libc::FD_CLOEXEC != 0
             || stderr.is_null()
@@ -145,14 +145,29 @@ pub fn remember_stderr() {
 }
 
 /// Prints `clprof: MESSAGE` on standard error in one write, with no lock and no signal, unless there is
-/// a sign that the program has put a file of its own in that place.
+/// a sign that the program has put a file of its own in that place. On Android the message goes
+/// to logcat as well.
 pub fn say(message: &str) {
+    #[cfg(target_os = "android")]
+    crate::android::log(crate::android::Priority::Warning, message);
     Stderr::first_seen().inspect(|stderr| stderr.write(message));
 }
 
 /// As [`say`], for a message that the user can do without. It is printed only where it cannot harm.
 pub fn mention(message: &str) {
+    #[cfg(target_os = "android")]
+    crate::android::log(crate::android::Priority::Info, message);
     Stderr::first_seen().filter(|stderr| stderr.is_certain).inspect(|stderr| stderr.write(message));
+}
+
+/// As [`File::try_lock`], which the standard library leaves out on Android.
+pub fn try_lock(file: &File) -> Result<(), TryLockError> {
+    // SAFETY: `flock` takes no pointer, and `file` keeps the descriptor open.
+    match crate::check(unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) }) {
+        Ok(_) => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(TryLockError::WouldBlock),
+        Err(error) => Err(TryLockError::Error(error)),
+    }
 }
 
 /// How many bytes this user may still write in the file system of `path`.

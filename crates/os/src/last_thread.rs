@@ -5,7 +5,7 @@
 //! us. They cannot simply end instead, because the program's exit handlers still have calls to record.
 //!
 //! glibc exports the count, for debuggers, from version 2.34 on. [`exit_for_older_glibc`] serves the
-//! versions before.
+//! versions before, and Android.
 
 use crate::process::{in_forked_child, status_field};
 use std::sync::OnceLock;
@@ -59,6 +59,10 @@ pub fn exit_for_older_glibc() {
         && status_field(20).and_then(|threads| threads.parse().ok()) == ours.checked_add(1)
         && COUNTED.load(SeqCst) == ours
     {
+        if cfg!(target_os = "android") {
+            // SAFETY: `_exit` has no preconditions. bionic runs no exit handler at this ending.
+            unsafe { libc::_exit(0) };
+        }
         std::process::exit(0);
     }
 }

@@ -2,6 +2,8 @@
 //! here. The forwarder, the `perf` counters and the stack sampler are specific to Linux throughout,
 //! and make their own calls.
 
+#[cfg(target_os = "android")]
+pub mod android;
 pub mod child;
 pub mod clock;
 pub mod file;

@@ -19,6 +19,7 @@ pub fn is_address_space_limited() -> bool {
 /// If the address space is limited, makes all threads share one malloc arena. glibc would otherwise
 /// reserve 64 MiB for each thread.
 pub fn use_one_arena_if_limited() {
+    #[cfg(target_env = "gnu")]
     if is_address_space_limited() {
         // SAFETY: `mallopt` takes two integers and only changes a setting of the allocator.
         unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };

@@ -111,7 +111,7 @@ impl Drop for Shared {
 /// The lock is held through a mapping instead of a descriptor, so that the traced program cannot
 /// close it and no child inherits it.
 pub fn lock_for_life(file: File) -> io::Result<()> {
-    file.try_lock()?;
+    crate::file::try_lock(&file)?;
     let mapping = Shared::map(0, libc::MAP_PRIVATE, file.as_raw_fd())?;
     mapping.keep_from_children()?;
     std::mem::forget(mapping);

@@ -22,10 +22,19 @@ fn reset_floating_point() {
     unsafe extern "C" {
         fn fesetenv(environment: *const libc::c_void) -> libc::c_int;
     }
-    const FE_DFL_ENV: *const libc::c_void = std::ptr::without_provenance(usize::MAX);
-    // SAFETY: glibc treats the address `FE_DFL_ENV` as a request for the default environment, which
-    // is the one that Rust code assumes.
-    unsafe { fesetenv(FE_DFL_ENV) };
+    #[cfg(not(target_os = "android"))]
+    let default = std::ptr::without_provenance(usize::MAX);
+    #[cfg(target_os = "android")]
+    let default = {
+        #[link(name = "m")]
+        unsafe extern "C" {
+            static __fe_dfl_env: u8;
+        }
+        (&raw const __fe_dfl_env).cast()
+    };
+    // SAFETY: `default` is this C library's `FE_DFL_ENV`, which asks for the default environment.
+    // That is the one that Rust code assumes.
+    unsafe { fesetenv(default) };
 }
 
 /// Keeps a thread that a library has just started for us from keeping the process alive. The thread
@@ -37,9 +46,14 @@ pub fn count_as_ours() {
 /// Gives this thread an empty table of descriptors of its own, where the kernel can. A file that it
 /// opens then never takes a number that the program counts on getting, and cannot be closed by it.
 pub fn use_own_descriptors() {
+    // Android kills an app that makes a system call which its C library does not know.
+    if cfg!(target_os = "android") {
+        return;
+    }
+    const UNSHARE: libc::c_uint = 1 << 1;
     let (first, last): (libc::c_uint, libc::c_uint) = (0, libc::c_uint::MAX);
     // SAFETY: the table is copied before anything is closed, so no other thread loses a descriptor.
-    unsafe { libc::syscall(libc::SYS_close_range, first, last, libc::CLOSE_RANGE_UNSHARE) };
+    unsafe { libc::syscall(libc::SYS_close_range, first, last, UNSHARE) };
 }
 
 /// The kernel's id of this thread.
@@ -64,8 +78,15 @@ pub fn name() -> String {
 #[derive(Debug)]
 pub struct Uncancellable(libc::c_int);
 
+#[cfg(not(target_os = "android"))]
 unsafe extern "C" {
     fn pthread_setcancelstate(state: libc::c_int, before: *mut libc::c_int) -> libc::c_int;
+}
+
+/// bionic cannot cancel a thread, so there is nothing to defer.
+#[cfg(target_os = "android")]
+unsafe fn pthread_setcancelstate(_: libc::c_int, _: *mut libc::c_int) -> libc::c_int {
+    0
 }
 
 impl Uncancellable {

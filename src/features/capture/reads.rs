@@ -1,7 +1,7 @@
 //! The commands that copy a launch's memory to the host. None of them blocks.
 
 use crate::driver::{Event, Handle, call, function, kind};
-use memmap2::{Advice, MmapMut};
+use memmap2::MmapMut;
 use opencl_sys::cl_function_types::*;
 use opencl_sys::*;
 use std::mem::ManuallyDrop;
@@ -26,7 +26,8 @@ impl Snapshot {
     pub fn new(bytes: usize) -> std::io::Result<Self> {
         let memory = MmapMut::map_anon(bytes)?;
         // Faulting in small pages takes longer than the copy itself. A kernel may refuse the advice.
-        let _ = memory.advise(Advice::HugePage);
+        #[cfg(target_os = "linux")]
+        let _ = memory.advise(memmap2::Advice::HugePage);
         Ok(Self(ManuallyDrop::new(memory)))
     }
 

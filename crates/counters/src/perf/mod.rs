@@ -190,8 +190,7 @@ impl Backend for Perf {
     fn on_wait(&self) -> Option<OnWait> {
         let counted = self.counted.clone();
         Some(Arc::new(move |waiting| {
-            // SAFETY: `gettid` has no preconditions.
-            let thread = unsafe { libc::gettid() };
+            let thread = clprof_os::thread::id() as libc::pid_t;
             let mut counted = lock(&counted);
             counted.add(thread, false);
             if let Some(CountedThread { group, is_worker: false }) = counted.threads.get(&thread) {

@@ -73,9 +73,10 @@ impl StartFunctions {
         let iov_len = size_of::<usize>();
         let local = libc::iovec { iov_base: (&raw mut function).cast(), iov_len };
         let remote = libc::iovec { iov_base: (record + self.offset) as *mut c_void, iov_len };
+        let own = clprof_os::thread::id() as pid_t;
         // SAFETY: `process_vm_readv` writes only `function`. Linux does the reading, so the record
         // of a thread that has just ended gives an error instead of a fault.
-        let read = unsafe { libc::process_vm_readv(libc::gettid(), &local, 1, &remote, 1, 0) };
+        let read = unsafe { libc::process_vm_readv(own, &local, 1, &remote, 1, 0) };
         (read == iov_len as isize).then_some(function)
     }
 }

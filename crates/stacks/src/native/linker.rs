@@ -138,7 +138,14 @@ fn without_error(result: *mut c_void) -> Option<*mut c_void> {
     (!result.is_null()).then_some(result)
 }
 
+/// Android's linker does not give the size of a symbol.
+#[cfg(target_os = "android")]
+pub fn function_size(_address: usize) -> Option<usize> {
+    None
+}
+
 /// The size of the exported function that begins at `address`.
+#[cfg(not(target_os = "android"))]
 pub fn function_size(address: usize) -> Option<usize> {
     const WANT_SYMBOL: c_int = 1;
     let mut info = std::mem::MaybeUninit::<libc::Dl_info>::uninit();

@@ -5,7 +5,7 @@ use super::rules::Tables;
 use crate::hash::key_of;
 use crate::memory::Memory;
 use clprof_format::schema::Frame;
-use libc::{Elf64_Ehdr, Elf64_Phdr};
+use libc::Elf64_Phdr;
 use std::ffi::OsString;
 use std::mem::offset_of;
 use std::ops::Range;
@@ -126,11 +126,14 @@ fn headers(mapping: Mapping, is_executable: bool, memory: &impl Memory) -> Optio
         let value = |name| unsafe { libc::getauxval(name) } as usize;
         return Some(Headers { address: value(libc::AT_PHDR), count: value(libc::AT_PHNUM) });
     }
+    // The offsets of `e_phoff` and `e_phnum` in a 64-bit file header.
+    const OFFSET: usize = 32;
+    const COUNT: usize = 56;
     let by_file_header = || {
         (memory.array(mapping.start)? == *b"\x7fELF\x02").then_some(())?;
-        let offset = memory.word(mapping.start + offset_of!(Elf64_Ehdr, e_phoff))?;
+        let offset = memory.word(mapping.start + OFFSET)?;
         let count =
-            u16::from_ne_bytes(memory.array(mapping.start + offset_of!(Elf64_Ehdr, e_phnum))?);
+            u16::from_ne_bytes(memory.array(mapping.start + COUNT)?);
         // `patchelf` may move the headers to the file's end, where an offset is not an address.
         (offset < 4096).then_some(Headers { address: mapping.start + offset, count: count.into() })
     };

@@ -5,7 +5,7 @@ use super::kept::{Kept, OWN_SEQUENCE};
 use super::{Keep, Layout, Sink, random_tag};
 use clprof_format::wire::compressed;
 use clprof_options::{Names, Options};
-use clprof_os::file::GuardedFile;
+use clprof_os::file::{GuardedFile, try_lock};
 use clprof_os::signal::without_write_signals;
 use clprof_text::printable;
 use std::fs::{self, File, TryLockError};
@@ -227,7 +227,7 @@ impl State {
             if !self.file.is(&file) || file.metadata()?.len() != self.length {
                 return Err(closed());
             }
-            let _ = file.try_lock();
+            let _ = try_lock(&file);
             // The new descriptor may get the old one's number, which must not be closed then.
             std::mem::forget(std::mem::replace(&mut self.file, GuardedFile::new(file)));
         }
@@ -274,7 +274,7 @@ impl State {
         let new = File::options().read(true).append(true).create_new(true).open(&draft)?;
         let new = GuardedFile::new(new);
         let replace = |new: &File| {
-            let _ = new.try_lock();
+            let _ = try_lock(new);
             new.set_permissions(old.metadata()?.permissions())?;
             let length = self.kept.rewrite(&old, new)?;
             fs::rename(&draft, &location).map(|()| length)
@@ -292,7 +292,7 @@ impl State {
 fn is_locked(file: &File, path: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
     let inode = |metadata: io::Result<fs::Metadata>| metadata.ok().map(|found| found.ino());
-    matches!(file.try_lock(), Err(TryLockError::WouldBlock))
+    matches!(try_lock(file), Err(TryLockError::WouldBlock))
         || inode(file.metadata()) != inode(fs::metadata(path))
 }
 
