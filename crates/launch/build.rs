@@ -12,8 +12,9 @@ fn main() {
     embed("FORWARDER", "clprof-forward", "libclprof_forward", "forward", &[]);
     // Other builds use the layer beside the executable, and so do not compile it twice.
     if variable("PROFILE") == "release" {
-        let system = env::var_os("CARGO_FEATURE_SYSTEM").map(|_| "--features=system");
-        embed("LAYER", "cl-profiler-layer", "libcl_profiler_layer", "release", system.as_slice());
+        // The layer has a feature of the same name for each of this crate's.
+        let features = format!("--features={}", variable("CARGO_CFG_FEATURE"));
+        embed("LAYER", "cl-profiler-layer", "libcl_profiler_layer", "release", &[&features]);
         println!("cargo::rustc-cfg=embedded_layer");
     }
 }

@@ -2,8 +2,8 @@
 
 use crate::harness::*;
 use std::fs;
-use std::os::unix::fs::symlink;
-use std::path::PathBuf;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
 
 pub fn tests(suite: &mut Suite) {
     suite.cases(Mode::TRACED, without_a_daemon_the_program_runs_on);
@@ -13,6 +13,9 @@ pub fn tests(suite: &mut Suite) {
     suite.test(what_the_daemon_drops_is_reported);
     suite.test(the_program_outlives_the_daemon);
     suite.test(options_that_need_a_file_are_refused);
+    suite.on(&[Driver::Mock, Driver::Pocl], the_chromeos_script_records_through_the_khronos_loader);
+    suite.test(the_chromeos_script_says_what_is_missing);
+    suite.test(a_build_for_chromeos_can_write_a_file);
 }
 
 /// A `traced` of the test's own. Its sockets are in a temporary folder, because a socket's path must
@@ -198,4 +201,68 @@ fn options_that_need_a_file_are_refused() {
         assert_eq!((outcome.status.code(), &*outcome.stdout), (Some(2), ""));
         assert!(outcome.stderr.contains(option), "{}", outcome.stderr);
     }
+}
+
+/// The launch script for ChromeOS, installed as the ebuild does it, on a machine whose `ldconfig` says
+/// that `libOpenCL.so` is `system_library` and which has no `.icd` file.
+fn chromeos_script(layer: &Path, system_library: &Path) -> Run {
+    let root = scratch();
+    let [script, ldconfig] = ["bin/clprof-launch", "bin/ldconfig"].map(|name| root.join(name));
+    for folder in ["bin", "lib64/clprof", "vendors"] {
+        fs::create_dir_all(root.join(folder)).unwrap();
+    }
+    symlink(layer, root.join("lib64/clprof/libcl_profiler_layer.so")).unwrap();
+    fs::copy(repository("packaging/chromeos/clprof-launch"), &script).unwrap();
+    let listing = format!("\tlibOpenCL.so (libc6,x86-64) => {}", system_library.display());
+    fs::write(&ldconfig, format!("#!/bin/sh\necho '{listing}'\n")).unwrap();
+    fs::set_permissions(&ldconfig, PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", root.join("bin").display(), std::env::var("PATH").unwrap());
+    Run::command("sh").arg(script).env("PATH", path).env("OCL_ICD_VENDORS", root.join("vendors"))
+}
+
+/// The file of a driver. Its `.icd` file may give only a name, for the dynamic linker to find.
+fn library_of(driver: Driver) -> PathBuf {
+    let mut files = fs::read_dir(driver.vendors()).unwrap().map(|file| file.unwrap().path());
+    let icd = files.find(|file| file.extension() == Some("icd".as_ref())).unwrap();
+    let name = fs::read_to_string(icd).unwrap();
+    if name.starts_with('/') {
+        return name.trim().into();
+    }
+    Run::command("cc").arg(format!("-print-file-name={}", name.trim())).bare().stdout.trim().into()
+}
+
+fn the_chromeos_script_records_through_the_khronos_loader(driver: Driver) {
+    let daemon = Daemon::start();
+    let recording = daemon.record("chromeos");
+    let script = chromeos_script(&system_layer_path(), &library_of(driver));
+    let script = script.arg("--loader").arg(need_khronos_loader());
+    let outcome = daemon.client(script).arg(program_path("launches")).arg("7").bare();
+    assert_eq!(outcome.stdout, Run::program("launches", driver).arg("7").bare().stdout);
+    assert_eq!(outcome.stderr, "");
+    assert_eq!(outcome.trace_paths(), [] as [PathBuf; 0]);
+    assert_eq!(assert_holds(&recording.stop(), 7)["complete"], true);
+}
+
+fn the_chromeos_script_says_what_is_missing() {
+    let (layer, driver, loaders) = (layer_path(), library_of(Driver::Mock), need_khronos_loader());
+    let (absent, loader) = (Path::new("/absent"), loaders.join("libOpenCL.so.1"));
+    let without_layers = scratch();
+    symlink(&driver, without_layers.join("libOpenCL.so.1")).unwrap();
+    for (layer, system_library, loaders, message) in [
+        (absent, &*driver, &*loaders, "cannot find the layer"),
+        (&layer, &driver, absent, "no libOpenCL.so.1 under /absent"),
+        (&layer, &driver, &without_layers, "was built without layers"),
+        (&layer, absent, &loaders, "ldconfig lists no libOpenCL"),
+        (&layer, &loader, &loaders, "is a loader, not a driver"),
+    ] {
+        let script = chromeos_script(layer, system_library).arg("--loader").arg(loaders);
+        let outcome = script.args(["echo", "ran"]).attempt(Mode::Bare);
+        assert_eq!((outcome.status.code(), &*outcome.stdout), (Some(2), ""));
+        assert!(outcome.stderr.contains(message), "{}", outcome.stderr);
+    }
+}
+
+fn a_build_for_chromeos_can_write_a_file() {
+    let run = Run::program("launches", Driver::Mock).using_layer(system_layer_path());
+    assert_holds(&run.option("backend", "file").like_bare(Mode::Layer).trace(), 10);
 }

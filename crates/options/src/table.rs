@@ -9,6 +9,9 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
 
+/// On ChromeOS `traced` is always running, so a build for it sends events there unless told otherwise.
+const DEFAULT_BACKEND: &str = if cfg!(feature = "system-default") { "system" } else { "file" };
+
 /// A property of an option that other code acts on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Attribute {
@@ -92,7 +95,7 @@ impl Options {
 /// an empty value as unset.
 macro_rules! options {
     ($($section:literal {
-        $($(#[doc = $help:literal])+ $field:ident: $type:ty = $parser:expr, $value:literal, $default:literal $(, $attribute:ident)*;)*
+        $($(#[doc = $help:literal])+ $field:ident: $type:ty = $parser:expr, $value:literal, $default:expr $(, $attribute:ident)*;)*
     })*) => {
         /// The value of every option.
         #[derive(Clone, Debug)]
@@ -139,7 +142,7 @@ options! {
         /// Leave the program's command line out of the trace
         hide_command_line: bool = parse::switch, "", "", AtAttach;
         /// Write a file, or send events to Perfetto's traced
-        backend: Backend = parse::keyword(Backend::ALL, Backend::name), "file|system", "file", WholeTrace;
+        backend: Backend = parse::keyword(Backend::ALL, Backend::name), "file|system", DEFAULT_BACKEND, WholeTrace;
         /// With clkp, use the category and kernel names of opencl-kernel-profiler; with
         /// clkp-exact, use that category only for the events that it has too
         names: Names = parse::keyword(Names::ALL, Names::name), "plain|clkp|clkp-exact", "plain", WholeTrace;

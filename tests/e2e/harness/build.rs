@@ -46,14 +46,14 @@ pub(super) fn products() {
     cargo_build(&["--profile", &profile, "--workspace", "--lib", "--bins", "--tests"]);
 }
 
-/// The layer with the system backend. Its first build takes minutes, so that is left to `make test`,
-/// and this only brings it up to date.
+/// The layer with the system backend as its default. Its first build takes minutes, so that is left
+/// to `make test`, and this only brings it up to date.
 pub fn system_layer_path() -> PathBuf {
     let path = profile_folder().with_file_name("system").join("libcl_profiler_layer.so");
     if !path.exists() {
         super::missing("the layer with the system backend");
     }
-    cargo_build(&["--profile", "system", "--package", "cl-profiler-layer", "--features", "system"]);
+    cargo_build(&["--profile", "system", "--package", "cl-profiler-layer", "--features", "system-default"]);
     path
 }
 

@@ -27,6 +27,19 @@ pub fn need_tool(name: &str) -> PathBuf {
     }
 }
 
+/// The folder of the Khronos loader.
+#[track_caller]
+pub fn need_khronos_loader() -> PathBuf {
+    let folder = driver::cache().join("khronos");
+    if !cfg!(target_arch = "x86_64") {
+        skip("no package has the Khronos loader for this processor");
+    }
+    if !folder.join("libOpenCL.so.1").exists() {
+        missing("the Khronos loader");
+    }
+    folder
+}
+
 /// Finds a Python that has this module.
 #[track_caller]
 pub fn need_python(module: &str) -> &'static str {
