@@ -3,14 +3,16 @@ PREFIX ?= /usr/local
 LINTERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/clprof-tests/lint/bin
 PYTHON_FILES = $(shell find . \( -name '.?*' -o -name target -o -name shared \) -prune -o -name '*.py' -print)
 # Lint and test select the same, so that they share one build of Perfetto's C++ SDK.
-SYSTEM_LAYER := --profile system --package cl-profiler-layer --features system
+SYSTEM_LAYER := --profile system --package cl-profiler-layer --features system-default
 WINDOWS := x86_64-pc-windows-msvc
 PORTABLE := --package clprof-format --package clprof-analysis --package clprof-render
 
-.PHONY: bench bench-growth build demo deb install lint test
+.PHONY: bench bench-growth build cross-check demo deb dist install lint test
 
+# `clprof` builds the layer that it embeds. A plain `cargo build --release` would compile it a second time.
 build:
-	cargo build --release
+	cargo build --release --package clprof
+	install $(TARGET)/release/nested/*/release/libcl_profiler_layer.so $(TARGET)/release
 
 install: build
 	packaging/install $(TARGET)/release/clprof "$(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
@@ -18,13 +20,17 @@ install: build
 deb: build
 	packaging/deb $(TARGET)/release/clprof $(TARGET)/dist
 
+# A wheel and a tarball for each processor, which need only glibc 2.17, in target/dist.
+ARCHITECTURES ?= x86_64 aarch64
+dist:
+	for arch in $(ARCHITECTURES); do tools/cross $$arch packaging/dist || exit; done
+
 # Profiles a small image pipeline and leaves demo.pftrace.
 demo:
 	@tools/install_dependencies demo
-	cargo build --release
-	mkdir -p $(TARGET)/demo
+	cargo build --profile demo
 	$(CC) -O2 -g -Iinclude demo/edges.c -o $(TARGET)/demo/edges -lOpenCL
-	$(TARGET)/release/clprof run -o demo.pftrace -- $(TARGET)/demo/edges
+	$(TARGET)/demo/clprof run -o demo.pftrace -- $(TARGET)/demo/edges
 
 # The layer's own costs on the mock, then launches and programs on the driver that the loader finds.
 # BENCH_ARGS takes the options of benches/compare.py, such as --peer 'NAME=COMMAND'.
@@ -59,6 +65,11 @@ lint:
 	cargo clippy --manifest-path .fuzz/Cargo.toml --target-dir $(TARGET) --config profile.dev.opt-level=1 -- -D warnings
 	$(LINTERS)/ruff check $(PYTHON_FILES)
 	$(LINTERS)/mypy --ignore-missing-imports --scripts-are-modules $(filter-out ./tests/%,$(PYTHON_FILES))
+
+# Whether everything still compiles for aarch64, and the layer for Android.
+cross-check:
+	tools/cross aarch64 cargo check --target-dir $(TARGET)/cross
+	tools/cross android cargo check --target-dir $(TARGET)/cross --package cl-profiler-layer
 
 test: lint
 	@tools/install_dependencies test
