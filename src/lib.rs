@@ -63,7 +63,9 @@ pub unsafe extern "C" fn clInitLayer(
     // write, which must not happen with another user's rights.
     if clprof_os::process::is_privileged() {
         #[cfg(target_os = "android")]
-        clprof_os::file::say("this process runs in secure mode (AT_SECURE), where the layer stays off");
+        clprof_os::file::say(
+            "this process runs in secure mode (AT_SECURE), where the layer stays off",
+        );
         return CL_INVALID_OPERATION;
     }
     clprof_os::sanitizers::find();

@@ -31,7 +31,13 @@ pub fn after_exit_handlers(handler: extern "C" fn(*mut c_void)) {
     type Write = extern "C" fn(*mut c_void, *const c_char, c_int) -> c_int;
     type Unused = Option<extern "C" fn()>;
     unsafe extern "C" {
-        fn funopen(cookie: *mut c_void, read: Unused, write: Write, seek: Unused, close: Unused) -> *mut FILE;
+        fn funopen(
+            cookie: *mut c_void,
+            read: Unused,
+            write: Write,
+            seek: Unused,
+            close: Unused,
+        ) -> *mut FILE;
     }
     static HANDLER: std::sync::OnceLock<extern "C" fn(*mut c_void)> = std::sync::OnceLock::new();
 

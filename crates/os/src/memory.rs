@@ -69,6 +69,7 @@ impl Shared {
     /// # Safety
     /// `start` must begin a writable mapping with room for a notifier and `words` words, which
     /// nothing else in this process uses or unmaps.
+    #[cfg(not(target_os = "android"))]
     pub(crate) unsafe fn from_mapping(start: *mut libc::c_void, words: usize) -> Self {
         Self { start, words }
     }

@@ -4,7 +4,9 @@
 //! process that maps it ends. So a program can offer one for days, and leave nothing behind however
 //! it dies. Only the user who made a segment can map it.
 
-use crate::memory::{NOTIFIER_BYTES, Shared};
+#[cfg(not(target_os = "android"))]
+use crate::memory::NOTIFIER_BYTES;
+use crate::memory::Shared;
 use std::io;
 
 /// The number by which other processes find a segment.
@@ -20,6 +22,24 @@ pub struct Status {
     pub mappings: u64,
 }
 
+/// Android has no such memory, and ends an app that asks for it.
+#[cfg(target_os = "android")]
+#[allow(missing_docs, reason = "these are the functions below")]
+impl SegmentId {
+    pub fn create(_words: usize) -> io::Result<(Self, Shared)> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn open(self, _least_words: usize) -> io::Result<Shared> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn status(self) -> io::Result<Status> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+#[cfg(not(target_os = "android"))]
 impl SegmentId {
     /// Creates a segment and maps it. Its pages cost nothing until they are used.
     pub fn create(words: usize) -> io::Result<(Self, Shared)> {

@@ -53,7 +53,14 @@ pub fn system_layer_path() -> PathBuf {
     if !path.exists() {
         super::missing("the layer with the system backend");
     }
-    cargo_build(&["--profile", "system", "--package", "cl-profiler-layer", "--features", "system-default"]);
+    cargo_build(&[
+        "--profile",
+        "system",
+        "--package",
+        "cl-profiler-layer",
+        "--features",
+        "system-default",
+    ]);
     path
 }
 

@@ -132,8 +132,7 @@ fn headers(mapping: Mapping, is_executable: bool, memory: &impl Memory) -> Optio
     let by_file_header = || {
         (memory.array(mapping.start)? == *b"\x7fELF\x02").then_some(())?;
         let offset = memory.word(mapping.start + OFFSET)?;
-        let count =
-            u16::from_ne_bytes(memory.array(mapping.start + COUNT)?);
+        let count = u16::from_ne_bytes(memory.array(mapping.start + COUNT)?);
         // `patchelf` may move the headers to the file's end, where an offset is not an address.
         (offset < 4096).then_some(Headers { address: mapping.start + offset, count: count.into() })
     };
