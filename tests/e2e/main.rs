@@ -27,6 +27,7 @@ mod foreign;
 mod growing;
 mod growth;
 mod hazards;
+mod inspect;
 mod install;
 mod loaders;
 mod memory;
@@ -87,6 +88,7 @@ fn main() -> std::process::ExitCode {
         growing::tests,
         growth::tests,
         hazards::tests,
+        inspect::tests,
         install::tests,
         loaders::tests,
         memory::tests,

@@ -102,7 +102,7 @@ pub struct Rate {
 pub enum Limit {
     Memory,
     Compute,
-    /// The kernel is near neither peak.
+    /// The kernel is near neither peak, by exact counts.
     Latency,
 }
 
@@ -210,7 +210,9 @@ impl Counters {
         result.bandwidth = rate(MEMORY_BYTES, |setup| setup.peak_bytes_per_second);
         result.instruction_rate = rate(INSTRUCTIONS, |setup| setup.peak_instructions_per_second);
         let [memory, compute] = result.rates().map(|rate| rate?.share_of_peak);
-        result.limited_by = Limit::of(memory, compute);
+        // An inexact count takes in the idle time around a short kernel, which makes any rate look low.
+        let is_exact = result.rates().iter().flatten().all(|rate| rate.exact);
+        result.limited_by = Limit::of(memory, compute).filter(|&limit| is_exact || limit != Limit::Latency);
         result
     }
 

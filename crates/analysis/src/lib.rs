@@ -19,6 +19,7 @@ pub mod faults;
 mod generations;
 mod headline;
 pub mod input;
+pub mod inspections;
 pub mod leak_check;
 pub mod listings;
 pub mod live;

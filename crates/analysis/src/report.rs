@@ -8,7 +8,7 @@ use crate::stacks::Stacks;
 use crate::variants::Variants;
 use crate::{
     Query, activity, advice, allocations, buffers, caveats, failed_builds, faults, headline,
-    listings, objects, processes, ranges, sites, sum, tables, telemetry, timeline,
+    inspections, listings, objects, processes, ranges, sites, sum, tables, telemetry, timeline,
 };
 use clprof_format::read::{Event, Tail};
 use serde::Serialize;
@@ -140,6 +140,7 @@ analyses! {
     failures: faults::FailureAnalysis => Vec<faults::Failure>,
     failed_builds: failed_builds::FailedBuildAnalysis => Vec<failed_builds::FailedBuild>,
     unfinished: faults::UnfinishedAnalysis => Vec<faults::Unfinished>,
+    inspections: inspections::InspectionAnalysis => Vec<inspections::Inspected>,
     advice: advice::AdviceAnalysis => Vec<advice::Advice>,
     headline: headline::HeadlineAnalysis => Vec<String>,
     #[serde(skip)]

@@ -13,6 +13,9 @@ pub struct Manifest {
     pub kernel: String,
     /// Which launch of that name it was in its process, counted from 1.
     pub dispatch: u64,
+    /// Which variant of the kernel it was, if the program's content was seen.
+    #[serde(default)]
+    pub variant: Option<Variant>,
     /// Where it ran.
     pub origin: Origin,
     /// How long it took there, if the driver told.
@@ -37,6 +40,15 @@ impl Manifest {
         let first = elements.next()??;
         elements.all(|element| element == Some(first)).then_some(first)
     }
+}
+
+/// What tells a kernel from others of its name, as in the trace's fact `variant`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variant {
+    /// A hash of the program's content.
+    pub content: u64,
+    /// The build options.
+    pub options: String,
 }
 
 /// The software and the device of a launch.

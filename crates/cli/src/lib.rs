@@ -26,7 +26,7 @@ Examples:
   clprof report -o app.html app.pftrace  The same with pictures, in one file
   clprof open app.pftrace                See the timeline in Perfetto
   clprof run --capture caps -- ./app     Save launches, to replay and tune them alone
-  clprof inspect caps/blur-1.clcap       Find the slow lines of a saved launch";
+  clprof run --inspect -- ./app          Also find the slow lines of the heaviest kernels";
 
 const EXIT_STATUS: &str =
     "Exit status: 0 fine, 1 a requested check failed, 2 bad usage or unreadable input.";

@@ -211,6 +211,12 @@ options! {
         capture: Option<PathBuf> = parse::path, "DIR", "", Path;
         /// Skip a launch whose memory, before and after, would take more than this
         capture_limit: u64 = parse::text(parse::size), "SIZE", "4G";
+        /// Capture no more once the folder would hold more than this; for --inspect alone it is
+        /// 4G, or half of the free space
+        capture_total: Option<u64> = parse::optional(parse::size), "SIZE", "";
+        /// Capture, and after the run show the hottest lines of the N heaviest kernels, by
+        /// default 3
+        inspect: Option<usize> = parse::text(parse::kernels_to_inspect), "[=N]", "";
     }
     "Hardware counters" {
         /// Counters to take for each dispatch: names, or the presets memory and compute; groups

@@ -7,7 +7,7 @@ use std::{env, fs, path::Path};
 const MARKER: &str = "<!-- Made from crates/options/src/table.rs by UPDATE_DOCS=1 cargo test -p clprof-options -->\n";
 
 fn row(spec: &Spec) -> String {
-    let flag = format!("--{} {}", spec.name(), spec.value);
+    let flag = format!("--{} {}", spec.name(), spec.value).replace(" [=", "[=");
     let default =
         if spec.default.is_empty() { String::new() } else { format!("`{}`", spec.default) };
     let cells =

@@ -17,6 +17,10 @@ pub fn open_command(report: &Report) -> String {
     }
 }
 
+pub fn inspect_command(capture: &str) -> String {
+    format!("clprof inspect -o kernel.html {}", quoted(capture))
+}
+
 fn traces(report: &Report) -> String {
     match report.traces.as_slice() {
         [one] => quoted(one),

@@ -20,6 +20,7 @@ pub mod labels;
 mod markup;
 mod plots;
 pub mod sections;
+mod source_text;
 pub mod text;
 
 pub use format::{Format, Request};

@@ -129,8 +129,10 @@ impl Runner {
     /// Samples the kernel on a CPU device.
     pub fn sample(&mut self, launch: &Launch) -> Result<clprof_inspection::Profile, Failure> {
         let (shape, local_scale) = (launch.shape.clone(), launch.local_scale);
-        // One launch comes before the sampling, and one may reach past its end.
-        let limit = self.timeout.saturating_mul(2).saturating_add(SAMPLING_TIME_LIMIT);
+        if !self.has(&launch.build) {
+            self.run(launch, false)?;
+        }
+        let limit = self.timeout.saturating_add(SAMPLING_TIME_LIMIT);
         self.with_worker(|worker| {
             let slot = worker.build(&launch.build)?;
             worker.send(&Request::Sample { slot, shape, local_scale })?;

@@ -11,6 +11,7 @@ mod packets;
 pub mod sink;
 
 pub use encode::Symbols;
+pub use packets::fact_of_sink;
 
 use clprof_format::schema::{Census, End, Frame, Leak, Process};
 use clprof_options::{Completion, Options};

@@ -9,6 +9,7 @@ use crate::driver::{Event, Handle, kind};
 use crate::state::{Thread, lock};
 use clprof_api::constants::error_name;
 use clprof_capture::{Capture, Contents, Form, GET_SOURCE, Manifest};
+use clprof_options::Options;
 use clprof_os::file::say;
 use clprof_os::signal::without_write_signals;
 use clprof_os::thread::Uncancellable;
@@ -21,6 +22,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Mutex, TryLockError};
 use std::time::Duration;
+
+/// A refusal that may hit hundreds of variants, and is told once for all.
+const FOLDER_IS_FULL: &str = "the folder would hold more than --capture-total, which is";
 
 /// A capture from its launch until its file is written.
 pub struct PendingCapture {
@@ -155,6 +159,8 @@ pub enum WhenBusy {
 pub struct Backlog {
     folder: PathBuf,
     limit: u64,
+    /// The most that the folder may hold.
+    total: Option<u64>,
     is_quiet: bool,
     /// The captures that have come since `saving` was last taken. No driver's call is made under this.
     arrived: Mutex<Vec<PendingCapture>>,
@@ -178,12 +184,14 @@ struct Told {
 }
 
 impl Backlog {
-    pub fn new(folder: &Path, limit: u64, is_quiet: bool) -> Self {
+    pub fn new(folder: &Path, options: &Options) -> Self {
         Self {
             // The program may change its working folder.
             folder: std::path::absolute(folder).unwrap_or(folder.to_owned()),
-            limit,
-            is_quiet,
+            limit: options.capture_limit,
+            total: options.capture_total,
+            // Under `--inspect`, the summary tells what became of the captures.
+            is_quiet: options.quiet || options.inspect.is_some(),
             arrived: Mutex::default(),
             saving: Mutex::default(),
             count: AtomicU64::new(0),
@@ -201,6 +209,9 @@ impl Backlog {
     /// Counts a capture's memory against the limit, unless it would go past it.
     pub fn reserve(&self, capture: &PendingCapture) -> Result<(), NoRoom> {
         let needed = capture.bytes();
+        if let Some(total) = self.total.filter(|&total| self.folder_bytes().saturating_add(needed) > total) {
+            return Err(NoRoom { why: format!("{FOLDER_IS_FULL} {}", bytes(total)), is_temporary: false });
+        }
         let add = |taken: u64| taken.checked_add(needed).filter(|&sum| sum <= self.limit);
         self.bytes.fetch_update(SeqCst, SeqCst, add).map(drop).map_err(|taken| {
             let is_temporary = needed <= self.limit;
@@ -215,6 +226,14 @@ impl Backlog {
             );
             NoRoom { why, is_temporary }
         })
+    }
+
+    /// What the folder will hold at most once the pending captures are written. It is listed each time,
+    /// because other processes write there too.
+    fn folder_bytes(&self) -> u64 {
+        let entries = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let sizes = entries.filter_map(|entry| Some(entry.metadata().ok()?.len()));
+        sizes.fold(self.bytes.load(SeqCst), u64::saturating_add)
     }
 
     pub fn add(&self, thread: &Thread, capture: PendingCapture) {
@@ -343,6 +362,9 @@ impl Backlog {
 
     /// Says why a launch is not captured, once for each variant.
     pub fn refuse(&self, kernel: &str, dispatch: u64, variant: Variant, why: &str) {
+        if why.starts_with(FOLDER_IS_FULL) {
+            return self.say_once(&format!("some launches are not captured: {why}; --kernels chooses fewer"));
+        }
         let is_first = lock(&self.told).refused_variants.insert(variant);
         match is_first {
             true => {

@@ -77,7 +77,7 @@ struct State {
 impl Capture {
     pub fn new(options: &Options) -> Option<Self> {
         Some(Self(Box::leak(Box::new(State {
-            backlog: Backlog::new(options.capture.as_ref()?, options.capture_limit, options.quiet),
+            backlog: Backlog::new(options.capture.as_ref()?, options),
             seen: Mutex::default(),
             recently_seen: [const { AtomicU64::new(0) }; _],
             recipes: Recipes::default(),
@@ -230,9 +230,13 @@ impl State {
         let files = self.recipes.files(call.session, launch, device)?;
         let sizes = |all: [u64; 3]| all[..usize::from(launch.range.dimensions)].to_vec();
         let given = |all: [u64; 3]| (all != [0; 3]).then(|| sizes(all));
+        let program = launch.identity.program.and_then(|id| call.session.programs.get(id));
         let manifest = Manifest {
             kernel: launch.identity.name.name.clone(),
             dispatch: launch.dispatch,
+            variant: program.and_then(|it| {
+                Some(clprof_capture::Variant { content: it.content_hash()?, options: it.options() })
+            }),
             origin: origin(device),
             duration_ns: None,
             shape: Shape {

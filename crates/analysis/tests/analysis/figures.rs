@@ -117,13 +117,34 @@ fn clkp_names_give_the_same_kernels() {
 #[test]
 fn rates_come_from_exact_dispatches_of_each_group() {
     let report = scenes::counted().json();
-    let limits = json!([["copy", "memory"], ["multiply", "compute"], ["chase", "latency"]]);
+    let limits = json!([["copy", "memory"], ["multiply", "compute"], ["chase", null]]);
     assert_eq!(pick(&report["kernels"], &["name", "limited_by"]), limits);
     let [copy, chase] = [0, 2].map(|row| &report["kernels"][row]);
     assert_eq!(copy["counters"]["dram__bytes_read.sum"], 4e8);
     assert_eq!(copy["bandwidth"], json!({"per_second": 8e11, "share_of_peak": 0.8, "exact": true}));
     assert_eq!(copy["instruction_rate"]["share_of_peak"], 0.05);
     assert_eq!(chase["bandwidth"]["exact"], false);
+}
+
+#[test]
+fn only_exact_counts_can_show_that_a_kernel_is_near_neither_peak() {
+    use clprof_format::schema::{CounterSetup, CounterValue, DispatchCounters};
+    let limit = |inexact: Option<&str>| {
+        let mut trace = Trace::new();
+        let peak = Some(1e12);
+        trace.fact(&CounterSetup { peak_bytes_per_second: peak, peak_instructions_per_second: peak, ..Default::default() });
+        let names = ["dram__bytes_read.sum", "dram__bytes_write.sum", "sm__inst_executed.sum"];
+        trace.kernel("chase", 1, US).fact(&DispatchCounters {
+            command: 1,
+            kernel_name: "chase".into(),
+            duration_ns: US,
+            values: names.map(|name| CounterValue { name: name.into(), value: 1e5 }).into(),
+            inexact: inexact.map(String::from),
+            ..Default::default()
+        });
+        trace.exit().json()["kernels"][0]["limited_by"].clone()
+    };
+    assert_eq!([limit(None), limit(Some("too_short"))], [json!("latency"), json!(null)]);
 }
 
 #[test]

@@ -36,7 +36,7 @@ any_fact! {
     Alloc Attached Free DispatchCounters Process End Lost Trimmed Recording Notice Device Queue Status
     AsyncBuild KernelResources UserEvent Summary CounterSetup FailedAlloc ObjectName Census Leak Misuse Stack
     Variant ProgramInputs StackLocations Location HostSample StackSummary
-    TelemetrySetup Telemetry
+    TelemetrySetup Telemetry Inspection
 }
 
 fn fields_of(checked: Arguments<'_>) -> impl Deserializer<'_, Error = Error> {

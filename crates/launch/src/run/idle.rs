@@ -1,4 +1,5 @@
-//! Appends each device's idle gaps to a finished trace, so that Perfetto shows their causes.
+//! Appends to a finished trace: each device's idle gaps, so that Perfetto shows their causes, and what
+//! `--inspect` found.
 
 use clprof_analysis::Report;
 use clprof_format::wire::compressed;
@@ -29,12 +30,24 @@ impl FinishedTrace {
     /// implies, so a full disk is no error: the file is then left as it was.
     pub fn add_idle_gaps(mut self, report: &Report, options: &Options) {
         let Ok(length) = self.file.metadata().map(|metadata| metadata.len()) else { return };
-        let room = options.max_size.map_or(u64::MAX, |limit| limit.saturating_sub(length));
-        let plain = idle_tracks::packets(&report.timeline.devices, room);
+        self.append(idle_tracks::packets(&report.timeline.devices, room(length, options)), options);
+    }
+
+    /// Adds whole packets, and returns whether they fitted within `--max-size` and on the disk.
+    pub fn append(&mut self, plain: Vec<u8>, options: &Options) -> bool {
+        let Ok(length) = self.file.metadata().map(|metadata| metadata.len()) else { return false };
         let packed = options.compress.then(|| compressed(&plain)).flatten();
         let packets = packed.filter(|packed| packed.len() < plain.len()).unwrap_or(plain);
-        if without_write_signals(|| self.file.write_all(&packets)).is_err() {
+        let is_written = packets.len() as u64 <= room(length, options)
+            && without_write_signals(|| self.file.write_all(&packets)).is_ok();
+        if !is_written {
             let _ = self.file.set_len(length);
         }
+        is_written
     }
+}
+
+/// What `--max-size` leaves after a file of this length.
+fn room(length: u64, options: &Options) -> u64 {
+    options.max_size.map_or(u64::MAX, |limit| limit.saturating_sub(length))
 }

@@ -2,6 +2,7 @@
 
 mod follow;
 mod idle;
+mod inspect;
 mod settings;
 mod standby;
 mod summary;
@@ -9,6 +10,7 @@ mod trace_file;
 mod watched;
 
 pub use follow::Follower;
+pub use inspect::Captures;
 pub(crate) use settings::check as check_settings;
 pub use settings::{load_settings, remove_option_variables};
 pub use standby::start_on_standby;
@@ -39,6 +41,8 @@ pub struct Run {
     must_judge_leaks: bool,
     /// What has been analysed of the trace while it was written.
     pub follower: Option<Follower>,
+    /// What was captured for `--inspect`.
+    pub captures: Option<Captures>,
 }
 
 /// Runs the program that `words` name, and records it and all that it starts.
@@ -50,6 +54,7 @@ pub fn record(settings: &Settings, words: &[OsString]) -> Result<Run> {
         trace,
         must_judge_leaks: options.fail_on_leak,
         follower: None,
+        captures: None,
     };
     let mut command = Command::new(program);
     command.args(arguments);
@@ -58,6 +63,7 @@ pub fn record(settings: &Settings, words: &[OsString]) -> Result<Run> {
     // Opening a FIFO waits for its reader, so signals must still be able to end this process.
     let open = || TraceFile::open(options, program);
     let mut file = (options.backend == Backend::File).then(open).transpose()?;
+    let captures = Captures::prepare(options, file.as_ref(), &mut command)?;
     // No thread has started yet, so every later one inherits the blocked signals.
     let signals = HeldSignals::hold(supervisor::signals(options), &mut command);
     let attachment = attach::prepare(&mut command)?;
@@ -92,7 +98,7 @@ pub fn record(settings: &Settings, words: &[OsString]) -> Result<Run> {
             file.set_stale_trace_aside();
             run(end.status, None)
         }
-        Ok(_) => Run { follower, ..run(end.status, file.is_file.then(|| file.sink.path().into())) },
+        Ok(_) => Run { follower, captures, ..run(end.status, file.is_file.then(|| file.sink.path().into())) },
         Err(signal) => {
             let path = file.sink.path().display();
             terminal::say(format_args!("nothing is reading {path}, so the trace is not finished"));

@@ -2,6 +2,7 @@
 
 use super::follow::Follower;
 use super::idle::FinishedTrace;
+use super::inspect::{self, Captures};
 use super::trace_file::TraceFile;
 use clprof_analysis::leak_check::LeakCheck;
 use clprof_analysis::suppressions::Suppressions;
@@ -29,23 +30,27 @@ pub(super) fn follow(file: &TraceFile, options: &Options) -> Option<Follower> {
 /// Adds the idle gaps to a trace, prints its summary on standard error, and returns the verdict of
 /// `--fail-on-leak`.
 pub fn summarise(trace: &Path, options: &Options) -> anyhow::Result<ExitCode> {
-    summarise_followed(trace, None, options)
+    summarise_followed(trace, None, None, options)
 }
 
-/// As [`summarise`], for a trace that `follower` has been analysing.
+/// As [`summarise`], for a trace that `follower` has been analysing. It also inspects `captures`.
 pub fn summarise_followed(
     trace: &Path,
     follower: Option<Follower>,
+    captures: Option<Captures>,
     options: &Options,
 ) -> anyhow::Result<ExitCode> {
-    // Idle gaps are not added under `--names clkp`, because queries that were written for
-    // opencl-kernel-profiler expect only its category.
-    let finished = (options.names == Names::Plain).then(|| FinishedTrace::open(trace)).flatten();
-    let report = match follower.and_then(Follower::report) {
+    let mut finished = FinishedTrace::open(trace);
+    let mut report = match follower.and_then(Follower::report) {
         Some(report) => report,
         None => analyse(&[trace.to_owned()], &query(options)?)?,
     };
-    if let Some(finished) = finished {
+    if let Some(captures) = captures {
+        inspect::add(&mut report, captures, trace, finished.as_mut(), options);
+    }
+    // Idle gaps are not added under `--names clkp`, because queries that were written for
+    // opencl-kernel-profiler expect only its category.
+    if let Some(finished) = finished.filter(|_| options.names == Names::Plain) {
         finished.add_idle_gaps(&report, options);
     }
     if options.quiet {

@@ -5,7 +5,8 @@ use super::{counters, describe_launch, lineless_instructions, share, share_with_
 use crate::blocks::{Block, Entry, List, Tone, blocks};
 use crate::text::Page;
 use clprof_inspection::{Finding, Inspection, Line};
-use clprof_terminal::{Style, shorten};
+use clprof_terminal::Style;
+use crate::source_text::cut;
 use clprof_text::{counted, duration, percent, printable};
 use std::io::{self, Write};
 use unicode_width::UnicodeWidthStr;
@@ -61,7 +62,7 @@ fn hottest(it: &Inspection, page: &mut Page) -> io::Result<()> {
         writeln!(
             page.out,
             "{}",
-            with_code(&lead, &line.text.trim().replace('\t', " "), page.style)
+            with_code(&lead, line.text.trim(), page.style)
         )?;
     }
     Ok(())
@@ -71,7 +72,7 @@ fn hottest(it: &Inspection, page: &mut Page) -> io::Result<()> {
 fn with_code(lead: &str, code: &str, style: Style) -> String {
     const LEAST_ROOM: usize = 40;
     let room = style.width().saturating_sub(lead.width()).max(LEAST_ROOM);
-    format!("{lead}{}", shorten(&printable(code), room)).trim_end().to_owned()
+    format!("{lead}{}", cut(code, room)).trim_end().to_owned()
 }
 
 /// A column of shares beside the source.

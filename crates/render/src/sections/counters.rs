@@ -11,6 +11,7 @@ use clprof_text::{bytes, count, duration, percent, rate};
 use std::collections::BTreeMap;
 
 const INEXACT: &str = "~ no dispatch was counted exactly, so other work may be included.";
+const USE_INSPECT: &str = "Inexact counts cannot tell the limit: 'clprof run --inspect' and 'clprof inspect' count exactly.";
 
 pub fn section(report: &Report, detail: Detail) -> Vec<Block> {
     let tables = [throughput(report, detail.rows), counters(report, detail.rows)];
@@ -42,7 +43,10 @@ fn throughput(report: &Report, most: usize) -> Table {
             .footnotes
             .push("latency: near neither peak, so it waits or has too little work.".into());
     }
-    table.footnotes.extend(shown.any(inexact).then(|| INEXACT.into()));
+    table.footnotes.extend(shown.clone().any(inexact).then(|| INEXACT.into()));
+    if shown.any(|counters| inexact(counters) && counters.limited_by.is_none()) {
+        table.footnotes.push(USE_INSPECT.into());
+    }
     table
 }
 

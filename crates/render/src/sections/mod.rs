@@ -5,6 +5,7 @@ mod buffers;
 mod compilation;
 mod counters;
 mod faults;
+mod inspections;
 mod leaks;
 mod memory;
 mod processes;
@@ -62,6 +63,7 @@ pub const SECTIONS: &[Section] = &[
     section("Hardware counters", Place::Body, counters::section),
     section("Resources", Place::Body, counters::resources),
     section("Telemetry", Place::Body, telemetry::section),
+    section("Hottest lines", Place::Conclusion, inspections::section),
     section("Time split", Place::Conclusion, time_split::section),
     section("Host samples", Place::Conclusion, sites::host_samples),
     section("Compilation", Place::Body, compilation::section),

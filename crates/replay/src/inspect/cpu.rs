@@ -64,12 +64,13 @@ const NO_LINES: &str = "There are no lines: though it was built with -g, the dri
     for the code in which the kernel spends its time. PoCL 7.1 and Intel's CPU runtime give them for \
     source, and --device chooses another device.";
 
-/// Whether most samples have a line. PoCL 3.1 keeps lines only in functions that it does not inline.
+/// Whether most samples lie in functions that have lines. PoCL 3.1 keeps lines only in those that it
+/// does not inline into the kernel.
 fn has_lines(profile: &Profile, sources: &Sources) -> bool {
-    let has_line =
-        |it: &&Instruction| it.frames.iter().any(|frame| sources.resolve(frame).is_some());
-    let with_line: u64 = profile.instructions.iter().filter(has_line).map(|it| it.samples).sum();
-    with_line * 2 > profile.samples()
+    let has_line = |it: &Instruction| it.frames.iter().any(|frame| sources.resolve(frame).is_some());
+    let functions = profile.instructions.chunk_by(|a, b| a.function == b.function);
+    let with_lines = functions.filter(|function| function.iter().any(has_line));
+    with_lines.flatten().map(|it| it.samples).sum::<u64>() * 2 > profile.samples()
 }
 
 /// The launch with lines, once it has given the same outputs. Otherwise says why not, as a clause.

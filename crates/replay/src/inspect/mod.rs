@@ -8,9 +8,9 @@ use crate::runner::Runner;
 use crate::trial::{Launch, Trial, Verdict};
 use crate::{Build, Setup, describe, file, replay};
 use anyhow::{Context, Result, bail, ensure};
-use clprof_capture::Capture;
+use clprof_capture::{Capture, Manifest};
 use clprof_inspection::{Hardware, Inspection, Profile};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// What to inspect, and with what.
@@ -35,6 +35,11 @@ pub(crate) struct Measured {
     pub notes: Vec<String>,
     /// Sentences that cast doubt on the figures.
     pub warnings: Vec<String>,
+}
+
+/// What launch a capture holds. Its contents are not read.
+pub fn manifest(capture: &Path) -> Result<Manifest> {
+    Ok(Capture::parse_without_checksums(&file::map(capture)?)?.manifest)
 }
 
 /// Inspects a capture. A device that gives no lines or no counters is no error: a note says so.
@@ -101,8 +106,7 @@ fn time_in_turns<const N: usize>(runner: &mut Runner, launches: [&Launch; N]) ->
     let started = Instant::now();
     for round in 0..MOST_ROUNDS {
         (0..N).for_each(|turn| trials[(turn + round) % N].time(runner, false));
-        // A comparison needs a second round, in case one launch was disturbed.
-        if round + 1 >= N && started.elapsed() > TIME_FOR_EACH * (N * N) as u32 {
+        if started.elapsed() > TIME_FOR_EACH * (N * N) as u32 {
             break;
         }
     }

@@ -30,9 +30,11 @@ fn flag(spec: &'static Spec) -> Arg {
         .overrides_with(spec.name());
     match spec.value {
         // `--leaks=off` turns off what a variable or the file has turned on.
-        "" => {
-            flag.value_name("off").num_args(0..=1).require_equals(true).default_missing_value("on")
-        }
+        value @ ("" | "[=N]") => flag
+            .value_name(if value.is_empty() { "off" } else { "N" })
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("on"),
         value => flag.value_name(value).value_hint(if spec.is_path() {
             ValueHint::AnyPath
         } else {

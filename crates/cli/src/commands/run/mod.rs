@@ -34,6 +34,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         return start_on_standby(&settings, &flags, &args.command);
     }
     let mut run = record(&settings, &args.command)?;
-    let follower = run.follower.take();
-    Ok(run.finish(|trace| summarise_followed(trace, follower, &settings.options)))
+    let (follower, captures) = (run.follower.take(), run.captures.take());
+    Ok(run.finish(|trace| summarise_followed(trace, follower, captures, &settings.options)))
 }

@@ -28,14 +28,13 @@ const USUAL_TIME: Duration = Duration::from_secs(2);
 /// The most frames between a sample and its kernel's outermost function.
 const DEEPEST: usize = 16;
 
-/// Calls `launch` again and again, and gives the samples that lie in the kernel or in what it calls.
+/// Calls `launch` again and again, and gives the samples that lie in the kernel or in what it calls. The
+/// kernel must have run already, because PoCL makes its code at the first launch.
 pub fn sample(
     kernel: &str,
     scratch: &Path,
-    mut launch: impl FnMut() -> Result<u64, Fault>,
+    launch: impl FnMut() -> Result<u64, Fault>,
 ) -> Result<Profile, Fault> {
-    // PoCL makes the code at the first launch.
-    launch()?;
     let libraries = loaded::libraries();
     let modules = libraries.iter().filter_map(|it| Module::new(&it.file, it.bias));
     let (mut kernels, mut others): (Vec<_>, Vec<_>) =

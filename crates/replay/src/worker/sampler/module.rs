@@ -131,7 +131,7 @@ impl<'a> LineTable<'a> {
                 // Drivers inline a kernel into a wrapper that they give its name and its first line.
                 let name = frame.function.map(|function| function.name.slice()).unwrap_or_default();
                 let name = name.strip_prefix(CLANG_KERNEL_BODY).unwrap_or(name);
-                if name == kernel.as_bytes() && !frames.is_empty() {
+                if name == kernel.as_bytes() {
                     break;
                 }
             }
