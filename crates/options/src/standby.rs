@@ -53,6 +53,7 @@ impl Options {
             "backend" => Some("an attacher writes a file"),
             "counters" => Some("counters would slow the program down all the time"),
             "fail-on-leak" => Some("no trace need reach the program's exit; use --leaks"),
+            "inspect" => Some("it follows a whole run; use --capture and 'clprof inspect'"),
             "delay" | "duration" | "period" => {
                 Some("the attacher decides when to record, as with 'clprof attach --duration'")
             }
