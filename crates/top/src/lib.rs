@@ -71,6 +71,7 @@ fn check(options: &Options) -> Result<()> {
         (options.backend != Backend::File, "--backend system", "the view needs the events itself"),
         (options.standby, "--standby", "it records from the start"),
         (options.fail_on_leak, "--fail-on-leak", "it keeps only the end of a run"),
+        (options.inspect.is_some(), "--inspect", "it keeps only the end of a run"),
     ] {
         ensure!(!is_set, "'clprof top' cannot take {flag}, because {why}; use 'clprof run'");
     }
