@@ -158,10 +158,15 @@ fn a_run_inspects_its_heaviest_kernels_and_leaves_no_capture() {
     assert!(outcome.stderr.contains("warning: launches were captured"), "{}", outcome.stderr);
     assert_eq!(temporary.read_dir().unwrap().count(), 0);
     let chosen = Run::clprof_command(["report", "--format", "json", "--kernels", "often"]);
-    assert_eq!(inspected(&chosen.arg(outcome.trace_path()).bare().json()), json!([["often_100us", 1]]));
+    assert_eq!(
+        inspected(&chosen.arg(outcome.trace_path()).bare().json()),
+        json!([["often_100us", 1]])
+    );
 
-    for (name, value) in [("summary-only", "on"), ("compress", "on"), ("names", "clkp"), ("max-size", "64K")] {
-        let outcome = run().switch("inspect").option(name, value).clprof();
+    for (name, value) in
+        [("SUMMARY_ONLY", "on"), ("COMPRESS", "on"), ("NAMES", "clkp"), ("MAX_SIZE", "64K")]
+    {
+        let outcome = run().switch("inspect").env(&format!("CLPROF_{name}"), value).clprof();
         assert_eq!(outcome.report()["inspections"][2]["label"], "light_900us", "{name}");
         assert_eq!(outcome.trace().count("name = 'inspection'"), 3, "{name}");
     }
@@ -175,7 +180,10 @@ fn a_run_inspects_its_heaviest_kernels_and_leaves_no_capture() {
 fn captures_stay_within_their_total() {
     let run = Run::program("script", Driver::Mock).args(["a_1ms:1", "b_3ms:1", "c_2ms:1"]);
     let outcome = run.switch("inspect").option("capture-total", "3K").clprof();
-    assert_eq!(inspected(&outcome.report()), json!([["b_3ms", null], ["c_2ms", null], ["a_1ms", 1]]));
+    assert_eq!(
+        inspected(&outcome.report()),
+        json!([["b_3ms", null], ["c_2ms", null], ["a_1ms", 1]])
+    );
     assert_eq!(outcome.stderr.matches("--capture-total").count(), 1, "{}", outcome.stderr);
     assert!(outcome.stderr.contains("b_3ms, c_2ms: It was not inspected"), "{}", outcome.stderr);
 }
@@ -200,6 +208,10 @@ fn bad_input_gets_a_clear_error() {
         (script().switch("inspect").option("output", "/dev/null"), Mode::Clprof, "ordinary file"),
     ] {
         let outcome = run.attempt(mode);
-        assert!(outcome.status.code() == Some(2) && outcome.stderr.contains(message), "{}", outcome.stderr);
+        assert!(
+            outcome.status.code() == Some(2) && outcome.stderr.contains(message),
+            "{}",
+            outcome.stderr
+        );
     }
 }

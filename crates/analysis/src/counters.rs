@@ -212,7 +212,8 @@ impl Counters {
         let [memory, compute] = result.rates().map(|rate| rate?.share_of_peak);
         // An inexact count takes in the idle time around a short kernel, which makes any rate look low.
         let is_exact = result.rates().iter().flatten().all(|rate| rate.exact);
-        result.limited_by = Limit::of(memory, compute).filter(|&limit| is_exact || limit != Limit::Latency);
+        result.limited_by =
+            Limit::of(memory, compute).filter(|&limit| is_exact || limit != Limit::Latency);
         result
     }
 

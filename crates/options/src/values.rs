@@ -51,7 +51,8 @@ pub fn switch(value: &OsStr) -> Parsed<bool> {
 /// A number of kernels, or a switch that stands for the usual number.
 pub(crate) fn kernels_to_inspect(value: &str) -> Parsed<Option<usize>> {
     const USUAL: usize = 3;
-    let count = value.parse().or_else(|_| switch(value.as_ref()).map(|on| if on { USUAL } else { 0 }));
+    let count =
+        value.parse().or_else(|_| switch(value.as_ref()).map(|on| if on { USUAL } else { 0 }));
     let count = count.map_err(|_| "expected a number of kernels, or on or off")?;
     Ok(Some(count).filter(|&count| count > 0))
 }

@@ -11,6 +11,7 @@ pub fn cut(line: &str, width: usize) -> String {
         return line;
     }
     let mut room = width.saturating_sub(1);
-    let fits = |c: &char| room.checked_sub(c.width().unwrap_or(1)).map(|left| room = left).is_some();
+    let fits =
+        |c: &char| room.checked_sub(c.width().unwrap_or(1)).map(|left| room = left).is_some();
     line.chars().take_while(fits).chain(['…']).collect()
 }

@@ -209,8 +209,13 @@ impl Backlog {
     /// Counts a capture's memory against the limit, unless it would go past it.
     pub fn reserve(&self, capture: &PendingCapture) -> Result<(), NoRoom> {
         let needed = capture.bytes();
-        if let Some(total) = self.total.filter(|&total| self.folder_bytes().saturating_add(needed) > total) {
-            return Err(NoRoom { why: format!("{FOLDER_IS_FULL} {}", bytes(total)), is_temporary: false });
+        if let Some(total) =
+            self.total.filter(|&total| self.folder_bytes().saturating_add(needed) > total)
+        {
+            return Err(NoRoom {
+                why: format!("{FOLDER_IS_FULL} {}", bytes(total)),
+                is_temporary: false,
+            });
         }
         let add = |taken: u64| taken.checked_add(needed).filter(|&sum| sum <= self.limit);
         self.bytes.fetch_update(SeqCst, SeqCst, add).map(drop).map_err(|taken| {
@@ -363,7 +368,9 @@ impl Backlog {
     /// Says why a launch is not captured, once for each variant.
     pub fn refuse(&self, kernel: &str, dispatch: u64, variant: Variant, why: &str) {
         if why.starts_with(FOLDER_IS_FULL) {
-            return self.say_once(&format!("some launches are not captured: {why}; --kernels chooses fewer"));
+            return self.say_once(&format!(
+                "some launches are not captured: {why}; --kernels chooses fewer"
+            ));
         }
         let is_first = lock(&self.told).refused_variants.insert(variant);
         match is_first {

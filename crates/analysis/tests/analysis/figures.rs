@@ -132,7 +132,11 @@ fn only_exact_counts_can_show_that_a_kernel_is_near_neither_peak() {
     let limit = |inexact: Option<&str>| {
         let mut trace = Trace::new();
         let peak = Some(1e12);
-        trace.fact(&CounterSetup { peak_bytes_per_second: peak, peak_instructions_per_second: peak, ..Default::default() });
+        trace.fact(&CounterSetup {
+            peak_bytes_per_second: peak,
+            peak_instructions_per_second: peak,
+            ..Default::default()
+        });
         let names = ["dram__bytes_read.sum", "dram__bytes_write.sum", "sm__inst_executed.sum"];
         trace.kernel("chase", 1, US).fact(&DispatchCounters {
             command: 1,

@@ -98,7 +98,11 @@ pub fn record(settings: &Settings, words: &[OsString]) -> Result<Run> {
             file.set_stale_trace_aside();
             run(end.status, None)
         }
-        Ok(_) => Run { follower, captures, ..run(end.status, file.is_file.then(|| file.sink.path().into())) },
+        Ok(_) => Run {
+            follower,
+            captures,
+            ..run(end.status, file.is_file.then(|| file.sink.path().into()))
+        },
         Err(signal) => {
             let path = file.sink.path().display();
             terminal::say(format_args!("nothing is reading {path}, so the trace is not finished"));

@@ -36,7 +36,13 @@ pub fn record_watched(
 ) -> Result<Run> {
     let (program, arguments) = words.split_first().context("no program was given")?;
     let options = &settings.options;
-    let run = |status| Run { status, trace: None, must_judge_leaks: false, follower: None, captures: None };
+    let run = |status| Run {
+        status,
+        trace: None,
+        must_judge_leaks: false,
+        follower: None,
+        captures: None,
+    };
     let mut command = Command::new(program);
     command.args(arguments);
     child::pass_on_inherited(&mut command);

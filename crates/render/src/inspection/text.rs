@@ -3,10 +3,10 @@
 use super::excerpt::{Excerpt, Row, excerpts};
 use super::{counters, describe_launch, lineless_instructions, share, share_with_calls};
 use crate::blocks::{Block, Entry, List, Tone, blocks};
+use crate::source_text::cut;
 use crate::text::Page;
 use clprof_inspection::{Finding, Inspection, Line};
 use clprof_terminal::Style;
-use crate::source_text::cut;
 use clprof_text::{counted, duration, percent, printable};
 use std::io::{self, Write};
 use unicode_width::UnicodeWidthStr;
@@ -59,11 +59,7 @@ fn hottest(it: &Inspection, page: &mut Page) -> io::Result<()> {
     page.line(Style::bold, "", "Hottest lines")?;
     for line in lines {
         let lead = format!("{:>6}  {:width$}  ", percent(line.share), place(line));
-        writeln!(
-            page.out,
-            "{}",
-            with_code(&lead, line.text.trim(), page.style)
-        )?;
+        writeln!(page.out, "{}", with_code(&lead, line.text.trim(), page.style))?;
     }
     Ok(())
 }

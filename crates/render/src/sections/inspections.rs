@@ -3,11 +3,11 @@
 use crate::blocks::{Block, Entry, List, Table, Tone};
 use crate::commands::inspect_command;
 use crate::markup::Text;
+use crate::source_text::cut;
 use crate::{Detail, Medium};
 use clprof_analysis::Report;
 use clprof_analysis::inspections::Inspected;
 use clprof_format::schema::{HotLine, InspectionFinding};
-use crate::source_text::cut;
 use clprof_text::{duration, percent};
 use maud::{Markup, html};
 
@@ -56,13 +56,19 @@ fn table(all: &[Inspected], detail: Detail) -> Table {
 
 fn where_to_see_more(all: &[Inspected]) -> String {
     match all.iter().find_map(|it| it.inspection.capture.as_deref()) {
-        Some(capture) => format!("For the whole source and its assembly: {}", inspect_command(capture)),
-        None => "For the whole source and its assembly, add --capture DIR and use 'clprof inspect'.".into(),
+        Some(capture) => {
+            format!("For the whole source and its assembly: {}", inspect_command(capture))
+        }
+        None => {
+            "For the whole source and its assembly, add --capture DIR and use 'clprof inspect'."
+                .into()
+        }
     }
 }
 
 fn listing(report: &Report, _: Detail) -> Markup {
-    let all: Vec<_> = report.inspections.iter().filter(|it| !it.inspection.lines.is_empty()).collect();
+    let all: Vec<_> =
+        report.inspections.iter().filter(|it| !it.inspection.lines.is_empty()).collect();
     html! {
         @if !all.is_empty() {
             div.scroll {
@@ -119,7 +125,8 @@ fn notes(all: &[Inspected], detail: Detail) -> Option<List> {
             }
         }
     }
-    let entry = |(note, labels): &(&str, Vec<&str>)| Entry::from(format!("{}: {note}", labels.join(", ")));
+    let entry =
+        |(note, labels): &(&str, Vec<&str>)| Entry::from(format!("{}: {note}", labels.join(", ")));
     let title = "Notes on the inspections".to_owned();
     (!notes.is_empty()).then(|| List::new(Tone::Plain, title, &notes, detail.rows, entry))
 }

@@ -67,7 +67,8 @@ const NO_LINES: &str = "There are no lines: though it was built with -g, the dri
 /// Whether most samples lie in functions that have lines. PoCL 3.1 keeps lines only in those that it
 /// does not inline into the kernel.
 fn has_lines(profile: &Profile, sources: &Sources) -> bool {
-    let has_line = |it: &Instruction| it.frames.iter().any(|frame| sources.resolve(frame).is_some());
+    let has_line =
+        |it: &Instruction| it.frames.iter().any(|frame| sources.resolve(frame).is_some());
     let functions = profile.instructions.chunk_by(|a, b| a.function == b.function);
     let with_lines = functions.filter(|function| function.iter().any(has_line));
     with_lines.flatten().map(|it| it.samples).sum::<u64>() * 2 > profile.samples()

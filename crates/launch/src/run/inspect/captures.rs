@@ -43,7 +43,11 @@ pub struct Held {
 impl Captures {
     /// Tells the layer in `command` where to capture, unless the user has. There are no captures
     /// without `--inspect`.
-    pub(in crate::run) fn prepare(options: &Options, trace: Option<&TraceFile>, command: &mut Command) -> Result<Option<Self>> {
+    pub(in crate::run) fn prepare(
+        options: &Options,
+        trace: Option<&TraceFile>,
+        command: &mut Command,
+    ) -> Result<Option<Self>> {
         if options.inspect.is_none() {
             return Ok(None);
         }
@@ -56,7 +60,8 @@ impl Captures {
         }
         let parent = std::path::absolute(std::env::temp_dir())?;
         remove_abandoned(&parent);
-        let failed = || format!("--inspect cannot make a folder for captures in {}", parent.display());
+        let failed =
+            || format!("--inspect cannot make a folder for captures in {}", parent.display());
         let mut builder = tempfile::Builder::new();
         builder.prefix(PREFIX).permissions(PermissionsExt::from_mode(0o700));
         let folder = builder.tempdir_in(&parent).with_context(failed)?;
@@ -73,10 +78,14 @@ impl Captures {
     /// The captures that the run has made.
     pub(super) fn list(&self) -> Vec<Saved> {
         let files: Vec<_> = match &self.0 {
-            Folder::Kept { path, earlier } => files_in(path).filter(|it| !earlier.contains(it)).collect(),
+            Folder::Kept { path, earlier } => {
+                files_in(path).filter(|it| !earlier.contains(it)).collect()
+            }
             Folder::Temporary { folder, .. } => files_in(folder.path()).collect(),
         };
-        let read = |path: PathBuf| Some(Saved { manifest: clprof_replay::inspect::manifest(&path).ok()?, path });
+        let read = |path: PathBuf| {
+            Some(Saved { manifest: clprof_replay::inspect::manifest(&path).ok()?, path })
+        };
         files.into_iter().filter_map(read).collect()
     }
 
@@ -105,12 +114,17 @@ fn remove_abandoned(parent: &Path) {
     const SETTLED: Duration = Duration::from_secs(60);
     let is_abandoned = |entry: &fs::DirEntry| {
         // The entry's own metadata does not follow a link, which another user could have put here.
-        let metadata = entry.metadata().ok().filter(|it| it.is_dir() && it.uid() == clprof_os::process::user())?;
+        let metadata = entry
+            .metadata()
+            .ok()
+            .filter(|it| it.is_dir() && it.uid() == clprof_os::process::user())?;
         let is_settled = metadata.modified().ok()?.elapsed().ok()? > SETTLED;
         Some(is_settled && File::open(entry.path()).ok()?.try_lock().is_ok())
     };
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        if entry.file_name().to_string_lossy().starts_with(PREFIX) && is_abandoned(&entry) == Some(true) {
+        if entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && is_abandoned(&entry) == Some(true)
+        {
             let _ = fs::remove_dir_all(entry.path());
         }
     }
@@ -130,7 +144,12 @@ mod tests {
             folder.set_modified(std::time::SystemTime::now() - Duration::from_secs(age)).unwrap();
             (path, folder)
         };
-        let folders = [("clprof-captures-a", 999), ("clprof-captures-b", 999), ("clprof-captures-c", 0), ("d", 999)];
+        let folders = [
+            ("clprof-captures-a", 999),
+            ("clprof-captures-b", 999),
+            ("clprof-captures-c", 0),
+            ("d", 999),
+        ];
         let folders = folders.map(|(name, age)| make(name, age));
         folders[1].1.lock().unwrap();
         remove_abandoned(parent.path());

@@ -3,8 +3,8 @@
 use clprof_analysis::Report;
 use clprof_analysis::inspections::for_variant;
 use clprof_analysis::tables::Row;
-use clprof_format::read::{Fields, Packets, Wire};
 use clprof_format::perfetto::{packet, track};
+use clprof_format::read::{Fields, Packets, Wire};
 use clprof_format::schema::{self, HotLine, InspectionFinding, TAG_SHIFT};
 use clprof_inspection::{Finding, Inspection, Line};
 use clprof_options::{Domain, Names, Options};
@@ -24,7 +24,11 @@ pub fn of(row: &Row, it: &Inspection, options: &Options) -> schema::Inspection {
         line: line.line,
         text: line.text.trim().chars().take(if keeps_text { LONGEST_TEXT } else { 0 }).collect(),
         share: line.share,
-        reason: line.stalls.iter().max_by(|a, b| a.1.total_cmp(b.1)).map(|most| most.0.words().to_owned()),
+        reason: line
+            .stalls
+            .iter()
+            .max_by(|a, b| a.1.total_cmp(b.1))
+            .map(|most| most.0.words().to_owned()),
     };
     let finding = |finding: &Finding| InspectionFinding {
         title: it.title_of(finding),
@@ -37,7 +41,8 @@ pub fn of(row: &Row, it: &Inspection, options: &Options) -> schema::Inspection {
         dispatch: Some(it.dispatch),
         duration_ns: it.duration_ns,
         samples: it.samples,
-        limited_by: limit.and_then(|limit| Some(serde_json::to_value(limit).ok()?.as_str()?.to_owned())),
+        limited_by: limit
+            .and_then(|limit| Some(serde_json::to_value(limit).ok()?.as_str()?.to_owned())),
         limit: limit.map(|limit| format!("The limit is {}.", limit.words())),
         lines: it.hottest().take(MOST_LINES).map(line).collect(),
         findings: it.hardware.findings.iter().map(finding).collect(),
@@ -49,7 +54,8 @@ pub fn of(row: &Row, it: &Inspection, options: &Options) -> schema::Inspection {
 /// Only a variant's first launch is captured, and that may be a small one that warms up.
 fn note_unusual_launch(row: &Row, it: &Inspection) -> Option<String> {
     const FAR: u64 = 4;
-    let items = |size: &[u64]| size.iter().fold(1_u64, |items, &size| items.saturating_mul(size.max(1)));
+    let items =
+        |size: &[u64]| size.iter().fold(1_u64, |items, &size| items.saturating_mul(size.max(1)));
     let (own, usual) = (items(&it.global), items(&row.kernel.as_ref()?.usual_shape?.global));
     (own.max(usual) / own.min(usual) >= FAR).then(|| {
         format!(
@@ -65,7 +71,13 @@ fn note_unusual_launch(row: &Row, it: &Inspection) -> Option<String> {
 pub fn packets(report: &Report, trace: &Path, options: &Options) -> Option<Vec<u8>> {
     let (tag, ns) = (first_tag(trace)?, report.processes.first()?.end_ns());
     let facts = report.inspections.iter().flat_map(|it| {
-        clprof_writer::fact_of_sink(tag, Some(SEQUENCE), options.names == Names::Clkp, ns, &it.inspection)
+        clprof_writer::fact_of_sink(
+            tag,
+            Some(SEQUENCE),
+            options.names == Names::Clkp,
+            ns,
+            &it.inspection,
+        )
     });
     Some(facts.collect())
 }
@@ -77,7 +89,8 @@ fn first_tag(trace: &Path) -> Option<u32> {
     }
     let mut packets = Packets::new(File::open(trace).ok()?).ok()?;
     loop {
-        if let Some(Wire::Bytes(track)) = field(packets.next_packet().ok()??, packet::TRACK_DESCRIPTOR)
+        if let Some(Wire::Bytes(track)) =
+            field(packets.next_packet().ok()??, packet::TRACK_DESCRIPTOR)
             && let Some(Wire::Varint(uuid)) = field(track, track::UUID)
         {
             return Some((uuid >> TAG_SHIFT) as u32);

@@ -52,7 +52,8 @@ pub(super) fn add(
         terminal::say(format_args!("inspecting {}", counted(chosen.len() as u64, "kernel")));
     }
     let inspected = chosen.into_iter().map(|Chosen { row, capture }| {
-        let inspection = capture.and_then(|(manifest, held)| inspect(row, manifest, &held, options));
+        let inspection =
+            capture.and_then(|(manifest, held)| inspect(row, manifest, &held, options));
         let inspection = inspection.unwrap_or_else(|error| {
             let why = format!("{error:#}");
             let why = why.lines().next().unwrap_or_default().trim_end_matches('.');
@@ -66,7 +67,9 @@ pub(super) fn add(
     report.inspections = inspected.collect();
     let packets = fact::packets(report, trace, options);
     if !finished.zip(packets).is_some_and(|(trace, packets)| trace.append(packets, options)) {
-        terminal::warn("the hottest lines are not in the trace, which is full or cannot be written");
+        terminal::warn(
+            "the hottest lines are not in the trace, which is full or cannot be written",
+        );
     }
 }
 
@@ -88,13 +91,20 @@ fn longest_capture<'a>(row: &Row, saved: &'a [Saved]) -> Option<&'a Saved> {
     let is_of_variant = |Saved { manifest, .. }: &&Saved| {
         let variant = manifest.variant.as_ref();
         manifest.kernel == kernel_name
-            && content.is_none_or(|content| variant.is_some_and(|it| it.content == content && it.options == options))
+            && content.is_none_or(|content| {
+                variant.is_some_and(|it| it.content == content && it.options == options)
+            })
     };
     saved.iter().filter(is_of_variant).max_by_key(|saved| saved.manifest.duration_ns)
 }
 
 fn inspect(row: &Row, manifest: &Manifest, held: &Held, options: &Options) -> Result<Inspection> {
-    let setup = Setup { capture: held.path.clone(), device: None, checking: Checking::default(), timeout: None };
+    let setup = Setup {
+        capture: held.path.clone(),
+        device: None,
+        checking: Checking::default(),
+        timeout: None,
+    };
     let plan = Plan { cupti: options.cupti.clone(), ..Plan::default() };
     let inspection = clprof_replay::inspect::run(&setup, &plan)?;
     let device = &manifest.origin.device;
