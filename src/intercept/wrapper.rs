@@ -92,12 +92,28 @@ fn record(call: &Call, outer: CurrentCall) {
         if !call.succeeded() {
             call.take_site_of_failure();
         }
-        let (function, stack) = (call.function.index() as u16, call.site());
-        let record = record::Call { start: call.start(), function, stack, status: call.status() };
-        call.thread.ring.push_independent(record::Call::KIND, call.end(), record.words());
+        push(call);
         call.thread.ring.set_current_call(outer);
     } else if call.is_shown_on_standby.get() {
+        if call.session.window.is_open() {
+            record_since_attach(call);
+        }
         call.thread.ring.set_current_call(outer);
+    }
+}
+
+#[inline(always)]
+fn push(call: &Call) {
+    let (function, stack) = (call.function.index() as u16, call.site());
+    let record = record::Call { start: call.start(), function, stack, status: call.status() };
+    call.thread.ring.push_independent(record::Call::KIND, call.end(), record.words());
+}
+
+/// Records a call during which somebody has attached. The attacher lets it begin at the attach.
+#[cold]
+fn record_since_attach(call: &Call) {
+    if call.session.records_call(call.function) {
+        push(call);
     }
 }
 

@@ -54,6 +54,7 @@ mod selection;
 mod signals;
 mod sites;
 mod sizes;
+mod standby;
 mod stored_traces;
 mod system;
 mod telemetry;
@@ -115,6 +116,7 @@ fn main() -> std::process::ExitCode {
         signals::tests,
         sites::tests,
         sizes::tests,
+        standby::tests,
         stored_traces::tests,
         system::tests,
         telemetry::tests,

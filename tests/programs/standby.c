@@ -135,9 +135,12 @@ static void obey(const char *word, long n) {
         // The child obeys until "exit", and the parent goes on after that.
         if (fork() == 0) fprintf(stderr, "child=%d\n", getpid());
         else wait(NULL);
-    } else if (is(word, "crash")) raise(SIGKILL);
-    else if (is(word, "exec")) execlp("cat", "cat", NULL);
-    else if (is(word, "exit")) exit(n);
+    } else if (is(word, "exec")) execlp("cat", "cat", NULL);
+    else if (is(word, "become")) CHECK(setuid(n));
+    else if (is(word, "crash-in-call")) {
+        cl_program program = build(&cl, "kernel void interrupted(global int *x) {}");
+        launch_on(cl.queue, kernel_of(&cl, program, "interrupted"), NULL, NULL);
+    } else if (is(word, "exit")) exit(n);
     else exit(2);
 }
 

@@ -31,7 +31,7 @@ pub fn of(report: &Report, paths: &[PathBuf], tails: &[Tail]) -> Caveats {
     warnings.extend(invalid(report));
     warnings.extend(report.telemetry.iter().filter_map(|device| device.warning()));
     let mut notes = shared(processes, recording);
-    notes.extend([paused(processes), trimmed(processes)].into_iter().flatten());
+    notes.extend([paused(processes), trimmed(processes), cut_ranges(report)].into_iter().flatten());
     Caveats { warnings, notes }
 }
 
@@ -161,6 +161,12 @@ fn paused(processes: &[Process]) -> Option<String> {
     let (off, all) = (duration(process.paused_ns), duration(process.duration_ns));
     let up_to = if processes.len() > 1 { "up to " } else { "" };
     Some(format!("recording was paused for {up_to}{off} of {all}; totals cover the rest"))
+}
+
+fn cut_ranges(report: &Report) -> Option<String> {
+    let applies =
+        !report.ranges.is_empty() && report.processes.iter().any(Process::was_attached_to);
+    applies.then(|| "a range or call that was in progress at the attach, or a range at the detach, counts only in part".into())
 }
 
 fn trimmed(processes: &[Process]) -> Option<String> {

@@ -37,6 +37,8 @@ pub struct Process {
     pub status: Option<i32>,
     pub complete: bool,
     pub lost_records: u64,
+    /// If the trace is of an attachment, how long the process had been using OpenCL before it.
+    pub attached_after_ns: Option<u64>,
     /// How long recording was off.
     pub paused_ns: u64,
     /// How much of the beginning `--max-size` removed.
@@ -110,6 +112,16 @@ impl Process {
         self.ending == Some(Ending::Exit)
     }
 
+    /// Whether its trace begins at an attachment, and not with its first call.
+    pub fn was_attached_to(&self) -> bool {
+        self.attached_after_ns.is_some()
+    }
+
+    /// Whether its trace ends with a detach, after which it ran on.
+    pub fn was_detached_from(&self) -> bool {
+        self.was_attached_to() && self.complete && self.ending == Some(Ending::Running)
+    }
+
     /// When its last event ended, in the trace's time.
     #[inline]
     pub fn end_ns(&self) -> u64 {
@@ -149,6 +161,7 @@ impl Process {
     pub fn is_whole(&self) -> bool {
         let gaps = self.lost_records > 0 || self.paused_ns > 0 || self.trimmed_ns.is_some();
         self.complete
+            && !self.was_attached_to()
             && self.records_all_commands()
             && self.records(Domain::Memory)
             && !self.summarised
@@ -170,6 +183,7 @@ impl Process {
                 self.was_watched = status.next_within_ns.is_none();
                 self.status_due_ns = at_ns.saturating_add(status.next_within_ns.unwrap_or(0));
             }
+            AnyFact::Attached(attached) => self.attached_after_ns = Some(attached.standby_ns),
             AnyFact::Lost(lost) => grow(&mut self.lost_records, lost.records),
             AnyFact::Trimmed(_) => self.trimmed_ns = Some(self.since_start(at_ns)),
             AnyFact::Recording(recording) if recording.on => self.resume(at_ns),

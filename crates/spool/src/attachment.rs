@@ -4,8 +4,10 @@ use crate::digest::KeptRecord;
 use crate::lease::{self, Answer, Field, Lease, Phase};
 use crate::record::{Call, Command, Note, Record};
 use crate::segments::Segments;
-use crate::{Consumer, Control, Frame, Sign, Word, consumer};
+use crate::{Consumer, Control, CurrentCall, Frame, Sign, Word, consumer};
+use clprof_api::Function;
 use clprof_os::segment::SegmentId;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::time::{Duration, Instant};
@@ -111,6 +113,7 @@ impl Attachment {
             partial_records: handover.partial_records,
             began,
             latest: began,
+            late_calls: BTreeMap::new(),
         };
         let mapped = Segments::default();
         let storage = consumer::RingStorage::Segments { mapped, sign: Some(sign.id) };
@@ -156,11 +159,6 @@ impl Attachment {
     pub fn is_over(&self) -> bool {
         !matches!(self.lease.phase(), Phase::Recording | Phase::Detaching)
     }
-
-    /// Whether the process has gone on without this attacher, which had stopped reading.
-    pub fn is_dropped(&self) -> bool {
-        self.lease.phase() == Phase::Dropped
-    }
 }
 
 /// The pid of the attacher that records through this lease, unless it has died or is about to leave.
@@ -178,11 +176,32 @@ pub(crate) struct Follower {
     earlier_records: Vec<KeptRecord>,
     partial_records: Vec<Vec<u64>>,
     /// When the attachment began, and the time of the latest record, in ticks.
-    pub began: u64,
-    pub latest: u64,
+    began: u64,
+    latest: u64,
+    /// For each ring, the call that was in progress when the attachment ended, and has returned since.
+    late_calls: BTreeMap<usize, CurrentCall>,
 }
 
 impl Follower {
+    pub fn is_dropped(&self) -> bool {
+        self.lease.phase() == Phase::Dropped
+    }
+
+    /// When the attachment ended, in ticks, if it has.
+    pub fn ended(&self) -> Option<u64> {
+        let ended = self.lease.field(Field::EndedTicks).load(SeqCst);
+        if self.is_dropped() { Some(self.latest) } else { (ended != 0).then_some(ended) }
+    }
+
+    /// The call to show for a ring whose header has `shown`.
+    pub fn current_call(&self, ring: usize, shown: CurrentCall) -> CurrentCall {
+        let call = self.late_calls.get(&ring).copied().unwrap_or(shown);
+        match self.is_dropped() {
+            true => CurrentCall::default(),
+            false => CurrentCall { start: call.start.max(self.began), ..call },
+        }
+    }
+
     /// Where reading begins in a ring, and the part of a record that lies before that.
     pub fn start_of(&mut self, ring: usize) -> (u64, Vec<u64>) {
         let partial_record = self.partial_records.get_mut(ring).map(std::mem::take);
@@ -198,22 +217,38 @@ impl Follower {
         }
     }
 
-    /// Whether a record that has just been read belongs in the trace. One that was made just before
-    /// the attachment began is moved to its beginning.
-    pub fn admit(&mut self, frame: &mut Frame) -> bool {
+    /// Passes a record that has just been read on to `take`, as far as it lies within the attachment.
+    pub fn deliver(&mut self, frame: Frame, take: &mut dyn FnMut(Frame)) {
         std::sync::atomic::fence(Acquire);
-        if self.lease.phase() == Phase::Dropped {
-            return false;
+        if self.is_dropped() {
+            return;
         }
-        frame.time = frame.time.max(self.began);
+        if self.ended().is_some_and(|ended| frame.time > ended) {
+            return self.note_late_call(&frame);
+        }
+        let frame = Frame { time: frame.time.max(self.began), ..frame };
         self.latest = self.latest.max(frame.time);
-        // A call that began during an earlier attachment is recorded whenever it returns.
-        let call_start = match frame.kind {
-            Call::KIND => Call::split(frame.words).map(|(call, _)| call.start),
-            Command::KIND => Command::split(frame.words).map(|(command, _)| command.call_start),
-            _ => None,
-        };
-        call_start.is_none_or(|start| start >= self.began)
+        match (frame.kind, Call::split(frame.words), Command::split(frame.words)) {
+            // The call was in progress at the attach. Without it, its thread would seem to have been
+            // outside OpenCL.
+            (Call::KIND, Some((&call, _)), _) if call.start < self.began => {
+                take(Frame { words: Call { start: self.began, ..call }.words(), ..frame });
+            }
+            // A blocking call of an earlier attachment has only now returned.
+            (Command::KIND, _, Some((command, _))) if command.call_start < self.began => {}
+            _ => take(frame),
+        }
+    }
+
+    #[cold]
+    fn note_late_call(&mut self, frame: &Frame) {
+        if frame.kind == Call::KIND
+            && let Some((&Call { start, function, stack, .. }, _)) = Call::split(frame.words)
+            && let Some(function) = Function::from_index(function.into())
+        {
+            let call = CurrentCall { call: Call::shown(function, stack), start };
+            self.late_calls.insert(frame.ring, call);
+        }
     }
 }
 

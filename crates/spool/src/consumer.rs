@@ -1,7 +1,7 @@
 //! The writer's side of the spool.
 
 use crate::attachment::{Follower, report_position};
-use crate::lease::{Field, Lease, Phase};
+use crate::lease::{Field, Lease};
 use crate::ring::{CurrentCall, FrameHeader, Ring};
 use crate::segments::{RingMemory, Segments};
 use crate::{Control, RING_WORDS, Word, folder};
@@ -96,10 +96,14 @@ impl Consumer {
         }
     }
 
-    /// If the process has dropped this attacher, the time of the last record that it got, in ticks.
-    pub fn dropped_at(&self) -> Option<u64> {
-        let follower = self.follower.as_ref()?;
-        (follower.lease.phase() == Phase::Dropped).then_some(follower.latest)
+    /// For an attacher: when the process stopped recording for it, in ticks, if it has.
+    pub fn detached_at(&self) -> Option<u64> {
+        self.follower.as_ref()?.ended()
+    }
+
+    /// For an attacher: whether the process has gone on without it, because it had stopped reading.
+    pub fn is_dropped(&self) -> bool {
+        self.follower.as_ref().is_some_and(Follower::is_dropped)
     }
 
     /// What the process shares with its writer.
@@ -123,13 +127,12 @@ impl Consumer {
         if let Some(follower) = &mut self.follower {
             follower.replay(&mut take);
         }
-        if self.dropped_at().is_some() {
+        if self.is_dropped() {
             return;
         }
-        let mut take = |mut frame: Frame| {
-            if self.follower.as_mut().is_none_or(|follower| follower.admit(&mut frame)) {
-                take(frame);
-            }
+        let mut take = |frame: Frame| match &mut self.follower {
+            None => take(frame),
+            Some(follower) => follower.deliver(frame, &mut take),
         };
         let mut next_times = BinaryHeap::new();
         for (index, reader) in self.readers.iter_mut().enumerate() {
@@ -204,8 +207,13 @@ impl Consumer {
     }
 
     /// How many rings could not be opened. Each holds at least one record.
-    pub fn unread_rings(&self) -> u64 {
-        self.control.word(Word::Rings).load(Acquire).saturating_sub(self.readers.len() as u64)
+    pub fn unread_rings(&mut self) -> u64 {
+        let rings = self.control.word(Word::Rings).load(Acquire);
+        // A ring that has appeared since the last drain after a detach has nothing for this attacher.
+        if self.detached_at().is_some() {
+            self.find_new_rings();
+        }
+        rings.saturating_sub(self.readers.len() as u64)
     }
 
     /// Whether [`Control::ask_for_list`] was called since the last call of this function.
@@ -230,10 +238,11 @@ impl Consumer {
     /// before an attachment is given as beginning with it.
     pub fn current_calls(&self) -> impl Iterator<Item = (usize, CurrentCall)> {
         let calls = self.readers.iter().map(|reader| CurrentCall::read(reader.memory.words()));
-        let began = self.follower.as_ref().map_or(0, |follower| follower.began);
-        let calls = calls.map(move |call| CurrentCall { start: call.start.max(began), ..call });
-        let is_current = self.dropped_at().is_none();
-        calls.enumerate().filter(move |(_, current)| is_current && current.call != 0)
+        let as_seen = |(ring, shown)| match &self.follower {
+            Some(follower) => (ring, follower.current_call(ring, shown)),
+            None => (ring, shown),
+        };
+        calls.enumerate().map(as_seen).filter(|(_, current)| current.call != 0)
     }
 
     /// Whether the process can still add records.

@@ -124,6 +124,8 @@ impl Keeper {
         while lease.phase() != Phase::Left && lease.id.status().is_ok_and(|it| it.mappings > 1) {
             if lease.phase() == Phase::Detaching {
                 recorder.stop(&mut || self.read(Some(lease)));
+                let ended = self.consumer.control().ticks().now();
+                lease.field(Field::EndedTicks).store(ended, SeqCst);
                 lease.advance(Phase::Detaching, Phase::Detached);
                 self.consumer.control().wake();
             }

@@ -46,6 +46,8 @@ pub(crate) enum Field {
     /// When recording began, by both clocks.
     BeganTicks,
     BeganNs,
+    /// When recording ended, in ticks, or 0 until then.
+    EndedTicks,
     /// 1 if commands from before may still have been running then.
     Busy,
     /// It changes whenever the attacher gets on with reading.

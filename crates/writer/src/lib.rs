@@ -123,6 +123,7 @@ impl Writer {
         loop {
             let (over, urgent) = (is_over(&self.consumer), self.consumer.is_flush_wanted());
             if over {
+                encoder.end_at(self.consumer.detached_at());
                 encoder.process_ended();
             }
             encoder.calibrate();
@@ -130,7 +131,8 @@ impl Writer {
             let calls = self.consumer.current_calls().collect();
             let seen = Observation { at_ns: encoder.now_ns(), calls };
             self.consumer.drain(|frame| encoder.add(&frame));
-            if self.consumer.dropped_at().is_some() {
+            encoder.end_at(self.consumer.detached_at());
+            if self.consumer.is_dropped() {
                 break;
             }
             encoder.add_lost(self.consumer.take_lost());
@@ -154,8 +156,10 @@ impl Writer {
             show_warnings();
             self.consumer.wait((next_flush - now).min(LONGEST_SLEEP));
         }
-        let dropped = self.consumer.dropped_at().inspect(|&at| encoder.cut_short(at)).is_some();
-        if !dropped {
+        let dropped = self.consumer.is_dropped();
+        if dropped {
+            encoder.add_dropped();
+        } else {
             encoder.add_lost(self.consumer.unread_rings());
         }
         let busy = encoder.add_unfinished(self.consumer.current_calls());

@@ -2,6 +2,7 @@
 
 use super::{Mode, Run, Trace, Value};
 use std::fs::{self, File};
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -75,6 +76,16 @@ impl Running {
     pub fn signal(&self, signal: i32) {
         // SAFETY: `kill` takes no pointer, and the child has not been reaped.
         assert_eq!(unsafe { libc::kill(self.pid(), signal) }, 0);
+    }
+
+    /// Writes a line to its standard input.
+    pub fn tell(&self, line: &str) {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
+    }
+
+    /// What it has printed on its standard output so far.
+    pub fn stdout(&self) -> String {
+        read(&self.logs.join("stdout"))
     }
 
     /// Polls until `found` gives something. Fails if the program ends or its time runs out first.

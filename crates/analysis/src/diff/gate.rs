@@ -41,6 +41,7 @@ pub struct Condition {
     /// Whether the trace lacks the end of a process, or of the file.
     open_ended: bool,
     trimmed: bool,
+    attached: bool,
     lost_records: u64,
     failed_commands: u64,
     failed_builds: u64,
@@ -78,10 +79,13 @@ impl Condition {
             bad_statuses: statuses().filter(|&status| status != 0).collect(),
             knows_status: statuses().next().is_some(),
             cut,
-            open_ended: processes(|process| matches!(process.ending, None | Some(Ending::Running)))
-                > 0
+            open_ended: processes(|process| {
+                matches!(process.ending, None | Some(Ending::Running))
+                    && !process.was_detached_from()
+            }) > 0
                 || (cut == 0 && !report.complete),
             trimmed: processes(|process| process.trimmed_ns.is_some()) > 0,
+            attached: processes(|process| process.was_attached_to()) > 0,
             lost_records: report.lost_records,
             failed_commands: sum(failed.map(|failure| failure.count)),
             failed_builds: sum(report.failed_builds.iter().map(|build| build.count)),
@@ -95,6 +99,7 @@ impl Condition {
     /// Whether the trace holds all that was to be recorded of a run, from its start to its end.
     fn has_totals(&self) -> bool {
         !self.trimmed
+            && !self.attached
             && self.lost_records == 0
             && !TIMERS.iter().any(|name| self.options.contains_key(*name))
     }

@@ -136,7 +136,9 @@ impl Analysis for SiteAnalysis {
             Kind::Fact(AnyFact::Alloc(alloc)) if alloc.view_of.is_none() && !alloc.host_pointer => {
                 let is_selected =
                     context.selector.wall(process).is_none_or(|wall| wall.contains(event.start_ns));
-                if self.memory[process].allocate(alloc) && is_selected {
+                let is_from_standby =
+                    alloc.earlier && context.processes[process].has_option("standby");
+                if self.memory[process].allocate(alloc) && is_selected && !is_from_standby {
                     count(alloc.stack, Activity::Allocation, "", Share::of_size(alloc.bytes), 0);
                 }
             }

@@ -175,6 +175,8 @@ pub struct ProcessLog {
     pub has_all_calls: bool,
     pub missing: Option<Missing>,
     pub was_paused: bool,
+    /// Whether the trace begins at an attach, with earlier commands that may still have been running.
+    pub began_busy: bool,
     /// Whether only some launches were to be timed.
     pub is_sampled: bool,
     /// Up to when `--max-size` removed events.

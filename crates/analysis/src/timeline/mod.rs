@@ -287,6 +287,7 @@ impl TimelineAnalysis {
                 log.missing_from(0, "records were lost");
                 log.incomplete = true;
             }
+            AnyFact::Attached(attached) => log.began_busy = attached.busy,
             AnyFact::Trimmed(_) => log.trimmed_until = Some(now),
             AnyFact::Recording(recording) => {
                 log.was_paused |= !recording.on;

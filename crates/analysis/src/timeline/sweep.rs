@@ -106,8 +106,8 @@ pub fn sweep(input: Input, timeline: &mut Timeline) -> io::Result<Vec<LaunchWait
             missing_from,
             Stretches::new(query.idle_stretches),
         );
-        accounts.unrecorded_since = log.trimmed_until.map(|_| 0);
         accounts.samples = SampleMarks::new(log.samples.cursor());
+        accounts.unrecorded_since = (log.trimmed_until.is_some() || log.began_busy).then_some(0);
         SweptDevice { id, accounts, pacer: Pacer::default() }
     };
     let queues = log.queues.iter().map(|queue| Queue {
@@ -381,6 +381,9 @@ impl Sweep<'_> {
         let because = match log.missing {
             Some(missing) => missing.because,
             None if log.trimmed_until.is_some() => "--max-size removed it",
+            None if log.began_busy && selection.is_all() && !log.was_paused => {
+                "commands from before the attach were not timed"
+            }
             None if selection.is_all() => "recording was paused",
             None if log.was_paused => "commands were not selected, or recording was paused",
             None => "commands were not selected",

@@ -102,7 +102,9 @@ pub fn unfinished(report: &Report, detail: Detail) -> Vec<Block> {
     };
     let runs_on = |pending: &Unfinished| {
         let process = &report.processes[pending.process];
-        process.running || process.was_watched && process.ending.is_none()
+        process.running
+            || process.was_detached_from()
+            || process.was_watched && process.ending.is_none()
     };
     let (tone, title) = match report.unfinished.iter().filter(|it| runs_on(it)).count() {
         0 => (Tone::Bad, "Unfinished when the recording ended"),

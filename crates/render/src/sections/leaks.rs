@@ -52,6 +52,8 @@ fn leaks(report: &Report, detail: Detail) -> Option<List> {
         (Tone::Bad, format!("Leaks: {} never released", total(&objects.leaks)))
     } else if objects.objects.is_empty() {
         return None;
+    } else if report.processes.iter().all(|process| process.was_detached_from()) {
+        (Tone::Plain, "Leaks: not judged, as the program ran on".into())
     } else if unjudged == report.processes.len() {
         (Tone::Plain, "Leaks: not judged without a normal exit".into())
     } else {

@@ -133,9 +133,16 @@ fn failed_allocations(report: &Report, detail: Detail) -> Vec<List> {
 }
 
 fn when(report: &Report, process: usize, after_ns: u64) -> String {
+    /// What a process had on standby is stated within this time of the attach.
+    const AT_ATTACH_NS: u64 = 100_000;
+    let process = &report.processes[process];
+    let time = match process.was_attached_to() && after_ns < AT_ATTACH_NS {
+        true => "at the attach".to_owned(),
+        false => format!("after {}", duration(after_ns)),
+    };
     match report.processes.len() {
-        1 => format!(" after {}", duration(after_ns)),
-        _ => format!(" in {} after {}", report.processes[process].label, duration(after_ns)),
+        1 => format!(" {time}"),
+        _ => format!(" in {} {time}", process.label),
     }
 }
 

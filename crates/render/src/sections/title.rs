@@ -17,6 +17,10 @@ pub fn title(report: &Report) -> String {
             [] => process.name.clone(),
             [_, arguments @ ..] => command(&process.name, arguments),
         };
+        if let Some(before) = process.attached_after_ns.map(duration) {
+            let was = if process.running { "has been" } else { "was" };
+            return format!("{command} {was} recorded for {longest}, after {before} on standby");
+        }
         let ran = if process.running { "has been running" } else { "ran" };
         return format!("{command} {ran} for {longest} from its first OpenCL call");
     }
@@ -27,6 +31,12 @@ pub fn title(report: &Report) -> String {
         0 => ("ran", String::new()),
         _ => ("have run", format!(" ({} still running)", count(running))),
     };
+    if processes.iter().any(|process| process.was_attached_to()) {
+        let all = count(processes.len() as u64);
+        return format!(
+            "{all} processes of {names}{still} were recorded{hosts} for up to {longest}"
+        );
+    }
     format!(
         "{} processes of {names}{still} {ran}{hosts} for up to {longest} from their first OpenCL calls",
         count(processes.len() as u64)

@@ -97,9 +97,14 @@ impl Encoder {
         self.cut_ns.or(self.out.stacks.ended_ns()).unwrap_or_else(|| self.clock.now_ns())
     }
 
-    /// Ends the trace at this time, in ticks, because the process has dropped its attacher.
-    pub fn cut_short(&mut self, at: u64) {
-        let ns = *self.cut_ns.insert(self.clock.ns(at));
+    /// Ends the trace at the time of a detach, in ticks, however long writing goes on after that.
+    pub fn end_at(&mut self, detached: Option<u64>) {
+        self.cut_ns = detached.map(|ticks| self.clock.ns(ticks));
+    }
+
+    /// Says that the process has dropped its attacher.
+    pub fn add_dropped(&mut self) {
+        let ns = self.now_ns();
         let why =
             "the attacher was stopped or could not write, so the process went back on standby";
         self.out.notice(ns, why.to_owned());
