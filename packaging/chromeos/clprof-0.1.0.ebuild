@@ -11,7 +11,7 @@ SRC_URI="${P}-source.tar.gz"
 RESTRICT="fetch"
 
 # The licences after the first are those of the crates that are linked in.
-LICENSE="Apache-2.0 MIT ZLIB"
+LICENSE="Apache-2.0 Boost-1.0 BSD ISC MIT ZLIB"
 SLOT="0"
 KEYWORDS="-* amd64 arm64"
 
