@@ -3,6 +3,8 @@
 //! No OpenCL driver reports counters for a single dispatch. A [`Backend`] therefore samples the
 //! whole device, and a [`Session`] attributes each sample to the commands that ran during it. Only
 //! the modules `cupti` and `perf` touch hardware; the others are tested on scripted samples.
+//!
+//! `clprof inspect` runs a kernel through CUDA instead, where [`kernel`] measures it alone.
 
 mod attribution;
 mod backend;
@@ -10,12 +12,15 @@ pub mod build_log;
 mod cupti;
 mod perf;
 mod plan;
+mod repeated;
 mod rotation;
 mod session;
 mod target;
 
 pub use backend::{Backend, Counter, Peaks, Preset};
+pub use cupti::{kernel, nvidia_tool};
 pub use plan::check;
+pub use repeated::count_repeated;
 pub use session::{Enqueued, Output, Session, Settings, Stamps, Submission, Worker};
 pub use target::{Target, support};
 

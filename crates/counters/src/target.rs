@@ -69,6 +69,14 @@ impl Target {
         Self::Unsupported(why.into())
     }
 
+    /// The index of an NVIDIA GPU among CUDA's devices.
+    pub fn cuda_index(&self) -> Result<usize, Problem> {
+        let Self::Nvidia { uuid, pci } = *self else {
+            return Err("CUDA runs only on NVIDIA's GPUs".into());
+        };
+        cupti::Driver::load()?.find(uuid, pci)
+    }
+
     /// Opens the backend, which takes up to a second on a GPU. `cupti` is the value of `--cupti`.
     pub fn open(&self, cupti: Option<&Path>) -> Result<Box<dyn Backend>, Problem> {
         match self {

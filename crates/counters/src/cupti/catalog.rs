@@ -16,7 +16,9 @@ const SUFFIXES: [&str; 3] = [".sum", ".pct", ".avg.pct_of_peak_sustained_elapsed
 /// The metrics of one chip.
 pub struct Catalog {
     pub(super) api: Rc<Api>,
-    chip: CString,
+    pub(super) chip: CString,
+    /// The `CUpti_ProfilerType` that the metrics are for.
+    profiler: u32,
     /// CUPTI's image of the counters that the driver allows. It is empty if the driver was not
     /// asked.
     availability: Vec<u8>,
@@ -49,12 +51,16 @@ pub(super) struct Config {
 
 impl Catalog {
     pub(super) fn new(api: Rc<Api>, device: usize, availability: Vec<u8>) -> Result<Self, Failure> {
+        Self::for_profiler(api, device, availability, api::PROFILER_PM_SAMPLING)
+    }
+
+    pub(super) fn for_profiler(api: Rc<Api>, device: usize, availability: Vec<u8>, profiler: u32) -> Result<Self, Failure> {
         // SAFETY: `chip_name` reads no pointer from the block, and returns a C string.
         let chip = unsafe {
             api::string(api.chip_name(api::ChipName { device, ..Default::default() })?.name)
         };
         let chip = CString::new(chip).unwrap_or_default();
-        let mut catalog = Self { api, chip, availability, bases: Default::default() };
+        let mut catalog = Self { api, chip, profiler, availability, bases: Default::default() };
         let host = catalog.host()?;
         for (kind, bases) in (0..).zip(&mut catalog.bases) {
             let asked = api::BaseMetrics { host: host.object, kind, ..Default::default() };
@@ -69,7 +75,7 @@ impl Catalog {
 
     fn host(&self) -> Result<Host, Failure> {
         let asked = api::OpenHost {
-            profiler: api::PROFILER_PM_SAMPLING,
+            profiler: self.profiler,
             chip: self.chip.as_ptr(),
             availability: self
                 .availability
@@ -96,6 +102,12 @@ impl Catalog {
     /// Every metric, with its usual suffix.
     pub fn names(&self) -> impl Iterator<Item = String> {
         (0..SUFFIXES.len()).flat_map(|kind| self.names_of(kind))
+    }
+
+    /// Whether the chip has a metric of this name, whatever its suffix.
+    pub(super) fn has(&self, name: &str) -> bool {
+        let base = name.split('.').next();
+        self.bases.iter().flatten().any(|known| Some(known.as_str()) == base)
     }
 
     /// The full name of a metric that may lack its suffix, if the chip has it.

@@ -1,6 +1,7 @@
 //! Checks the declarations of [`api`](super::api) against the headers in NVIDIA's wheels.
 
 use super::api::{self, Declaration};
+use super::kernel;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,12 +9,18 @@ use std::{env, fs};
 
 /// The headers, and the checks that [`assertions`] uses.
 const PRELUDE: &str = r#"
+#include <cupti_callbacks.h>
+#include <cupti_pcsampling.h>
 #include <cupti_pmsampling.h>
 #include <cupti_profiler_host.h>
 #include <cupti_profiler_target.h>
+#include <cupti_sass_metrics.h>
 #include <cupti_target.h>
 #include <cupti_version.h>
 #include <cstddef>
+#if __has_include(<cupti_range_profiler.h>)
+#include <cupti_range_profiler.h>
+#endif
 
 #define FIELD(block, field, offset, size) \
     static_assert(offsetof(block, field) == offset && sizeof(block::field) == size, #block "::" #field);
@@ -32,7 +39,8 @@ fn assertions(declaration: &Declaration, is_oldest: bool) -> String {
     let (version, relation) =
         if is_oldest { (api::OLDEST_VERSION, "==") } else { (u32::MAX, "<=") };
     let size = declaration.size(version);
-    code + &format!("static_assert({size} {relation} {block}_STRUCT_SIZE);\n")
+    let suffix = if function.starts_with("cuptiPCSampling") { "Size" } else { "_STRUCT_SIZE" };
+    code + &format!("static_assert({size} {relation} {block}{suffix});\n")
 }
 
 fn include_folders(line: &str) -> Vec<PathBuf> {
@@ -50,6 +58,11 @@ fn check(line: &str) {
     let is_oldest = line == "oldest";
     let mut code = PRELUDE.to_owned();
     code.extend(api::DECLARATIONS.iter().map(|declaration| assertions(declaration, is_oldest)));
+    // The range profiler came with an update of the oldest version.
+    let is_there = |it: &&Declaration| !is_oldest || !it.function.starts_with("cuptiRangeProfiler");
+    let of_kernels = kernel::api::DECLARATIONS.iter().filter(is_there);
+    code.extend(of_kernels.map(|declaration| assertions(declaration, is_oldest)));
+    code += &kernel::api::layout_assertions();
     let constants = [
         ("CUPTI_PROFILER_TYPE_PM_SAMPLING", api::PROFILER_PM_SAMPLING),
         ("CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL", api::TRIGGER_BY_TIME),

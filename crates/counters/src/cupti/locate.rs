@@ -68,6 +68,13 @@ fn candidates(given: Option<&Path>, driver: i32) -> Vec<PathBuf> {
     names.flat_map(|name| folders.iter().map(move |folder| folder.join(&name))).collect()
 }
 
+/// One of NVIDIA's programs, on `PATH` or beside the libraries of a toolkit or of pip's packages.
+pub fn nvidia_tool(name: &str) -> Option<PathBuf> {
+    let beside = [toolkits(), pip()].concat().into_iter().map(|lib| lib.with_file_name("bin"));
+    let folders = folders_in("PATH").into_iter().chain(beside);
+    folders.map(|folder| folder.join(name)).find(|path| path.is_file())
+}
+
 fn in_toolkit(root: &Path) -> Vec<PathBuf> {
     ["extras/CUPTI/lib64", "lib64", "lib"].map(|folder| root.join(folder)).into()
 }

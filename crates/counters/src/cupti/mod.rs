@@ -2,19 +2,22 @@
 //! watches the whole device, which makes it the only part of CUPTI that sees OpenCL kernels.
 
 mod api;
+mod block;
 mod catalog;
 mod driver;
 #[cfg(test)]
 mod headers;
+pub mod kernel;
 mod locate;
 mod sampler;
 
 pub use catalog::Catalog;
+pub use driver::Driver;
+pub use locate::nvidia_tool;
 
 use crate::backend::{Metric, Sampler};
 use crate::{Backend, Counter, Peaks, Preset, Problem};
 use api::Api;
-use driver::Driver;
 use sampler::PmSampler;
 use std::path::Path;
 use std::rc::Rc;
