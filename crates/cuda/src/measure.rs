@@ -8,6 +8,7 @@ use clprof_counters::Problem;
 use clprof_counters::kernel::{self, Launches, Tallied};
 use clprof_inspection::{Counts, Stall};
 use clprof_nvidia::{METRICS, Measurement, Sample, Samples, Tally};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 /// With this many samples, a line's share is right to about a tenth of a point.
@@ -90,8 +91,10 @@ impl Profiler {
         match part {
             Part::Samples(duration_ns) => self.sample(&measured, duration_ns, &launches).map(|it| measured.samples = it),
             Part::Metrics(others) => {
-                let others = others.iter().map(String::as_str).filter(|name| !METRICS.contains(name));
-                let names: Vec<_> = METRICS.iter().copied().chain(others).collect();
+                let others = others.iter().map(String::as_str);
+                // The real-time counters stand in for the exact ones only in the PM sampler.
+                let usual = METRICS.iter().copied().filter(|name| !name.contains("_realtime"));
+                let names = Vec::from_iter(usual.chain(others).collect::<BTreeSet<_>>());
                 self.cupti.count(&names, &launches).map(|it| measured.metrics = it)
             }
             Part::Tallies => self.tally(&launches).map(|it| measured.tallies = it),

@@ -38,8 +38,8 @@ impl Sources {
         Some(Location { file: listing.name.clone(), line })
     }
 
-    /// Compilers put their working folder before a relative name.
-    fn named(&self, file: &str) -> Option<&Listing> {
+    /// The file that a compiler means. Compilers put their working folder before a relative name.
+    pub fn named(&self, file: &str) -> Option<&Listing> {
         let means = |name: &str| {
             let folder = file.strip_suffix(name.trim_start_matches("./"));
             folder.is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))

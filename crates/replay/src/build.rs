@@ -6,7 +6,7 @@ use clprof_capture::includes::{directives, identifier, includes, words};
 use clprof_capture::{Capture, Form, GET_SOURCE, Program, Step};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
@@ -21,6 +21,20 @@ pub struct Build {
     pub options: String,
     /// Whether each file tells the compiler its name, so that lines can be traced back to it.
     pub marks_lines: bool,
+    /// What runs the kernel.
+    pub via: Via,
+}
+
+/// The API that a kernel is launched through.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Via {
+    /// OpenCL.
+    #[default]
+    OpenCl,
+    /// CUDA, with the PTX that OpenCL's compiler makes.
+    Cuda,
+    /// CUDA, with CUPTI loaded from this path or from the usual places.
+    Cupti(Option<OsString>),
 }
 
 /// A source file of the user's.

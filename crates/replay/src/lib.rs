@@ -11,6 +11,7 @@ mod describe;
 mod file;
 pub mod inspect;
 mod line_marks;
+mod other_kernels;
 mod protocol;
 pub mod replay;
 mod runner;
@@ -20,6 +21,6 @@ mod trial;
 pub mod tune;
 pub mod worker;
 
-pub use build::{Build, Define, Source};
+pub use build::{Build, Define, Source, Via};
 pub use compare::{Checking, TypeOverride};
 pub use runner::Setup;

@@ -5,6 +5,7 @@ use crate::compare::Finding;
 use crate::{Build, Checking};
 use clprof_capture::Shape;
 use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
 
 /// No launch begins once a CPU has been sampled for this long.
 pub const SAMPLING_TIME_LIMIT: std::time::Duration = std::time::Duration::from_secs(20);
@@ -18,10 +19,39 @@ pub enum Request {
     Build { slot: usize, build: Build },
     /// Restores the inputs and launches the kernel of a slot. Gives `()` once the kernel has ended,
     /// and then [`Run`].
-    Run { slot: usize, shape: Shape, local_scale: u64, check: bool },
+    Run { slot: Slot, check: bool },
     /// Launches the kernel of a slot on a CPU until it has enough samples, or for about
     /// [`SAMPLING_TIME_LIMIT`]. Gives a [`Profile`](clprof_inspection::Profile).
-    Sample { slot: usize, shape: Shape, local_scale: u64 },
+    Sample { slot: Slot },
+    /// Completes the names of NVIDIA's counters. Gives a `Result` of them and the user's mistake.
+    Resolve { slot: Slot, names: Vec<String> },
+    /// Measures a kernel that runs through CUDA. Gives a `Measurement`, and the [`Finding`]s of the
+    /// last launch that it took.
+    Measure { slot: Slot, part: Part },
+    /// Counts over repeated launches through OpenCL. Gives each counter's value for one launch.
+    Count { slot: Slot, names: Vec<String>, cupti: Option<OsString> },
+    /// Ends the worker in the ordinary way. There is no answer.
+    Exit,
+}
+
+/// A kernel that the worker has built, and how to launch it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Slot {
+    pub index: usize,
+    pub shape: Shape,
+    /// Local memory arguments are this many times as large as in the capture.
+    pub local_scale: u64,
+}
+
+/// A part of a measurement through CUDA.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Part {
+    /// The device, the kernel's code and what it takes up. This launches nothing.
+    Code,
+    Samples { duration_ns: u64 },
+    /// The usual metrics and these.
+    Metrics { others: Vec<String> },
+    Tallies,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use crate::protocol::{DeviceFacts, KernelFacts};
 use crate::runner::{Failure, Runner};
 use crate::statistics::{FEWEST_PAIRS, Speedup, Times};
 use crate::trial::{Launch, Trial, Verdict, items};
-use crate::{Build, Setup, file, text};
+use crate::{Build, Setup, Via, file, text};
 use anyhow::{Context, Result, bail, ensure};
 use clprof_capture::{Capture, Form, GET_SOURCE, Manifest, Shape};
 use clprof_text::{counted, duration};
@@ -35,6 +35,8 @@ pub struct Report {
     pub(crate) outcome: Outcome,
     /// The captured launch, if a changed one ran against it.
     pub(crate) original: Option<Outcome>,
+    /// Whether the launch ran through CUDA. The original never does.
+    pub(crate) via_cuda: bool,
     pub(crate) speedup: Option<Speedup>,
     /// How long the launch took in its program, and on which device.
     pub(crate) captured_ns: Option<u64>,
@@ -111,14 +113,18 @@ pub fn run(setup: &Setup, plan: &Plan) -> Result<Report> {
     let mut notes = notes_on_capture(&capture, &device);
     // The launch that is asked about comes first, and the original, if there is one, second.
     let mut sides = vec![Side { trial: Trial::new(changed), runner: 0 }];
-    if is_changed {
+    let is_crossed = plan.build.via != Via::OpenCl;
+    let is_watched = is_crossed && is_under_nvidia_tool();
+    if is_watched {
+        notes.push("It runs under one of NVIDIA's tools, so its time is not the kernel's own.".into());
+    } else if is_changed {
         sides.push(Side { trial: Trial::new(captured), runner: 0 });
     } else if device.captured_index.is_some() && device.name != manifest.origin.device {
         runners
             .push(Runner::open(&Setup { device: device.captured_index, ..setup.clone() }, true)?);
         sides.push(Side { trial: Trial::new(captured), runner: 1 });
     }
-    measure(&mut sides, &mut runners, plan.repeat);
+    measure(&mut sides, &mut runners, plan.repeat.or(is_watched.then_some(1)));
     if let Some(Failure::Refused(why)) = &sides[0].trial.failure {
         let launch = &sides[0].trial.launch;
         let hint = why
@@ -126,7 +132,11 @@ pub fn run(setup: &Setup, plan: &Plan) -> Result<Report> {
             .then(|| explain_size(&launch.shape, &runners[0].build(&launch.build).ok()?))
             .flatten();
         let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
-        bail!("{} cannot run on {}: {why}{hint}", manifest.kernel, device.name);
+        let way = if is_crossed { " through CUDA" } else { "" };
+        bail!("{} cannot run{way} on {}: {why}{hint}", manifest.kernel, device.name);
+    }
+    if is_watched {
+        runners[0].finish();
     }
 
     let outcome = sides[0].outcome(&runners);
@@ -143,17 +153,26 @@ pub fn run(setup: &Setup, plan: &Plan) -> Result<Report> {
             "The local memory arguments were made {scale} times as large, as the group grew."
         ));
     }
-    notes.extend(explain_gap(manifest, original.as_ref().unwrap_or(&outcome), device.is_cpu));
+    let as_captured = original.as_ref().unwrap_or(&outcome);
+    notes.extend(explain_gap(manifest, as_captured, device.is_cpu).filter(|_| !is_watched));
     Ok(Report {
         kernel: manifest.kernel.clone(),
         dispatch: manifest.dispatch,
         outcome,
         original,
+        via_cuda: is_crossed,
         speedup,
         captured_ns: manifest.duration_ns,
         captured_device: manifest.origin.device.clone(),
         notes,
     })
+}
+
+/// Whether Nsight Compute or Compute Sanitizer has started this process. Each of them reports on
+/// every launch, so one launch is enough.
+fn is_under_nvidia_tool() -> bool {
+    let mut names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    names.any(|name| name.starts_with("NV_") && name.contains("_INJECTION_"))
 }
 
 impl Plan {

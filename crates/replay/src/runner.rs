@@ -1,8 +1,8 @@
 //! Starts the worker, holds it to a time limit, and replaces it when it has crashed or hung.
 
-use crate::protocol::{DeviceFacts, Fault, KernelFacts, Request, Run, SAMPLING_TIME_LIMIT};
+use crate::protocol::{DeviceFacts, Fault, KernelFacts, Request, Run, SAMPLING_TIME_LIMIT, Slot};
 use crate::trial::Launch;
-use crate::{Build, Checking, worker};
+use crate::{Build, Checking, Via, worker};
 use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 use std::fmt;
@@ -115,12 +115,13 @@ impl Runner {
 
     /// Restores the inputs and launches the kernel once.
     pub fn run(&mut self, launch: &Launch, check: bool) -> Result<Run, Failure> {
-        let (shape, local_scale, timeout) =
-            (launch.shape.clone(), launch.local_scale, self.timeout);
+        let timeout = self.timeout;
         self.with_worker(|worker| {
-            let slot = worker.build(&launch.build)?;
-            worker.send(&Request::Run { slot, shape, local_scale, check })?;
-            worker.receive::<()>(timeout)?;
+            let slot = worker.slot(launch)?;
+            worker.send(&Request::Run { slot, check })?;
+            // The first launch through CUDA also starts that driver and assembles the kernel.
+            let is_direct = launch.build.via == Via::OpenCl;
+            worker.receive::<()>(if is_direct { timeout } else { worker.build_limit })?;
             // Comparing may take builds, to learn the types of the arguments.
             worker.receive(worker.build_limit)
         })
@@ -128,16 +129,29 @@ impl Runner {
 
     /// Samples the kernel on a CPU device.
     pub fn sample(&mut self, launch: &Launch) -> Result<clprof_inspection::Profile, Failure> {
-        let (shape, local_scale) = (launch.shape.clone(), launch.local_scale);
         if !self.has(&launch.build) {
             self.run(launch, false)?;
         }
-        let limit = self.timeout.saturating_add(SAMPLING_TIME_LIMIT);
+        let time = self.timeout.saturating_add(SAMPLING_TIME_LIMIT);
+        self.ask(launch, time, |slot| Request::Sample { slot })
+    }
+
+    /// Sends a request about a launch. It may take `time`, and as long as a build besides.
+    pub fn ask<T: DeserializeOwned>(&mut self, launch: &Launch, time: Duration, request: impl FnOnce(Slot) -> Request) -> Result<T, Failure> {
         self.with_worker(|worker| {
-            let slot = worker.build(&launch.build)?;
-            worker.send(&Request::Sample { slot, shape, local_scale })?;
-            worker.receive(limit.saturating_add(worker.build_limit))
+            let slot = worker.slot(launch)?;
+            worker.send(&request(slot))?;
+            worker.receive(time.saturating_add(worker.build_limit))
         })
+    }
+
+    /// Lets the worker exit by itself. A tool that watches it would take a kill for a failure.
+    pub fn finish(&mut self) {
+        if let Some(mut worker) = self.worker.take()
+            && worker.send(&Request::Exit).is_ok()
+        {
+            let _ = clprof_os::child::wait_with_timeout(&mut worker.child, worker.build_limit);
+        }
     }
 
     fn with_worker<T>(
@@ -201,6 +215,11 @@ impl Worker {
             built: Vec::new(),
             _scratch: scratch,
         })
+    }
+
+    fn slot(&mut self, launch: &Launch) -> Result<Slot, Failure> {
+        let index = self.build(&launch.build)?;
+        Ok(Slot { index, shape: launch.shape.clone(), local_scale: launch.local_scale })
     }
 
     /// Gives the slot that holds this build.

@@ -113,7 +113,8 @@ impl Trial {
         Some(run.duration_ns)
     }
 
-    fn add(&mut self, findings: Vec<Finding>) {
+    /// Takes in what one checked run found.
+    pub fn add(&mut self, findings: Vec<Finding>) {
         if self.checked == 0 {
             self.first = findings.clone();
         }
@@ -153,6 +154,21 @@ impl Trial {
     /// The arguments that differ, but by less.
     pub fn tolerated(&self) -> impl Iterator<Item = &Difference> {
         self.differences.iter().filter(|difference| difference.count == 0)
+    }
+
+    /// An argument in which this launch's outputs are not those of `reference`, though the
+    /// reference gives the same there in every run.
+    pub fn disagreement(&self, reference: &Self) -> Option<Difference> {
+        let wrong = |trial: &Self, argument| -> Option<(Vec<u64>, bool)> {
+            let difference = trial.differences().find(|it| it.argument == argument)?;
+            let first = trial.first.iter().filter(|it| it.difference.argument == argument);
+            Some((first.map(|it| it.hash).collect(), difference.varies))
+        };
+        let disagrees = |it: &&Difference| {
+            let expected = wrong(reference, it.argument);
+            !matches!(expected, Some((_, true))) && wrong(self, it.argument) != expected
+        };
+        self.differences().chain(reference.differences()).find(disagrees).cloned()
     }
 
     /// Whether its outputs have differed from one run to another.
@@ -208,6 +224,17 @@ mod tests {
         assert!(after(&[[1, 2, 4], [1, 2, 5]]).varies());
         assert!(after(&[[1, 2, 3], [1, 2, 5]]).varies());
         assert!(after(&[[1, 2, 5], [1, 2, 3]]).varies());
+    }
+
+    #[test]
+    fn two_launches_agree_where_they_are_wrong_alike_or_the_reference_varies() {
+        let disagree = |runs, reference| after(runs).disagreement(&after(reference)).is_some();
+        assert!(!disagree(&[[1, 2, 3]], &[[1, 2, 3]]));
+        assert!(!disagree(&[[1, 2, 4]], &[[1, 2, 4]]));
+        assert!(!disagree(&[[1, 2, 6]], &[[1, 2, 4], [1, 2, 5]]));
+        assert!(disagree(&[[1, 2, 4]], &[[1, 2, 3]]));
+        assert!(disagree(&[[1, 2, 3]], &[[1, 2, 4]]));
+        assert!(disagree(&[[1, 2, 4], [1, 2, 5]], &[[1, 2, 4]]));
     }
 
     #[test]

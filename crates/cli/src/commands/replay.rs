@@ -4,7 +4,7 @@ use crate::output::Output;
 use clap::ValueEnum;
 use clprof_replay::replay::Plan;
 use clprof_replay::tune::Sizes;
-use clprof_replay::{Build, Checking, Setup, Source, TypeOverride};
+use clprof_replay::{Build, Checking, Setup, Source, TypeOverride, Via};
 use clprof_terminal::Style;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -26,16 +26,29 @@ To find bad accesses and races, replay on Oclgrind:
 For reads of uninitialised memory, set OCLGRIND_UNINITIALIZED=1 and
 OCLGRIND_BUILD_OPTIONS=-cl-opt-disable.
 
+On NVIDIA's GPUs, its own tools work too, with the kernel's source lines:
+  ncu --import-source yes clprof replay --via cuda caps/blur-1.clcap
+  compute-sanitizer clprof replay --via cuda caps/blur-1.clcap
+
 A capture holds code, which this runs with your rights. Replay only those that you trust.
 Exit status: 0 the outputs match, 1 they differ or the launch crashed or hung, 2 bad input.")]
 pub struct Args {
     /// Time and check this many launches; by default as many as fit in a second are timed
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     repeat: Option<u32>,
+    /// With cuda, run the kernel's PTX through CUDA, where NVIDIA's tools can see it
+    #[arg(long, value_name = "API", ignore_case = true, default_value = "opencl")]
+    via: Api,
     #[command(flatten)]
     changes: Changes,
     #[command(flatten)]
     common: Common,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Api {
+    Opencl,
+    Cuda,
 }
 
 /// The changes to a launch that `replay` and `inspect` take.
@@ -179,7 +192,10 @@ impl Common {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let out = args.common.output(args.changes.source.clone())?;
-    let plan = Plan { repeat: args.repeat, ..args.changes.plan()? };
+    let mut plan = Plan { repeat: args.repeat, ..args.changes.plan()? };
+    if let Api::Cuda = args.via {
+        (plan.build.via, plan.build.marks_lines) = (Via::Cuda, true);
+    }
     let report = clprof_replay::replay::run(&args.common.setup(), &plan)?;
     match args
         .common

@@ -30,7 +30,7 @@ counters! {
     "global_load_sectors": "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum";
     "global_store_requests": "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum";
     "global_store_sectors": "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum";
-    "instructions": "smsp__inst_executed.sum";
+    "instructions": "smsp__inst_executed.sum", "sm__inst_executed_realtime.sum";
     "memory_utilisation": "gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed" "the device's memory";
     "l2_utilisation": "lts__throughput.avg.pct_of_peak_sustained_elapsed" "the L2 cache";
     "l1_utilisation":

@@ -2,7 +2,7 @@
 
 mod cpu;
 mod nvidia;
-mod sources;
+pub(crate) mod sources;
 
 use crate::runner::Runner;
 use crate::trial::{Launch, Trial, Verdict};
@@ -67,7 +67,7 @@ pub fn run(setup: &Setup, plan: &Plan) -> Result<Inspection> {
     let [timed] = time_in_turns(&mut runner, [&launch]);
     let sources = sources::list(&capture, &launch.build);
     let measured = if device.is_nvidia {
-        nvidia::measure(&mut runner, &capture, &launch, plan)?
+        nvidia::measure(&mut runner, &capture, &plain, plan)?
     } else if device.is_cpu {
         cpu::measure(&mut runner, &capture, &plain, &sources)
     } else {

@@ -30,11 +30,16 @@ pub fn write(report: &Report, out: &mut dyn Write, style: Style) -> io::Result<(
         let times = [times.median_ns, times.min_ns, times.p05_ns, times.p95_ns, times.max_ns];
         table.row(shape.into_iter().chain(times.map(time)));
     };
+    let (label, subject) = match (report.via_cuda, &report.original) {
+        (true, _) => ("Through CUDA", "The run through CUDA"),
+        (false, Some(_)) => ("Changed", "The change"),
+        (false, None) => ("Replay", "The replay"),
+    };
     match &report.original {
-        Some(original) => [("Original", original), ("Changed", outcome)]
+        Some(original) => [("Original", original), (label, outcome)]
             .into_iter()
             .for_each(|it| row(it.0, it.1)),
-        None => row("Replay", outcome),
+        None => row(label, outcome),
     }
     if report.captured_ns.is_some()
         && report.original.as_ref().unwrap_or(outcome).device == report.captured_device
@@ -48,7 +53,7 @@ pub fn write(report: &Report, out: &mut dyn Write, style: Style) -> io::Result<(
         verdict("The original", original, out, style)?;
     }
     verdict(
-        if report.original.is_some() { "The change" } else { "The replay" },
+        subject,
         outcome,
         out,
         style,

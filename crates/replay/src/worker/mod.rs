@@ -1,14 +1,17 @@
 //! The child process that runs a capture's code. It does what the runner asks, and decides nothing.
 
+mod cuda;
 mod memory;
 mod opencl;
 mod parameters;
 mod program;
+mod ptx;
 mod sampler;
 mod stage;
 
-use crate::file;
-use crate::protocol::{Fault, Request, Run};
+use crate::{Via, file};
+use cuda::Cuda;
+use crate::protocol::{Fault, Part, Request, Run, Slot};
 use anyhow::{Result, bail};
 use clprof_capture::Capture;
 use crossbeam_channel::Receiver;
@@ -38,31 +41,54 @@ pub fn serve(capture: &Path, scratch: &Path) -> Result<()> {
         Err(error) => return answer::<()>(&socket, Err(error.into())),
     };
     answer(&socket, Ok(facts))?;
+    let mut cuda = Cuda::default();
     for request in requests {
         match request {
             Request::Open { .. } => bail!("the device is open already"),
             Request::Build { slot, build } => {
-                answer(&socket, stage.build(slot, &build).map_err(Fault::from))?
+                cuda.forget(slot);
+                let facts = match build.via {
+                    Via::OpenCl => stage.build(slot, &build),
+                    _ => cuda.build(&mut stage, slot, &build),
+                };
+                answer(&socket, facts.map_err(Fault::from))?
             }
-            Request::Sample { slot, shape, local_scale } => {
-                let launch = || stage.launch(slot, &shape, local_scale);
+            Request::Sample { slot } => {
+                let launch = || stage.launch(&slot);
                 answer(&socket, sampler::sample(&capture.manifest.kernel, scratch, launch))?
             }
-            Request::Run { slot, shape, local_scale, check } => {
-                match stage.launch(slot, &shape, local_scale) {
-                    Ok(duration_ns) => {
-                        // The launch's time limit ends here.
-                        answer(&socket, Ok(()))?;
-                        let findings = check.then(|| stage.check()).transpose();
-                        let run = findings.map(|findings| Run { duration_ns, findings });
-                        answer(&socket, run.map_err(|error| Fault::Broken(format!("{error:#}"))))?;
-                    }
-                    Err(fault) => answer::<()>(&socket, Err(fault))?,
-                }
+            Request::Run { slot, check } => run(&socket, &mut stage, &mut cuda, &slot, check)?,
+            Request::Resolve { slot, names } => {
+                answer(&socket, cuda.resolve(&mut stage, &slot, &names).map_err(Fault::from))?
             }
+            Request::Measure { slot, part } => {
+                let measured = cuda.measure(&mut stage, &slot, &part).and_then(|measurement| {
+                    let findings = if let Part::Code = part { Vec::new() } else { cuda.check(&mut stage)? };
+                    Ok((measurement, findings))
+                });
+                answer(&socket, measured.map_err(Fault::from))?
+            }
+            Request::Count { slot, names, cupti } => {
+                let counts = stage.count(&slot, &names, cupti.as_ref().map(Path::new));
+                answer(&socket, counts.map_err(Fault::Refused))?
+            }
+            Request::Exit => break,
         }
     }
     Ok(())
+}
+
+fn run<'a>(socket: &UnixStream, stage: &mut Stage<'a>, cuda: &mut Cuda<'a>, slot: &Slot, check: bool) -> Result<()> {
+    let is_crossed = cuda.has(slot.index);
+    let duration_ns = match if is_crossed { cuda.launch(stage, slot) } else { stage.launch(slot) } {
+        Ok(duration_ns) => duration_ns,
+        Err(fault) => return answer::<()>(socket, Err(fault)),
+    };
+    // The launch's time limit ends here.
+    answer(socket, Ok(()))?;
+    let findings = check.then(|| if is_crossed { cuda.check(stage) } else { stage.check() });
+    let run = findings.transpose().map(|findings| Run { duration_ns, findings });
+    answer(socket, run.map_err(|error| Fault::Broken(format!("{error:#}"))))
 }
 
 /// Reads requests on a thread, which ends the process when the runner is gone. A kernel that hangs

@@ -4,14 +4,15 @@ use super::memory::{Memory, Storage, create_image};
 use super::opencl::{self, Owned, Queue, call, create, extension, succeeded};
 use super::{parameters, program};
 use crate::compare::{self, Finding, Parameter};
-use crate::protocol::{DeviceFacts, Fault, KernelFacts};
+use crate::protocol::{DeviceFacts, Fault, KernelFacts, Slot};
 use crate::trial::SCALAR_LOCAL_BYTES;
 use crate::{Build, Checking};
 use anyhow::{Context, Result, bail, ensure};
-use clprof_capture::{Capture, Origin, Shape, Value};
+use clprof_capture::{Capture, Origin, Value};
 use clprof_client::{Checked, Device, cl3};
 use opencl_sys::*;
-use std::collections::HashMap;
+use clprof_counters::Target;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
@@ -29,8 +30,8 @@ enum Binding<'a> {
 }
 
 pub struct Stage<'a> {
-    capture: &'a Capture<'a>,
-    queue: Queue,
+    pub capture: &'a Capture<'a>,
+    pub queue: Queue,
     memories: Vec<Memory>,
     bindings: Vec<Binding<'a>>,
     kernels: HashMap<usize, Owned>,
@@ -79,7 +80,7 @@ impl<'a> Stage<'a> {
     }
 
     /// Each build gets its own folder for headers, since NVIDIA's cache goes by their paths alone.
-    fn new_folder(&mut self) -> PathBuf {
+    pub fn new_folder(&mut self) -> PathBuf {
         self.builds += 1;
         self.scratch.join(format!("{HEADERS}{}", self.builds))
     }
@@ -100,9 +101,10 @@ impl<'a> Stage<'a> {
     }
 
     /// Restores the inputs, launches a kernel and waits for it. Gives its time in nanoseconds.
-    pub fn launch(&mut self, slot: usize, shape: &Shape, local_scale: u64) -> Result<u64, Fault> {
+    pub fn launch(&mut self, slot: &Slot) -> Result<u64, Fault> {
         self.restore().map_err(|error| Fault::Broken(format!("{error:#}")))?;
-        let event = self.enqueue(slot, shape, local_scale)?;
+        let kernel = self.kernels.get(&slot.index).context("the kernel is not built")?;
+        let event = self.enqueue(kernel, slot)?;
         duration(&event).map_err(|error| Fault::Broken(format!("{error:#}")))
     }
 
@@ -119,8 +121,9 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    fn enqueue(&self, slot: usize, shape: &Shape, local_scale: u64) -> Result<Owned> {
-        let kernel = self.kernels.get(&slot).context("the kernel is not built")?.handle;
+    /// Sets a kernel's arguments and enqueues it.
+    pub fn enqueue(&self, kernel: &Owned, slot: &Slot) -> Result<Owned> {
+        let (kernel, shape, local_scale) = (kernel.handle, &slot.shape, slot.local_scale);
         for (index, binding) in (0..).zip(&self.bindings) {
             self.set_argument(kernel, index, binding, local_scale)
                 .with_context(|| format!("argument {index}"))?;
@@ -157,8 +160,7 @@ impl<'a> Stage<'a> {
                 call!(clSetKernelArg(kernel, index, bytes.len(), bytes.as_ptr().cast()))
             }
             Binding::Local(bytes) => {
-                let scale = if bytes > SCALAR_LOCAL_BYTES { local_scale } else { 1 };
-                call!(clSetKernelArg(kernel, index, bytes.saturating_mul(scale) as usize, null()))
+                call!(clSetKernelArg(kernel, index, local_bytes(bytes, local_scale) as usize, null()))
             }
             Binding::Object(handle) => call!(clSetKernelArg(
                 kernel,
@@ -203,6 +205,39 @@ impl<'a> Stage<'a> {
             findings.extend(found);
         }
         Ok(findings)
+    }
+
+    /// Compares a copy of one memory with what the captured launch left there.
+    pub fn compare(&mut self, index: usize, found: &[u8]) -> Result<Vec<Finding>> {
+        let expected = self.capture.memories[index].after;
+        if self.parameters.is_none() && found != expected {
+            self.find_parameters()?;
+        }
+        let parameters = self.parameters.as_deref().filter(|_| found != expected);
+        let compare = |known| compare::memory(index, expected, found, known, self.checking.tolerance);
+        Ok(parameters.map(compare).unwrap_or_default())
+    }
+
+    /// The hardware behind the device.
+    pub fn target(&self) -> Target {
+        let device = self.queue.device;
+        Target::of(&device.platform_text(CL_PLATFORM_NAME), |query| device.bytes(query))
+    }
+
+    /// The usual counters and those that are named, for one of many launches.
+    pub fn count(&mut self, slot: &Slot, names: &[String], cupti: Option<&Path>) -> Result<BTreeMap<String, f64>, String> {
+        let backend = self.target().open(cupti)?;
+        let mut step = |launches: bool| -> Result<()> {
+            self.restore()?;
+            if launches {
+                self.enqueue(self.kernels.get(&slot.index).context("the kernel is not built")?, slot)?;
+            }
+            call!(clFinish(self.queue.handle))
+        };
+        let mut step = |launches| step(launches).map_err(|error| format!("{error:#}"));
+        // The first launch also loads the memory and the kernel.
+        step(true)?;
+        clprof_counters::count_repeated(&*backend, names, &mut step)
     }
 
     fn find_parameters(&mut self) -> Result<()> {
@@ -270,7 +305,13 @@ fn bind<'a>(queue: Queue, value: &'a Value, memories: &[Memory]) -> Result<Bindi
     })
 }
 
-fn duration(event: &Owned) -> Result<u64> {
+/// The size of a local argument that has `bytes` in the capture.
+pub fn local_bytes(bytes: u64, local_scale: u64) -> u64 {
+    if bytes > SCALAR_LOCAL_BYTES { bytes.saturating_mul(local_scale) } else { bytes }
+}
+
+/// Waits for a launch, and gives its time in nanoseconds.
+pub fn duration(event: &Owned) -> Result<u64> {
     let waited = call!(clWaitForEvents(1, &event.handle));
     let status = cl3::event::get_event_info(event.handle, CL_EVENT_COMMAND_EXECUTION_STATUS);
     succeeded(status.map_or(CL_SUCCESS, |status| status.to_int().min(CL_SUCCESS)), "the kernel")?;
