@@ -13,8 +13,13 @@ const ENOUGH_TIME: Duration = Duration::from_millis(200);
 /// `step(true)` restores the inputs, launches and waits. `step(false)` leaves the launch out, and
 /// what the device counts for that is subtracted. The length of the kernel does not matter, as the
 /// samples of all the launches are summed.
-pub fn count_repeated(backend: &dyn Backend, names: &[String], step: &mut dyn FnMut(bool) -> Result<(), Problem>) -> Result<BTreeMap<String, f64>, Problem> {
-    let mut metrics: Vec<_> = Preset::ALL.into_iter().flat_map(|it| backend.preset_metrics(it)).collect();
+pub fn count_repeated(
+    backend: &dyn Backend,
+    names: &[String],
+    step: &mut dyn FnMut(bool) -> Result<(), Problem>,
+) -> Result<BTreeMap<String, f64>, Problem> {
+    let mut metrics: Vec<_> =
+        Preset::ALL.into_iter().flat_map(|it| backend.preset_metrics(it)).collect();
     // A preset's means over multiprocessors say nothing of one launch among idle stretches.
     metrics.retain(|metric| metric.name.ends_with(".sum"));
     for name in names {
@@ -44,7 +49,10 @@ pub fn count_repeated(backend: &dyn Backend, names: &[String], step: &mut dyn Fn
 }
 
 /// The sum of each metric while `step` is repeated until it gives false.
-fn sum(sampler: &mut dyn Sampler, step: &mut dyn FnMut() -> Result<bool, Problem>) -> Result<Vec<f64>, Problem> {
+fn sum(
+    sampler: &mut dyn Sampler,
+    step: &mut dyn FnMut() -> Result<bool, Problem>,
+) -> Result<Vec<f64>, Problem> {
     let (mut samples, mut last_read) = (Vec::new(), Instant::now());
     // The sampler's first sample is discarded, and its last one must have ended.
     let settle = || std::thread::sleep(INTERVAL * 5);

@@ -207,7 +207,8 @@ mod headers {
     #[test]
     #[ignore = "it needs NVIDIA's wheels; 'make test' installs them and runs it"]
     fn the_declarations_are_those_of_cuda_h() {
-        let mut facts: Vec<_> = CONSTANTS.iter().map(|&(name, value)| (name, value as usize)).collect();
+        let mut facts: Vec<_> =
+            CONSTANTS.iter().map(|&(name, value)| (name, value as usize)).collect();
         facts.extend([
             ("sizeof(CUDA_MEMCPY3D)", size_of::<Copy3D>()),
             ("offsetof(CUDA_MEMCPY3D, srcMemoryType)", offset_of!(Copy3D, from.kind)),
@@ -228,7 +229,8 @@ mod headers {
         }
         for (name, sizes) in SIGNATURES {
             let sizes = sizes.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
-            let same = format!("std::is_same_v<decltype(sizes({name})), std::index_sequence<{sizes}>>");
+            let same =
+                format!("std::is_same_v<decltype(sizes({name})), std::index_sequence<{sizes}>>");
             writeln!(code, "static_assert({same});").unwrap();
         }
         let source = tempfile::Builder::new().suffix(".cpp").tempfile().unwrap();

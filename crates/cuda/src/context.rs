@@ -70,12 +70,18 @@ impl Context {
             multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             warps_per_multiprocessor: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)? / 32,
             groups_per_multiprocessor: get(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR)?,
-            registers_per_multiprocessor: get(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR)?,
-            local_bytes_per_multiprocessor: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?,
+            registers_per_multiprocessor: get(
+                CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR,
+            )?,
+            local_bytes_per_multiprocessor: get(
+                CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
+            )?,
             reserved_local_bytes: get(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK)?,
             clock_hz: hertz(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?,
             // The memory moves data on both edges of its clock.
-            memory_bytes_per_second: hertz(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)? * 2.0 * bus_bytes,
+            memory_bytes_per_second: hertz(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?
+                * 2.0
+                * bus_bytes,
             double_slowdown: get(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?,
         })
     }
@@ -98,14 +104,22 @@ impl Context {
             (CU_JIT_ERROR_LOG_BUFFER, log.as_mut_ptr() as usize),
             (CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, log.len() - 1),
         ];
-        let (options, mut values): (Vec<_>, Vec<_>) = options.iter().copied().chain(logging).unzip();
+        let (options, mut values): (Vec<_>, Vec<_>) =
+            options.iter().copied().chain(logging).unzip();
         let (count, mut module, mut handle) = (options.len() as u32, null_mut(), null_mut());
         // SAFETY: the texts are C strings, both lists have `count` entries, and the log has the room
         // that its option states.
         unsafe {
-            let loaded = self.api.cuModuleLoadDataEx(&mut module, text.as_ptr(), count, options.as_ptr(), values.as_mut_ptr());
+            let loaded = self.api.cuModuleLoadDataEx(
+                &mut module,
+                text.as_ptr(),
+                count,
+                options.as_ptr(),
+                values.as_mut_ptr(),
+            );
             let log = CStr::from_bytes_until_nul(&log)?.to_string_lossy();
-            loaded.map_err(|error| anyhow!("{error} ({})", log.lines().next().unwrap_or("no log")))?;
+            loaded
+                .map_err(|error| anyhow!("{error} ({})", log.lines().next().unwrap_or("no log")))?;
             self.api.cuModuleGetFunction(&mut handle, module, name.as_ptr())?;
         }
         Ok(Function { module, handle })
@@ -115,7 +129,9 @@ impl Context {
     pub fn set_variable(self, function: Function, name: &str, bytes: &[u8]) -> Result<()> {
         let (name, mut address, mut size) = (CString::new(name)?, 0, 0);
         // SAFETY: the module is loaded, the name is a C string, and the call writes two numbers.
-        unsafe { self.api.cuModuleGetGlobal_v2(&mut address, &mut size, function.module, name.as_ptr()) }?;
+        unsafe {
+            self.api.cuModuleGetGlobal_v2(&mut address, &mut size, function.module, name.as_ptr())
+        }?;
         ensure!(bytes.len() <= size, "a variable of the kernel is too small");
         self.write(address, bytes)
     }
@@ -124,12 +140,31 @@ impl Context {
     ///
     /// # Safety
     /// There must be an argument for each of the function's parameters, of that parameter's size.
-    pub unsafe fn launch(self, function: Function, grid: Grid, arguments: &[Vec<u8>]) -> Result<()> {
+    pub unsafe fn launch(
+        self,
+        function: Function,
+        grid: Grid,
+        arguments: &[Vec<u8>],
+    ) -> Result<()> {
         let mut pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
         pointers.push(null());
         let Grid { groups: [x, y, z], items: [a, b, c], local_bytes } = grid;
         // SAFETY: the function is loaded, and the caller guarantees the arguments.
-        unsafe { self.api.cuLaunchKernel(function.handle, x, y, z, a, b, c, local_bytes, STREAM, pointers.as_ptr(), null_mut()) }
-            .context("CUDA refuses the launch")
+        unsafe {
+            self.api.cuLaunchKernel(
+                function.handle,
+                x,
+                y,
+                z,
+                a,
+                b,
+                c,
+                local_bytes,
+                STREAM,
+                pointers.as_ptr(),
+                null_mut(),
+            )
+        }
+        .context("CUDA refuses the launch")
     }
 }

@@ -52,8 +52,12 @@ impl Array {
             CL_FLOAT => (CU_AD_FORMAT_FLOAT, 4, false),
             _ => bail!("an image has a packed channel type, which CUDA lacks"),
         };
-        ensure!(u64::from(channels * channel_bytes) == image.pixel_bytes, "an image's pixels have another size here");
-        let description = ArrayDescription { size, format, channels, flags: layered | CUDA_ARRAY3D_SURFACE_LDST };
+        ensure!(
+            u64::from(channels * channel_bytes) == image.pixel_bytes,
+            "an image's pixels have another size here"
+        );
+        let description =
+            ArrayDescription { size, format, channels, flags: layered | CUDA_ARRAY3D_SURFACE_LDST };
         let mut handle = null_mut();
         // SAFETY: the call reads the description and writes one handle.
         unsafe { context.api.cuArray3DCreate_v2(&mut handle, &description) }?;
@@ -95,7 +99,9 @@ impl Array {
         };
         let mut object = 0;
         // SAFETY: the call reads both descriptions and writes one handle.
-        unsafe { self.context.api.cuTexObjectCreate(&mut object, &self.resource(), &texture, null()) }?;
+        unsafe {
+            self.context.api.cuTexObjectCreate(&mut object, &self.resource(), &texture, null())
+        }?;
         Ok(object)
     }
 
@@ -129,5 +135,9 @@ pub fn sampler(is_normalized: bool, addressing: u32, filter: u32) -> Sampler {
         CL_ADDRESS_MIRRORED_REPEAT => CU_TR_ADDRESS_MODE_MIRROR,
         _ => CU_TR_ADDRESS_MODE_WRAP,
     };
-    Sampler { is_normalized, is_linear: filter == CL_FILTER_LINEAR, address_mode: address_mode as u32 }
+    Sampler {
+        is_normalized,
+        is_linear: filter == CL_FILTER_LINEAR,
+        address_mode: address_mode as u32,
+    }
 }

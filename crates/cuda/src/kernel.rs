@@ -45,18 +45,26 @@ pub struct Kernel {
 impl Kernel {
     /// Loads a kernel for the memory of a stage. The error says why it cannot run through CUDA.
     pub fn load(stage: &Stage, program: &Program, launch: &Launch) -> Result<Self> {
-        let (context, manifest, crossed) = (stage.context, &stage.capture.manifest, &program.crossed);
-        ensure!(crossed.parameters.len() == manifest.arguments.len(), "its PTX has parameters that its source has not");
+        let (context, manifest, crossed) =
+            (stage.context, &stage.capture.manifest, &program.crossed);
+        ensure!(
+            crossed.parameters.len() == manifest.arguments.len(),
+            "its PTX has parameters that its source has not"
+        );
         context.enter()?;
         let mut grid = grid(context, launch)?;
         let mut arguments = Vec::new();
-        for (index, (&parameter, argument)) in crossed.parameters.iter().zip(&manifest.arguments).enumerate() {
+        for (index, (&parameter, argument)) in
+            crossed.parameters.iter().zip(&manifest.arguments).enumerate()
+        {
             let bytes = pass(stage, parameter, &argument.value, launch, &mut grid.local_bytes);
             arguments.push(bytes.with_context(|| format!("argument {index}"))?);
         }
         let table = crossed.table.iter().map(|&entry| value_of(entry, stage, launch, grid));
-        let table: Vec<_> = table.collect::<Result<Vec<_>>>()?.into_iter().flat_map(u64::to_le_bytes).collect();
-        let function = context.load(&crossed.text, &manifest.kernel, &assembler_options(&program.options))?;
+        let table: Vec<_> =
+            table.collect::<Result<Vec<_>>>()?.into_iter().flat_map(u64::to_le_bytes).collect();
+        let function =
+            context.load(&crossed.text, &manifest.kernel, &assembler_options(&program.options))?;
         context.set_variable(function, TABLE, &table)?;
         let mut events = [null_mut(); 2];
         // SAFETY: each call writes one handle.
@@ -95,29 +103,45 @@ impl Kernel {
         let attribute = |attribute| {
             let mut value = 0;
             // SAFETY: the function is loaded, and the call writes one number.
-            unsafe { api.cuFuncGetAttribute(&mut value, attribute, function) }.map(|()| value as u32)
+            unsafe { api.cuFuncGetAttribute(&mut value, attribute, function) }
+                .map(|()| value as u32)
         };
         let (group_items, mut resident): (u32, _) = (grid.items.iter().product(), 0);
         // SAFETY: the function is loaded, and the call writes one number.
         unsafe {
-            api.cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut resident, function, group_items as c_int, grid.local_bytes as usize)
+            api.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut resident,
+                function,
+                group_items as c_int,
+                grid.local_bytes as usize,
+            )
         }?;
         Ok(Resources {
             groups: grid.groups.iter().map(|&groups| u64::from(groups)).product(),
             group_items,
             resident_groups: resident as u32,
             registers: attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
-            local_bytes: (attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? + grid.local_bytes).into(),
+            local_bytes: (attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? + grid.local_bytes)
+                .into(),
             spill_bytes: attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?.into(),
         })
     }
 }
 
 fn grid(context: Context, launch: &Launch) -> Result<Grid> {
-    let limits = [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z];
+    let limits = [
+        CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,
+        CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y,
+        CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
+    ];
     let mut grid = Grid { groups: [1; 3], items: [1; 3], local_bytes: 0 };
-    for (dimension, ((&global, &local), limit)) in launch.global.iter().zip(launch.local).zip(limits).enumerate() {
-        ensure!(local > 0 && global.is_multiple_of(local), "its local size does not divide its global size");
+    for (dimension, ((&global, &local), limit)) in
+        launch.global.iter().zip(launch.local).zip(limits).enumerate()
+    {
+        ensure!(
+            local > 0 && global.is_multiple_of(local),
+            "its local size does not divide its global size"
+        );
         let (groups, most) = (global / local, context.attribute(limit)?);
         ensure!(
             groups <= most.into(),
@@ -129,11 +153,24 @@ fn grid(context: Context, launch: &Launch) -> Result<Grid> {
 }
 
 /// The bytes of an argument. A local one is placed after the `local_bytes` that are taken so far.
-fn pass(stage: &Stage, parameter: Parameter, value: &Value, launch: &Launch, local_bytes: &mut u32) -> Result<Vec<u8>> {
+fn pass(
+    stage: &Stage,
+    parameter: Parameter,
+    value: &Value,
+    launch: &Launch,
+    local_bytes: &mut u32,
+) -> Result<Vec<u8>> {
     let word = match (parameter, value) {
-        (Parameter::Value(bytes), Value::Plain { value }) if value.len() == bytes => return Ok(value.clone()),
-        (Parameter::Pointer, &(Value::Buffer { memory, offset, .. } | Value::Pointer { memory, offset })) => {
-            let Storage::Linear { address, .. } = stage.memories[memory] else { bail!("it is an image") };
+        (Parameter::Value(bytes), Value::Plain { value }) if value.len() == bytes => {
+            return Ok(value.clone());
+        }
+        (
+            Parameter::Pointer,
+            &(Value::Buffer { memory, offset, .. } | Value::Pointer { memory, offset }),
+        ) => {
+            let Storage::Linear { address, .. } = stage.memories[memory] else {
+                bail!("it is an image")
+            };
             address + offset
         }
         (Parameter::Local(alignment), &Value::Local { bytes }) => {
@@ -197,7 +234,11 @@ mod tests {
     #[test]
     fn options_for_the_assembler_are_passed_on() {
         let options = assembler_options("-DA=1 -cl-nv-maxrregcount=24 -cl-nv-opt-level 2");
-        let expected = [(CU_JIT_MAX_REGISTERS, 24), (CU_JIT_OPTIMIZATION_LEVEL, 2), (CU_JIT_GENERATE_LINE_INFO, 1)];
+        let expected = [
+            (CU_JIT_MAX_REGISTERS, 24),
+            (CU_JIT_OPTIMIZATION_LEVEL, 2),
+            (CU_JIT_GENERATE_LINE_INFO, 1),
+        ];
         assert_eq!(options, expected);
     }
 }

@@ -42,11 +42,17 @@ struct Cold<'a> {
 
 impl Launches for Cold<'_> {
     fn prepare(&self) -> Result<(), Problem> {
-        self.stage.restore().and_then(|()| self.evictor.evict()).map_err(|error| format!("{error:#}"))
+        self.stage
+            .restore()
+            .and_then(|()| self.evictor.evict())
+            .map_err(|error| format!("{error:#}"))
     }
 
     fn launch(&self) -> Result<(), Problem> {
-        self.kernel.enqueue().and_then(|()| self.stage.context.finish()).map_err(|error| format!("{error:#}"))
+        self.kernel
+            .enqueue()
+            .and_then(|()| self.stage.context.finish())
+            .map_err(|error| format!("{error:#}"))
     }
 }
 
@@ -70,7 +76,10 @@ impl Profiler {
         context.enter()?;
         // SAFETY: the context is that device's, and is never released.
         let cupti = unsafe { kernel::Profiler::open(cupti, context.device, context.handle) };
-        Ok(Self { cupti: cupti.map_err(|problem| anyhow!(problem))?, evictor: Evictor::new(context)? })
+        Ok(Self {
+            cupti: cupti.map_err(|problem| anyhow!(problem))?,
+            evictor: Evictor::new(context)?,
+        })
     }
 
     /// Loads a kernel by `load`, and gives it with its machine code.
@@ -89,7 +98,9 @@ impl Profiler {
         let mut measured = stage.describe(kernel)?;
         let launches = Cold { stage, kernel, evictor: &self.evictor };
         match part {
-            Part::Samples(duration_ns) => self.sample(&measured, duration_ns, &launches).map(|it| measured.samples = it),
+            Part::Samples(duration_ns) => {
+                self.sample(&measured, duration_ns, &launches).map(|it| measured.samples = it)
+            }
             Part::Metrics(others) => {
                 let others = others.iter().map(String::as_str);
                 // The real-time counters stand in for the exact ones only in the PM sampler.
@@ -103,14 +114,20 @@ impl Profiler {
         Ok(measured)
     }
 
-    fn sample(&self, measured: &Measurement, duration_ns: u64, launches: &Cold) -> Result<Samples, Problem> {
+    fn sample(
+        &self,
+        measured: &Measurement,
+        duration_ns: u64,
+        launches: &Cold,
+    ) -> Result<Samples, Problem> {
         let Measurement { gpu, resources, .. } = measured;
         let busy = resources.groups.min(gpu.multiprocessors.into()) as f64;
         let cycles = duration_ns as f64 / 1e9 * gpu.clock_hz * busy;
         let period = ((cycles / ENOUGH_SAMPLES).log2() as u32).clamp(SHORTEST_PERIOD, 31);
         let count = (ENOUGH_SAMPLES * 2_f64.powi(period as i32) / cycles).clamp(1.0, MOST_LAUNCHES);
         let samples = self.cupti.sample(period, count.ceil() as u32, launches)?;
-        let kept = samples.kept.into_iter().filter(|it| it.function != eviction::KERNEL && it.count > 0);
+        let kept =
+            samples.kept.into_iter().filter(|it| it.function != eviction::KERNEL && it.count > 0);
         let sample = |it: kernel::Sampled| Sample {
             function: it.function,
             offset: it.offset,
@@ -132,8 +149,25 @@ impl Profiler {
             c"smsp__sass_l1tex_pipe_lsu_wavefronts_mem_shared_ideal",
         ];
         let tally = |Tallied { function, offset, values }| {
-            let [executed, active_items, enabled_items, divergent_branches, sectors, ideal_sectors, wavefronts, ideal_wavefronts] = values;
-            let counts = Counts { executed, active_items, divergent_branches, sectors, ideal_sectors, wavefronts, ideal_wavefronts };
+            let [
+                executed,
+                active_items,
+                enabled_items,
+                divergent_branches,
+                sectors,
+                ideal_sectors,
+                wavefronts,
+                ideal_wavefronts,
+            ] = values;
+            let counts = Counts {
+                executed,
+                active_items,
+                divergent_branches,
+                sectors,
+                ideal_sectors,
+                wavefronts,
+                ideal_wavefronts,
+            };
             Tally { function, offset, counts, enabled_items }
         };
         Ok(self.cupti.tally(names, launches)?.into_iter().map(tally).collect())

@@ -17,7 +17,10 @@ pub struct Stage<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum Storage {
     /// `spare` keeps the inputs on the device, so that restoring them does not cross the bus.
-    Linear { address: Address, spare: Option<Address> },
+    Linear {
+        address: Address,
+        spare: Option<Address>,
+    },
     Image(Array),
 }
 
@@ -32,11 +35,16 @@ impl<'a> Stage<'a> {
                     Value::Image { memory, image, .. } if memory == index => Some(image),
                     _ => None,
                 });
-                return Array::new(context, image.context("no argument describes an image")?).map(Storage::Image);
+                return Array::new(context, image.context("no argument describes an image")?)
+                    .map(Storage::Image);
             }
             let allocate = || context.allocate(memory.bytes as usize);
-            let address = allocate().context("the GPU has no room for a second copy of its memory")?;
-            Ok(Storage::Linear { address, spare: memory.changed.then(allocate).and_then(Result::ok) })
+            let address =
+                allocate().context("the GPU has no room for a second copy of its memory")?;
+            Ok(Storage::Linear {
+                address,
+                spare: memory.changed.then(allocate).and_then(Result::ok),
+            })
         };
         let memories = manifest.memories.iter().enumerate().map(make).collect::<Result<_>>()?;
         let stage = Self { context, capture, memories };
@@ -62,7 +70,9 @@ impl<'a> Stage<'a> {
     pub(crate) fn restore(&self) -> Result<()> {
         self.context.enter()?;
         let captured = self.capture.manifest.memories.iter().zip(&self.capture.memories);
-        for (memory, (_, contents)) in self.memories.iter().zip(captured).filter(|(_, it)| it.0.changed) {
+        for (memory, (_, contents)) in
+            self.memories.iter().zip(captured).filter(|(_, it)| it.0.changed)
+        {
             match *memory {
                 // SAFETY: both are allocations of this size.
                 Storage::Linear { address, spare: Some(spare) } => unsafe {

@@ -17,7 +17,8 @@ pub fn trace(code: &Code, flow: &Flow, instructions: &mut [Instruction]) {
                 Some(callers) => callers.clone(),
                 None => causes(code, flow, index, stall),
             };
-            let weights: Vec<_> = causes.iter().map(|&cause| weight(&instructions[cause])).collect();
+            let weights: Vec<_> =
+                causes.iter().map(|&cause| weight(&instructions[cause])).collect();
             let total: f64 = weights.iter().sum();
             for (&cause, weight) in causes.iter().zip(weights).filter(|(_, weight)| *weight > 0.0) {
                 waits.push(Wait { cause, stall, samples: samples as f64 * weight / total });
@@ -35,7 +36,11 @@ fn weight(instruction: &Instruction) -> f64 {
 
 /// A routine of the assembler or of the driver has no lines, so all its time goes to its calls.
 /// This gives those calls, if the instruction lies in such a routine and has samples.
-fn callers_of_routine(code: &Code, instructions: &[Instruction], index: usize) -> Option<Vec<usize>> {
+fn callers_of_routine(
+    code: &Code,
+    instructions: &[Instruction],
+    index: usize,
+) -> Option<Vec<usize>> {
     let offset = index as u64 * SIZE;
     let start = match code.instructions.get(index) {
         _ if instructions[index].samples == 0 => return None,
@@ -61,7 +66,12 @@ fn causes(code: &Code, flow: &Flow, waiter: usize, stall: Stall) -> Vec<usize> {
 }
 
 /// The instructions of the wanted kinds that may still hold a scoreboard that `waiter` awaits.
-fn holders(code: &Code, flow: &Flow, waiter: usize, is_wanted: impl Fn(Kind) -> bool) -> Vec<usize> {
+fn holders(
+    code: &Code,
+    flow: &Flow,
+    waiter: usize,
+    is_wanted: impl Fn(Kind) -> bool,
+) -> Vec<usize> {
     let waiting = code.instructions[waiter];
     let awaited = waiting.awaits() | waiting.awaits_in_part();
     let mut found = Vec::new();

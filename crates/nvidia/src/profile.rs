@@ -23,7 +23,9 @@ impl Kernel {
     pub fn of(measurement: &Measurement, assembly: &BTreeMap<u64, String>) -> Result<Self> {
         let code = match measurement.cubin.is_empty() {
             true => Code::default(),
-            false => Code::read(&measurement.cubin, &measurement.kernel, measurement.gpu.architecture)?,
+            false => {
+                Code::read(&measurement.cubin, &measurement.kernel, measurement.gpu.architecture)?
+            }
         };
         let mut origins = ptx::origins(&measurement.ptx)?;
         let has_lines = origins.values().any(|origin| !origin.frames.is_empty());
@@ -49,7 +51,8 @@ impl Kernel {
         let mut place = |instructions: &mut Vec<Instruction>, function: &str, offset: u64| {
             code.index(function, offset).unwrap_or_else(|| {
                 *foreign.entry(function.to_owned()).or_insert_with(|| {
-                    instructions.push(Instruction { function: function.into(), ..Default::default() });
+                    instructions
+                        .push(Instruction { function: function.into(), ..Default::default() });
                     instructions.len() - 1
                 })
             })

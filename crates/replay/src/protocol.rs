@@ -48,9 +48,13 @@ pub struct Slot {
 pub enum Part {
     /// The device, the kernel's code and what it takes up. This launches nothing.
     Code,
-    Samples { duration_ns: u64 },
+    Samples {
+        duration_ns: u64,
+    },
     /// The usual metrics and these.
-    Metrics { others: Vec<String> },
+    Metrics {
+        others: Vec<String>,
+    },
     Tallies,
 }
 

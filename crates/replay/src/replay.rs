@@ -116,7 +116,9 @@ pub fn run(setup: &Setup, plan: &Plan) -> Result<Report> {
     let is_crossed = plan.build.via != Via::OpenCl;
     let is_watched = is_crossed && is_under_nvidia_tool();
     if is_watched {
-        notes.push("It runs under one of NVIDIA's tools, so its time is not the kernel's own.".into());
+        notes.push(
+            "It runs under one of NVIDIA's tools, so its time is not the kernel's own.".into(),
+        );
     } else if is_changed {
         sides.push(Side { trial: Trial::new(captured), runner: 0 });
     } else if device.captured_index.is_some() && device.name != manifest.origin.device {

@@ -137,7 +137,12 @@ impl Runner {
     }
 
     /// Sends a request about a launch. It may take `time`, and as long as a build besides.
-    pub fn ask<T: DeserializeOwned>(&mut self, launch: &Launch, time: Duration, request: impl FnOnce(Slot) -> Request) -> Result<T, Failure> {
+    pub fn ask<T: DeserializeOwned>(
+        &mut self,
+        launch: &Launch,
+        time: Duration,
+        request: impl FnOnce(Slot) -> Request,
+    ) -> Result<T, Failure> {
         self.with_worker(|worker| {
             let slot = worker.slot(launch)?;
             worker.send(&request(slot))?;

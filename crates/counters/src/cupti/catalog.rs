@@ -54,7 +54,12 @@ impl Catalog {
         Self::for_profiler(api, device, availability, api::PROFILER_PM_SAMPLING)
     }
 
-    pub(super) fn for_profiler(api: Rc<Api>, device: usize, availability: Vec<u8>, profiler: u32) -> Result<Self, Failure> {
+    pub(super) fn for_profiler(
+        api: Rc<Api>,
+        device: usize,
+        availability: Vec<u8>,
+        profiler: u32,
+    ) -> Result<Self, Failure> {
         // SAFETY: `chip_name` reads no pointer from the block, and returns a C string.
         let chip = unsafe {
             api::string(api.chip_name(api::ChipName { device, ..Default::default() })?.name)

@@ -60,12 +60,14 @@ pub fn metric(metrics: &BTreeMap<String, f64>, name: &str) -> Option<f64> {
 
 /// Our counters from NVIDIA's metrics. Metrics that we have no name for keep theirs.
 pub fn by_our_names(metrics: &BTreeMap<String, f64>) -> BTreeMap<String, f64> {
-    let ours = COUNTERS.iter().filter_map(|&(name, _)| Some((name.into(), value(metrics, name)?.0)));
+    let ours =
+        COUNTERS.iter().filter_map(|&(name, _)| Some((name.into(), value(metrics, name)?.0)));
     let others = metrics.iter().filter(|(name, _)| !METRICS.contains(&name.as_str()));
     let mut counters: BTreeMap<String, f64> =
         ours.chain(others.map(|(name, &value)| (name.clone(), value))).collect();
     let sum = |what| {
-        let [loads, stores] = ["load", "store"].map(|it| counters.get(&format!("global_{it}_{what}")));
+        let [loads, stores] =
+            ["load", "store"].map(|it| counters.get(&format!("global_{it}_{what}")));
         Some(loads? + stores?)
     };
     if let Some((sectors, requests)) = sum("sectors").zip(sum("requests")).filter(|it| it.1 > 0.0) {

@@ -53,7 +53,8 @@ pub fn all(measurement: &Measurement, kernel: &Kernel, hardware: &Hardware) -> V
 }
 
 fn blamed_shares(kernel: &Kernel) -> Vec<f64> {
-    let (instructions, total) = (&kernel.profile.instructions, kernel.profile.samples().max(1) as f64);
+    let (instructions, total) =
+        (&kernel.profile.instructions, kernel.profile.samples().max(1) as f64);
     let mut shares: Vec<_> = instructions.iter().map(|it| it.samples as f64 / total).collect();
     for (waiter, instruction) in instructions.iter().enumerate() {
         for wait in &instruction.waits {
@@ -85,7 +86,9 @@ impl Evidence<'_> {
     fn parts(&self, kinds: &[Kind]) -> BTreeMap<&Location, Part> {
         let mut parts = BTreeMap::<_, Part>::new();
         for (index, instruction) in self.kernel.code.instructions.iter().enumerate() {
-            if let Some(location) = self.location(index).filter(|_| kinds.contains(&instruction.kind())) {
+            if let Some(location) =
+                self.location(index).filter(|_| kinds.contains(&instruction.kind()))
+            {
                 let part = parts.entry(location).or_default();
                 part.counts += self.counts(index);
                 part.share += self.shares[index];
@@ -97,23 +100,35 @@ impl Evidence<'_> {
     /// The lines that ask `factor` times more of a memory than they need to, each with that ratio.
     /// A line counts if it takes time itself, or if it wastes much of a unit that is at its limit:
     /// the time of a store shows on other lines.
-    fn wasteful(&self, kind: Kind, work: fn(&Counts) -> [u64; 2], factor: f64, units: &[&str]) -> Vec<(&Location, Part, f64)> {
+    fn wasteful(
+        &self,
+        kind: Kind,
+        work: fn(&Counts) -> [u64; 2],
+        factor: f64,
+        units: &[&str],
+    ) -> Vec<(&Location, Part, f64)> {
         let parts = self.parts(&[kind]);
         let total = parts.values().map(|part| work(&part.counts)[0]).sum::<u64>() as f64;
-        let is_busy = |unit: &&str| self.hardware.counters.get(*unit).is_some_and(|&load| load >= BUSY);
+        let is_busy =
+            |unit: &&str| self.hardware.counters.get(*unit).is_some_and(|&load| load >= BUSY);
         let judge = |(location, part): (_, Part)| {
             let [asked, needed] = work(&part.counts).map(|count| count as f64);
             let wasted = asked - needed;
             let is_costly = part.share * wasted / asked >= COSTLY
                 || units.iter().any(is_busy) && wasted / total >= 0.25;
-            (needed > 0.0 && asked >= factor * needed && is_costly).then_some((location, part, asked / needed))
+            (needed > 0.0 && asked >= factor * needed && is_costly).then_some((
+                location,
+                part,
+                asked / needed,
+            ))
         };
         parts.into_iter().filter_map(judge).collect()
     }
 
     fn scattered_access(&self) -> Vec<Ranked> {
         let units = ["memory_utilisation", "l2_utilisation", "l1_utilisation"];
-        let lines = self.wasteful(Kind::GlobalMemory, |it| [it.sectors, it.ideal_sectors], 2.0, &units);
+        let lines =
+            self.wasteful(Kind::GlobalMemory, |it| [it.sectors, it.ideal_sectors], 2.0, &units);
         let describe = |(location, part, ratio): (_, Part, f64)| {
             let message = format!(
                 "Its accesses to global memory are scattered: they touch {ratio:.1} times as many \
@@ -139,7 +154,10 @@ impl Evidence<'_> {
                 element, or let neighbouring work-items use neighbouring elements.";
             (part.share, finding(FindingKind::BankConflicts, Some(location), message, fix))
         };
-        self.wasteful(Kind::LocalMemory, work, 1.5, &["l1_utilisation"]).into_iter().map(describe).collect()
+        self.wasteful(Kind::LocalMemory, work, 1.5, &["l1_utilisation"])
+            .into_iter()
+            .map(describe)
+            .collect()
     }
 
     /// A branch answers for the instructions after it, until the warp is whole again. The outermost
@@ -152,7 +170,8 @@ impl Evidence<'_> {
         };
         let Some(whole) = (0..length).next().and_then(active) else { return Vec::new() };
         let executed = (0..length).map(|index| self.counts(index).executed).sum::<u64>() as f64;
-        let mut branches: Vec<_> = (0..length).filter(|&it| self.counts(it).divergent_branches > 0).collect();
+        let mut branches: Vec<_> =
+            (0..length).filter(|&it| self.counts(it).divergent_branches > 0).collect();
         branches.sort_by(|&a, &b| active(b).unwrap_or(0.0).total_cmp(&active(a).unwrap_or(0.0)));
 
         let mut is_claimed = vec![false; length];
@@ -181,7 +200,11 @@ impl Evidence<'_> {
                 loops equally often.";
             (time, finding(FindingKind::Divergence, Some(location), message, fix))
         };
-        losses.into_iter().filter(|(_, it)| it[0].min(it[1]) >= 2.0 * COSTLY).map(describe).collect()
+        losses
+            .into_iter()
+            .filter(|(_, it)| it[0].min(it[1]) >= 2.0 * COSTLY)
+            .map(describe)
+            .collect()
     }
 
     fn spills(&self) -> Option<Ranked> {
@@ -196,14 +219,16 @@ impl Evidence<'_> {
         );
         let fix = "Index private arrays only by constants, as in a fully unrolled loop, or keep fewer \
             values alive. If -cl-nv-maxrregcount is set, raise it.";
-        (share >= COSTLY).then(|| (share, finding(FindingKind::Spills, Some(location), message, fix)))
+        (share >= COSTLY)
+            .then(|| (share, finding(FindingKind::Spills, Some(location), message, fix)))
     }
 
     /// A line that only widens floats, as when it adds them to a double sum, may well mean to.
     fn double_precision(&self) -> Vec<Ranked> {
         let converts = |location: &Location, types: &str| {
             self.kernel.origins.values().any(|origin| {
-                let is_conversion = origin.opcode.starts_with("cvt") && origin.opcode.ends_with(types);
+                let is_conversion =
+                    origin.opcode.starts_with("cvt") && origin.opcode.ends_with(types);
                 is_conversion && origin.frames.first() == Some(location)
             })
         };
@@ -220,7 +245,11 @@ impl Evidence<'_> {
                 -cl-single-precision-constant.";
             (part.share, finding(FindingKind::DoublePrecision, Some(location), message, fix))
         };
-        self.parts(&[Kind::Double, Kind::Conversion]).into_iter().filter(is_accident).map(describe).collect()
+        self.parts(&[Kind::Double, Kind::Conversion])
+            .into_iter()
+            .filter(is_accident)
+            .map(describe)
+            .collect()
     }
 }
 

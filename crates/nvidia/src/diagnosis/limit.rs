@@ -20,26 +20,42 @@ const UNITS: [(&str, Limit); 4] = [
 ];
 
 /// The limit and its reason, if every unit was counted.
-pub fn of(measured: &Measurement, kernel: &Kernel, occupancy: &Occupancy) -> Option<(Limit, String)> {
-    let loads = UNITS.iter().map(|&(name, limit)| Some((counters::value(&measured.metrics, name)?, limit)));
+pub fn of(
+    measured: &Measurement,
+    kernel: &Kernel,
+    occupancy: &Occupancy,
+) -> Option<(Limit, String)> {
+    let loads =
+        UNITS.iter().map(|&(name, limit)| Some((counters::value(&measured.metrics, name)?, limit)));
     let loads = loads.collect::<Option<Vec<_>>>()?;
     let ((load, unit), limit) = loads.into_iter().max_by(|a, b| a.0.0.total_cmp(&b.0.0))?;
     let busiest = format!("{unit} runs at {:.0}% of its peak", load * 100.0);
     let ns = *measured.metrics.get(DURATION)?;
-    let (groups, multiprocessors) = (measured.resources.groups, measured.gpu.multiprocessors.into());
+    let (groups, multiprocessors) =
+        (measured.resources.groups, measured.gpu.multiprocessors.into());
     let is_small = groups < multiprocessors || occupancy.possible < 0.5;
     Some(if load >= BUSY {
         (limit, format!("Of all the units, {busiest}, and is the busiest."))
     } else if occupancy.limited_by == Some(Resource::GlobalSize) && is_small {
         let (groups, multiprocessors) = (counted(groups, "work-group"), count(multiprocessors));
-        (Limit::Size, format!("It has {groups} for {multiprocessors} multiprocessors, and {busiest}."))
+        (
+            Limit::Size,
+            format!("It has {groups} for {multiprocessors} multiprocessors, and {busiest}."),
+        )
     } else if ns < SHORT_NS {
         let time = duration(ns as u64);
         (Limit::Size, format!("It takes {time}, much of which is starting and ending."))
     } else {
-        let stall = longest_stall(kernel)
-            .map(|(stall, share)| format!(" {:.0}% of the samples are: {}.", share * 100.0, stall.words()));
-        (Limit::Latency, format!("No unit is near its peak: {busiest}, and is the busiest.{}", stall.unwrap_or_default()))
+        let stall = longest_stall(kernel).map(|(stall, share)| {
+            format!(" {:.0}% of the samples are: {}.", share * 100.0, stall.words())
+        });
+        (
+            Limit::Latency,
+            format!(
+                "No unit is near its peak: {busiest}, and is the busiest.{}",
+                stall.unwrap_or_default()
+            ),
+        )
     })
 }
 
@@ -55,11 +71,16 @@ fn longest_stall(kernel: &Kernel) -> Option<(Stall, f64)> {
 }
 
 /// The kernel at the precision that takes it longer.
-pub fn roofline(Measurement { gpu, metrics, tallies, .. }: &Measurement, kernel: &Kernel) -> Option<Roofline> {
+pub fn roofline(
+    Measurement { gpu, metrics, tallies, .. }: &Measurement,
+    kernel: &Kernel,
+) -> Option<Roofline> {
     tallies.first()?;
     let flops = |kind| {
         let all = kernel.code.instructions.iter().zip(&kernel.enabled_items);
-        all.filter(|it| it.0.kind() == kind).map(|(it, items)| (it.flops() * items) as f64).sum::<f64>()
+        all.filter(|it| it.0.kind() == kind)
+            .map(|(it, items)| (it.flops() * items) as f64)
+            .sum::<f64>()
     };
     let lanes = if gpu.architecture <= 80 { 64.0 } else { 128.0 };
     let single_peak = 2.0 * lanes * f64::from(gpu.multiprocessors) * gpu.clock_hz;

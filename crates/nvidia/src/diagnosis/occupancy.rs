@@ -34,7 +34,8 @@ pub fn of(Measurement { gpu, resources, metrics, .. }: &Measurement) -> Occupanc
 /// The resource that allows the fewest groups on a multiprocessor.
 fn scarcest(gpu: &Gpu, resources: &Resources, warps: u32) -> Resource {
     let per_warp = (resources.registers.max(1) * WARP).next_multiple_of(REGISTER_BLOCK);
-    let by_registers = gpu.registers_per_multiprocessor / SCHEDULERS / per_warp * SCHEDULERS / warps;
+    let by_registers =
+        gpu.registers_per_multiprocessor / SCHEDULERS / per_warp * SCHEDULERS / warps;
     let local_bytes = (resources.local_bytes as u32 + gpu.reserved_local_bytes).max(1);
     let by_size = gpu.groups_per_multiprocessor.min(gpu.warps_per_multiprocessor / warps);
     let limits = [

@@ -235,7 +235,8 @@ impl<'a> Rewriter<'a> {
                 self.load_first(statement, &[*token], "b32", entry);
             } else if self.locals.contains(&token.text) {
                 self.add_local_base(statement, &parts)?;
-            } else if self.images.contains_key(token.text) || self.samplers.contains_key(token.text) {
+            } else if self.images.contains_key(token.text) || self.samplers.contains_key(token.text)
+            {
                 bail!("it keeps an image or a sampler in a variable");
             }
         }
@@ -290,7 +291,8 @@ impl<'a> Rewriter<'a> {
     /// Loads an entry of the table before a statement, which then uses that in place of `operand`.
     fn load_first(&mut self, statement: Tokens, operand: &[Token], kind: &str, entry: Entry) {
         let address = self.address_of(entry);
-        let load = format!("{{ .reg .{kind} clprof_entry; ld.const.{kind} clprof_entry, [{address}]; ");
+        let load =
+            format!("{{ .reg .{kind} clprof_entry; ld.const.{kind} clprof_entry, [{address}]; ");
         self.edits.insert_before(statement, load);
         self.edits.replace(operand, "clprof_entry");
         self.edits.insert_after(statement, " }");

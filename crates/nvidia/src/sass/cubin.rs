@@ -22,7 +22,8 @@ impl Code {
     pub fn read(cubin: &[u8], kernel: &str, architecture: u32) -> Result<Self> {
         let file = object::File::parse(cubin).context("cannot read the kernel's machine code")?;
         let text = file.section_by_name(&format!(".text.{kernel}"));
-        let text = text.with_context(|| format!("the machine code has no kernel named {kernel}"))?;
+        let text =
+            text.with_context(|| format!("the machine code has no kernel named {kernel}"))?;
         let chunks = text.data()?.as_chunks().0.iter();
         let symbols = file.symbols().filter(|symbol| {
             symbol.kind() == SymbolKind::Text && symbol.section_index() == Some(text.index())

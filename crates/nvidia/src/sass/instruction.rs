@@ -79,10 +79,11 @@ impl Instruction {
                 Kind::Integer
             }
             0x048 | 0x100 | 0x101 | 0x109 => Kind::Integer,
-            0x038 | 0x039 | 0x03e | 0x043 | 0x045 | 0x104..=0x107 | 0x110..=0x113 => Kind::Conversion,
-            0x180 | 0x181 | 0x185 | 0x186 | 0x18a | 0x18b | 0x18e | 0x1a3 | 0x1a6 | 0x1a8 | 0x1a9 => {
-                Kind::GlobalMemory
+            0x038 | 0x039 | 0x03e | 0x043 | 0x045 | 0x104..=0x107 | 0x110..=0x113 => {
+                Kind::Conversion
             }
+            0x180 | 0x181 | 0x185 | 0x186 | 0x18a | 0x18b | 0x18e | 0x1a3 | 0x1a6 | 0x1a8
+            | 0x1a9 => Kind::GlobalMemory,
             0x183 | 0x187 => Kind::PrivateMemory,
             0x184 | 0x188 | 0x18c | 0x18d => Kind::LocalMemory,
             0x160..=0x170 | 0x193..=0x1a0 => Kind::Image,
@@ -111,7 +112,8 @@ impl Instruction {
             return None;
         }
         let high = (self.field(34, 48) as i64) << 16 >> 16;
-        let words = if self.architecture >= 90 { high << 8 | self.field(16, 8) as i64 } else { high };
+        let words =
+            if self.architecture >= 90 { high << 8 | self.field(16, 8) as i64 } else { high };
         (offset + SIZE).checked_add_signed(words.checked_mul(4)?)
     }
 
@@ -129,7 +131,8 @@ impl Instruction {
     /// The scoreboards that it holds until it has read its operands or written its result, as a mask.
     pub fn holds(self) -> u8 {
         const NONE: u128 = 7;
-        let mask = |first| Some(self.field(first, 3)).filter(|&it| it != NONE).map_or(0, |it| 1 << it);
+        let mask =
+            |first| Some(self.field(first, 3)).filter(|&it| it != NONE).map_or(0, |it| 1 << it);
         mask(110) | mask(113)
     }
 

@@ -23,7 +23,12 @@ const TIME_SHARE: f64 = 0.1;
 const TIME_NS: f64 = 3000.0;
 
 /// `plain` is the checked launch through OpenCL.
-pub fn measure(runner: &mut Runner, capture: &Capture, plain: &Trial, plan: &Plan) -> Result<Measured> {
+pub fn measure(
+    runner: &mut Runner,
+    capture: &Capture,
+    plain: &Trial,
+    plan: &Plan,
+) -> Result<Measured> {
     let via = Via::Cupti(plan.cupti.clone().map(Into::into));
     let build = Build { via, ..plain.launch.build.clone() };
     let mut crossing = Crossing {
@@ -45,7 +50,8 @@ pub fn measure(runner: &mut Runner, capture: &Capture, plain: &Trial, plan: &Pla
         std::fs::write(path, serde_json::to_vec(&measurement)?)?;
     }
 
-    let (profile, hardware) = clprof_nvidia::analyse(&measurement, &disassemble(&measurement.cubin))?;
+    let (profile, hardware) =
+        clprof_nvidia::analyse(&measurement, &disassemble(&measurement.cubin))?;
     if profile.as_ref().is_some_and(|profile| profile.ptx.is_some()) {
         let has_source = capture.manifest.programs.iter().any(|it| it.form == Form::Source);
         measured.notes.push(match has_source || plain.launch.build.source.is_some() {
@@ -84,7 +90,8 @@ impl Crossing<'_> {
         }
         self.check_outputs()?;
         let trials = time_in_turns(self.runner, [&self.plain.launch, &self.crossed.launch]);
-        let [Some(plain), Some(crossed)] = trials.each_ref().map(|trial| trial.times().median_ns) else {
+        let [Some(plain), Some(crossed)] = trials.each_ref().map(|trial| trial.times().median_ns)
+        else {
             let failure = trials.iter().find_map(|trial| trial.failure.as_ref());
             return Err(failure.map(Failure::to_string).unwrap_or_default());
         };
@@ -101,18 +108,27 @@ impl Crossing<'_> {
         const MOST_CHECKS: u64 = 6;
         while let Some(difference) = self.crossed.disagreement(&self.plain) {
             if self.plain.checked >= MOST_CHECKS || self.plain.check(self.runner).is_none() {
-                return Err(format!("{} comes out differently there", describe::argument(&difference)));
+                return Err(format!(
+                    "{} comes out differently there",
+                    describe::argument(&difference)
+                ));
             }
         }
         Ok(())
     }
 
     /// A part that fails is left out, with a note. The outer error is the user's.
-    fn take_parts(&mut self, duration_ns: u64, counters: &[String]) -> Result<Result<Measurement, Objection>> {
+    fn take_parts(
+        &mut self,
+        duration_ns: u64,
+        counters: &[String],
+    ) -> Result<Result<Measurement, Objection>> {
         // Counting by instruction slows a kernel about a hundred times.
         let time = Duration::from_nanos(duration_ns) * 1000;
         let launch = self.crossed.launch.clone();
-        let ask = |runner: &mut Runner, part| runner.ask(&launch, time, |slot| Request::Measure { slot, part });
+        let ask = |runner: &mut Runner, part| {
+            runner.ask(&launch, time, |slot| Request::Measure { slot, part })
+        };
         let mut whole: Measurement = match ask(self.runner, Part::Code) {
             Ok((code, _)) => code,
             Err(failure) => return Ok(Err(failure.to_string())),
@@ -143,11 +159,17 @@ impl Crossing<'_> {
                     whole.metrics.extend(metrics);
                     whole.tallies.extend(tallies);
                 }
-                Err(failure) => self.measured.notes.push(format!("There are no {loss}: {failure}.")),
+                Err(failure) => {
+                    self.measured.notes.push(format!("There are no {loss}: {failure}."))
+                }
             }
         }
-        let uncounted = others.iter().filter(|name| !whole.metrics.is_empty() && !whole.metrics.contains_key(*name));
-        self.measured.notes.extend(uncounted.map(|name| format!("{name} has no value for this kernel.")));
+        let uncounted = others
+            .iter()
+            .filter(|name| !whole.metrics.is_empty() && !whole.metrics.contains_key(*name));
+        self.measured
+            .notes
+            .extend(uncounted.map(|name| format!("{name} has no value for this kernel.")));
         self.measured.notes.extend(self.plain.differences().filter(|it| it.varies).map(|it| {
             let argument = describe::argument(it);
             format!("The run through CUDA was not checked in {argument}, which differs between any two runs.")
@@ -164,11 +186,14 @@ fn count_through_opencl(runner: &mut Runner, launch: &Launch, plan: &Plan, why: 
     // A CUDA context that has failed must not disturb the counting.
     runner.restart();
     let (names, cupti) = (plan.counters.clone(), plan.cupti.clone().map(Into::into));
-    let counted = runner.ask(launch, Duration::from_secs(60), |slot| Request::Count { slot, names, cupti });
+    let counted =
+        runner.ask(launch, Duration::from_secs(60), |slot| Request::Count { slot, names, cupti });
     notes.push(match &counted {
-        Ok(_) => "The counters are the whole device's over repeated OpenCL launches, divided by their \
+        Ok(_) => {
+            "The counters are the whole device's over repeated OpenCL launches, divided by their \
                   number. The caches stay filled from one to the next."
-            .into(),
+                .into()
+        }
         Err(failure) => format!("There are no counters: {failure}."),
     });
     let hardware = counted.ok().map(|metrics: BTreeMap<String, f64>| Hardware {

@@ -36,9 +36,9 @@ pub fn write(report: &Report, out: &mut dyn Write, style: Style) -> io::Result<(
         (false, None) => ("Replay", "The replay"),
     };
     match &report.original {
-        Some(original) => [("Original", original), (label, outcome)]
-            .into_iter()
-            .for_each(|it| row(it.0, it.1)),
+        Some(original) => {
+            [("Original", original), (label, outcome)].into_iter().for_each(|it| row(it.0, it.1))
+        }
         None => row(label, outcome),
     }
     if report.captured_ns.is_some()
@@ -52,12 +52,7 @@ pub fn write(report: &Report, out: &mut dyn Write, style: Style) -> io::Result<(
     if let Some(original) = report.original.as_ref().filter(|original| !original.matches) {
         verdict("The original", original, out, style)?;
     }
-    verdict(
-        subject,
-        outcome,
-        out,
-        style,
-    )?;
+    verdict(subject, outcome, out, style)?;
     if let Some(it) = &report.speedup {
         let caveat = if outcome.matches { "" } else { ", but for other outputs" };
         writeln!(

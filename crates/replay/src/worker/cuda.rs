@@ -49,7 +49,12 @@ impl<'a> Cuda<'a> {
         self.loaded.take_if(|loaded| loaded.slot.index == slot);
     }
 
-    pub fn build(&mut self, stage: &mut Stage<'a>, slot: usize, build: &Build) -> Result<KernelFacts> {
+    pub fn build(
+        &mut self,
+        stage: &mut Stage<'a>,
+        slot: usize,
+        build: &Build,
+    ) -> Result<KernelFacts> {
         stage.target().cuda_index().map_err(|problem| anyhow!(problem))?;
         let (capture, folder) = (stage.capture, stage.new_folder());
         let units = build.units(capture, &folder)?;
@@ -64,7 +69,11 @@ impl<'a> Cuda<'a> {
     }
 
     /// Readies the memory and loads a slot's kernel, unless it is the one that was loaded last.
-    fn load(&mut self, stage: &mut Stage<'a>, slot: &Slot) -> Result<(&clprof_cuda::Stage<'a>, &Loaded)> {
+    fn load(
+        &mut self,
+        stage: &mut Stage<'a>,
+        slot: &Slot,
+    ) -> Result<(&clprof_cuda::Stage<'a>, &Loaded)> {
         let built = self.built.get(&slot.index).context("the kernel is not built")?;
         let memory = match self.memory.take() {
             Some(memory) => self.memory.insert(memory),
@@ -88,7 +97,8 @@ impl<'a> Cuda<'a> {
             local_bytes: &|bytes| local_bytes(bytes, slot.local_scale),
         };
         if let Via::Cupti(path) = &built.via {
-            self.profiler.get_or_insert_with(|| Profiler::open(memory, path.as_ref().map(Path::new)));
+            self.profiler
+                .get_or_insert_with(|| Profiler::open(memory, path.as_ref().map(Path::new)));
         }
         let load = || Kernel::load(memory, &built.program, &launch);
         let (kernel, cubin) = match &self.profiler {
@@ -121,15 +131,26 @@ impl<'a> Cuda<'a> {
     }
 
     /// The full names of counters, or why one of them is wrong. The outer error is CUPTI's absence.
-    pub fn resolve(&mut self, stage: &mut Stage<'a>, slot: &Slot, names: &[String]) -> Result<Result<Vec<String>, String>> {
+    pub fn resolve(
+        &mut self,
+        stage: &mut Stage<'a>,
+        slot: &Slot,
+        names: &[String],
+    ) -> Result<Result<Vec<String>, String>> {
         self.load(stage, slot)?;
         Ok(self.profiler()?.resolve(names).map_err(|error| error.to_string()))
     }
 
     /// Gives a measurement that has only this part.
-    pub fn measure(&mut self, stage: &mut Stage<'a>, slot: &Slot, part: &Part) -> Result<Measurement> {
+    pub fn measure(
+        &mut self,
+        stage: &mut Stage<'a>,
+        slot: &Slot,
+        part: &Part,
+    ) -> Result<Measurement> {
         self.load(stage, slot)?;
-        let (memory, loaded) = self.memory.as_ref().zip(self.loaded.as_ref()).context("nothing is loaded")?;
+        let (memory, loaded) =
+            self.memory.as_ref().zip(self.loaded.as_ref()).context("nothing is loaded")?;
         let part = match part {
             Part::Code => {
                 let (ptx, cubin) = (self.built[&slot.index].ptx.clone(), loaded.cubin.clone());
@@ -144,7 +165,11 @@ impl<'a> Cuda<'a> {
 }
 
 /// Writes the sources where NVIDIA's tools can read them. Gives the path for a compiler's name of one.
-fn write_sources(capture: &Capture, build: &Build, folder: &Path) -> Result<impl Fn(&str) -> String + use<>> {
+fn write_sources(
+    capture: &Capture,
+    build: &Build,
+    folder: &Path,
+) -> Result<impl Fn(&str) -> String + use<>> {
     let sources = sources::list(capture, build);
     let mut paths = HashMap::new();
     for (index, listing) in sources.0.iter().enumerate() {
@@ -152,7 +177,8 @@ fn write_sources(capture: &Capture, build: &Build, folder: &Path) -> Result<impl
         let own_folder = folder.join(index.to_string());
         // A `#line` directive can name any number, so the file ends where its gaps would grow large.
         let last = listing.lines.keys().rfind(|&&line| line < 1 << 20).map_or(0, |&line| line);
-        let lines = (1..=last).flat_map(|line| [listing.lines.get(&line).map_or("", |it| it), "\n"]);
+        let lines =
+            (1..=last).flat_map(|line| [listing.lines.get(&line).map_or("", |it| it), "\n"]);
         std::fs::create_dir_all(&own_folder)?;
         std::fs::write(own_folder.join(name), lines.collect::<String>())?;
         paths.insert(listing.name.clone(), own_folder.join(name).display().to_string());

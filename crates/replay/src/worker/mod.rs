@@ -9,12 +9,12 @@ mod ptx;
 mod sampler;
 mod stage;
 
-use crate::{Via, file};
-use cuda::Cuda;
 use crate::protocol::{Fault, Part, Request, Run, Slot};
+use crate::{Via, file};
 use anyhow::{Result, bail};
 use clprof_capture::Capture;
 use crossbeam_channel::Receiver;
+use cuda::Cuda;
 use serde::Serialize;
 use stage::Stage;
 use std::io::{self, BufRead, BufReader, Write};
@@ -63,7 +63,8 @@ pub fn serve(capture: &Path, scratch: &Path) -> Result<()> {
             }
             Request::Measure { slot, part } => {
                 let measured = cuda.measure(&mut stage, &slot, &part).and_then(|measurement| {
-                    let findings = if let Part::Code = part { Vec::new() } else { cuda.check(&mut stage)? };
+                    let findings =
+                        if let Part::Code = part { Vec::new() } else { cuda.check(&mut stage)? };
                     Ok((measurement, findings))
                 });
                 answer(&socket, measured.map_err(Fault::from))?
@@ -78,7 +79,13 @@ pub fn serve(capture: &Path, scratch: &Path) -> Result<()> {
     Ok(())
 }
 
-fn run<'a>(socket: &UnixStream, stage: &mut Stage<'a>, cuda: &mut Cuda<'a>, slot: &Slot, check: bool) -> Result<()> {
+fn run<'a>(
+    socket: &UnixStream,
+    stage: &mut Stage<'a>,
+    cuda: &mut Cuda<'a>,
+    slot: &Slot,
+    check: bool,
+) -> Result<()> {
     let is_crossed = cuda.has(slot.index);
     let duration_ns = match if is_crossed { cuda.launch(stage, slot) } else { stage.launch(slot) } {
         Ok(duration_ns) => duration_ns,

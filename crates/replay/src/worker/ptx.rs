@@ -31,17 +31,28 @@ pub fn build_with_lines(queue: Queue, units: &[Unit], name: &str) -> Result<Owne
 
 /// The PTX of a kernel's program, which is what NVIDIA's driver gives as its binary.
 pub fn of(kernel: &Owned) -> Result<String> {
-    let program = cl3::kernel::get_kernel_info(kernel.handle, CL_KERNEL_PROGRAM).checked("clGetKernelInfo")?;
-    let binaries = cl3::program::get_program_info(program.to_ptr() as cl_program, CL_PROGRAM_BINARIES);
+    let program = cl3::kernel::get_kernel_info(kernel.handle, CL_KERNEL_PROGRAM)
+        .checked("clGetKernelInfo")?;
+    let binaries =
+        cl3::program::get_program_info(program.to_ptr() as cl_program, CL_PROGRAM_BINARIES);
     let binaries = binaries.checked("clGetProgramInfo")?.to_vec_vec_uchar();
     Ok(opencl::text(binaries.first().context("the driver gives no binary")?))
 }
 
 /// The local size that the driver chooses for a launch that gives none.
-pub fn chosen_local_size(stage: &mut Stage, ptx: &str, options: &str, slot: &Slot) -> Result<Vec<u64>> {
+pub fn chosen_local_size(
+    stage: &mut Stage,
+    ptx: &str,
+    options: &str,
+    slot: &Slot,
+) -> Result<Vec<u64>> {
     let (queue, manifest) = (stage.queue, &stage.capture.manifest);
     let unit = Unit {
-        program: Program { step: Step::Build, options: options.into(), ..Program::new(Form::Binary) },
+        program: Program {
+            step: Step::Build,
+            options: options.into(),
+            ..Program::new(Form::Binary)
+        },
         bytes: clprof_nvidia::ptx::reporting_local_size(ptx, &manifest.kernel)?.into_bytes(),
     };
     let kernel = program::kernel(queue, &[unit], &manifest.kernel)?;
@@ -51,6 +62,16 @@ pub fn chosen_local_size(stage: &mut Stage, ptx: &str, options: &str, slot: &Slo
     let last = manifest.arguments.len() as u32;
     call!(clSetKernelArg(kernel.handle, last, size_of_val(&buffer), (&raw const buffer).cast()))?;
     duration(&stage.enqueue(&kernel, slot)?)?;
-    call!(clEnqueueReadBuffer(queue.handle, buffer, CL_TRUE, 0, bytes, host, 0, null(), null_mut()))?;
+    call!(clEnqueueReadBuffer(
+        queue.handle,
+        buffer,
+        CL_TRUE,
+        0,
+        bytes,
+        host,
+        0,
+        null(),
+        null_mut()
+    ))?;
     Ok(size.into_iter().map(u64::from).take(slot.shape.global.len()).collect())
 }

@@ -10,8 +10,8 @@ use crate::{Build, Checking};
 use anyhow::{Context, Result, bail, ensure};
 use clprof_capture::{Capture, Origin, Value};
 use clprof_client::{Checked, Device, cl3};
-use opencl_sys::*;
 use clprof_counters::Target;
+use opencl_sys::*;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
@@ -160,7 +160,12 @@ impl<'a> Stage<'a> {
                 call!(clSetKernelArg(kernel, index, bytes.len(), bytes.as_ptr().cast()))
             }
             Binding::Local(bytes) => {
-                call!(clSetKernelArg(kernel, index, local_bytes(bytes, local_scale) as usize, null()))
+                call!(clSetKernelArg(
+                    kernel,
+                    index,
+                    local_bytes(bytes, local_scale) as usize,
+                    null()
+                ))
             }
             Binding::Object(handle) => call!(clSetKernelArg(
                 kernel,
@@ -214,7 +219,8 @@ impl<'a> Stage<'a> {
             self.find_parameters()?;
         }
         let parameters = self.parameters.as_deref().filter(|_| found != expected);
-        let compare = |known| compare::memory(index, expected, found, known, self.checking.tolerance);
+        let compare =
+            |known| compare::memory(index, expected, found, known, self.checking.tolerance);
         Ok(parameters.map(compare).unwrap_or_default())
     }
 
@@ -225,12 +231,20 @@ impl<'a> Stage<'a> {
     }
 
     /// The usual counters and those that are named, for one of many launches.
-    pub fn count(&mut self, slot: &Slot, names: &[String], cupti: Option<&Path>) -> Result<BTreeMap<String, f64>, String> {
+    pub fn count(
+        &mut self,
+        slot: &Slot,
+        names: &[String],
+        cupti: Option<&Path>,
+    ) -> Result<BTreeMap<String, f64>, String> {
         let backend = self.target().open(cupti)?;
         let mut step = |launches: bool| -> Result<()> {
             self.restore()?;
             if launches {
-                self.enqueue(self.kernels.get(&slot.index).context("the kernel is not built")?, slot)?;
+                self.enqueue(
+                    self.kernels.get(&slot.index).context("the kernel is not built")?,
+                    slot,
+                )?;
             }
             call!(clFinish(self.queue.handle))
         };

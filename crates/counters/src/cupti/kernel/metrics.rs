@@ -22,7 +22,11 @@ impl Profiler {
     }
 
     /// The values of those metrics that the chip has. A ratio of nothing is left out too.
-    pub fn count(&self, names: &[&str], launches: &dyn Launches) -> Result<BTreeMap<String, f64>, Problem> {
+    pub fn count(
+        &self,
+        names: &[&str],
+        launches: &dyn Launches,
+    ) -> Result<BTreeMap<String, f64>, Problem> {
         let catalog = self.catalog()?;
         let names: Vec<_> = names.iter().copied().filter(|name| catalog.has(name)).collect();
         let config = catalog.config(names.iter().copied())?;
@@ -42,7 +46,13 @@ impl Profiler {
 
     /// # Safety
     /// `profiler` must be enabled. It keeps a pointer into `data` until it is disabled.
-    unsafe fn run_passes(&self, profiler: Object, config: &Config, data: &mut Vec<u8>, launches: &dyn Launches) -> Result<Vec<f64>, Problem> {
+    unsafe fn run_passes(
+        &self,
+        profiler: Object,
+        config: &Config,
+        data: &mut Vec<u8>,
+        launches: &dyn Launches,
+    ) -> Result<Vec<f64>, Problem> {
         let (cupti, names, count) = (&self.api, config.names.as_ptr(), config.names.len());
         let mut values = vec![0.0; count];
         // SAFETY: the caller guarantees the profiler. Each pointer comes with its own size.

@@ -42,7 +42,11 @@ impl Profiler {
     ///
     /// # Safety
     /// `context` must be a `CUcontext` of that device that outlives the result.
-    pub unsafe fn open(path: Option<&Path>, device: usize, context: *mut c_void) -> Result<Self, Problem> {
+    pub unsafe fn open(
+        path: Option<&Path>,
+        device: usize,
+        context: *mut c_void,
+    ) -> Result<Self, Problem> {
         let (_, host) = super::load(path)?;
         let api = KernelApi::new(host.library)
             .map_err(|name| format!("this CUPTI lacks {name}; install 12.8 or a later one"))?;
@@ -53,7 +57,8 @@ impl Profiler {
         if let Some(catalog) = self.catalog.get() {
             return Ok(catalog);
         }
-        let made = Catalog::for_profiler(self.host.clone(), self.device, Vec::new(), api::PROFILER_RANGE)?;
+        let made =
+            Catalog::for_profiler(self.host.clone(), self.device, Vec::new(), api::PROFILER_RANGE)?;
         Ok(self.catalog.get_or_init(|| made))
     }
 }

@@ -35,7 +35,12 @@ impl Profiler {
     }
 }
 
-unsafe extern "C" fn keep(cubin: *const Mutex<Vec<u8>>, domain: u32, id: u32, resource: *const Resource) {
+unsafe extern "C" fn keep(
+    cubin: *const Mutex<Vec<u8>>,
+    domain: u32,
+    id: u32,
+    resource: *const Resource,
+) {
     if (domain, id) == (DOMAIN_RESOURCE, MODULE_LOADED) {
         // SAFETY: `cubin` is the pointer that was subscribed with, and for this callback CUPTI passes
         // a resource that describes a module and its bytes.

@@ -36,14 +36,28 @@ pub struct Samples {
 /// An empty batch. It is never freed, because CUPTI may write to it until the context ends.
 fn new_batch(reasons: usize) -> *mut Batch {
     let room = vec![Reason::default(); PLACES * reasons].leak().chunks_mut(reasons);
-    let place = |room: &mut [Reason]| Place { size: size_of::<Place>(), reasons: room.as_mut_ptr(), ..Place::default() };
+    let place = |room: &mut [Reason]| Place {
+        size: size_of::<Place>(),
+        reasons: room.as_mut_ptr(),
+        ..Place::default()
+    };
     let places = room.map(place).collect::<Vec<_>>().leak().as_mut_ptr();
-    Box::leak(Box::new(Batch { size: size_of::<Batch>(), room: PLACES, places, ..Batch::default() }))
+    Box::leak(Box::new(Batch {
+        size: size_of::<Batch>(),
+        room: PLACES,
+        places,
+        ..Batch::default()
+    }))
 }
 
 impl Profiler {
     /// Samples a number of launches, once in 2 to the power of `period` cycles.
-    pub fn sample(&self, period: u32, count: u32, launches: &dyn Launches) -> Result<Samples, Problem> {
+    pub fn sample(
+        &self,
+        period: u32,
+        count: u32,
+        launches: &dyn Launches,
+    ) -> Result<Samples, Problem> {
         let (cupti, context) = (&self.api, self.context);
         // SAFETY: the context is live, and these blocks have no other field.
         unsafe {
@@ -85,7 +99,11 @@ impl Profiler {
             ];
             let (count, settings) = (settings.len(), settings.as_mut_ptr());
             cupti.configure_sampler(api::ConfigureSampler { context, count, settings })?;
-            Ok(indexes.iter().copied().zip(texts.iter().map(|text| string(text.as_ptr()))).collect())
+            Ok(indexes
+                .iter()
+                .copied()
+                .zip(texts.iter().map(|text| string(text.as_ptr())))
+                .collect())
         }
     }
 

@@ -18,7 +18,11 @@ pub struct Tallied<const N: usize> {
 
 impl Profiler {
     /// Counts these metrics in one launch.
-    pub fn tally<const N: usize>(&self, names: [&CStr; N], launches: &dyn Launches) -> Result<Vec<Tallied<N>>, Problem> {
+    pub fn tally<const N: usize>(
+        &self,
+        names: [&CStr; N],
+        launches: &dyn Launches,
+    ) -> Result<Vec<Tallied<N>>, Problem> {
         let (cupti, context, device) = (&self.api, self.context, self.device as u32);
         let chip = self.catalog()?.chip.as_ptr();
         launches.prepare()?;
@@ -33,7 +37,8 @@ impl Profiler {
             cupti.configure_tallies(api::ConfigureTallies { count: N, metrics, device })?;
             cupti.enable_tallies(api::EnableTallies { context, is_lazy: 1 })?;
             let tallies = launches.launch().and_then(|()| self.flush(wanted.map(|it| it.id)));
-            let dropped = cupti.disable_tallies(api::DisableTallies { context, dropped: 0 })?.dropped;
+            let dropped =
+                cupti.disable_tallies(api::DisableTallies { context, dropped: 0 })?.dropped;
             cupti.forget_tallies(api::ForgetTallies { device })?;
             if dropped > 0 && tallies.is_ok() {
                 return Err(format!("CUPTI dropped the counts of {dropped} instructions"));
@@ -51,10 +56,16 @@ impl Profiler {
             return Err("CUPTI counted no instruction".into());
         }
         let mut room = vec![Value::default(); records * values];
-        let record = |room: &mut [Value]| Record { size: size_of::<Record>(), values: room.as_mut_ptr(), ..Record::default() };
+        let record = |room: &mut [Value]| Record {
+            size: size_of::<Record>(),
+            values: room.as_mut_ptr(),
+            ..Record::default()
+        };
         let mut data: Vec<_> = room.chunks_mut(values).map(record).collect();
         // SAFETY: there are `records` records, and each has room for `values` values.
-        unsafe { self.api.tallies(api::Tallies { context, records, values, data: data.as_mut_ptr() }) }?;
+        unsafe {
+            self.api.tallies(api::Tallies { context, records, values, data: data.as_mut_ptr() })
+        }?;
         let tally = |(record, found): (&Record, &[Value])| Tallied {
             // SAFETY: CUPTI has put the function's name there, or left it null.
             function: unsafe { string(record.function) },
