@@ -74,5 +74,5 @@ cross-check:
 test: lint
 	@tools/install_dependencies test
 	cargo build $(SYSTEM_LAYER)
-	cargo test --workspace --lib -- --ignored cupti::headers
+	cargo test --workspace --lib -- --ignored ::headers::
 	cargo test --workspace --no-fail-fast

@@ -60,7 +60,8 @@ pub fn assert_causal(trace: &Trace) {
     );
     // NVIDIA gives a migration that moves nothing a longer time than its call and its wait take
     // together, so no place is early enough for it.
-    let is_too_long = "name like '%migrate_mem%' and early = 0";
+    let is_too_long = "name like '%migrate_mem%' and early = 0 \
+        and exists (select 1 from track where name like 'Device %: NVIDIA%')";
     let wrong = trace.rows(&format!(
         "select * from ({commands}) where early > 0 or late > 0 and not ({is_too_long}) limit 10"
     ));

@@ -169,6 +169,7 @@ fn the_listing_names_what_can_be_taken() {
 }
 
 fn known_bytes_and_instructions_are_reported(driver: Driver) {
+    need_idle_gpu();
     let outcome = on_gpu(driver, "memory,compute").like_bare(Mode::Clprof);
     let mut checked = 0;
     for row in rows(&outcome) {
@@ -191,6 +192,7 @@ fn known_bytes_and_instructions_are_reported(driver: Driver) {
 }
 
 fn two_groups_give_both_for_one_kernel(driver: Driver) {
+    need_idle_gpu();
     let run = on_gpu(driver, "sm__inst_executed;sm__warps_launched");
     let report = run.like_bare(Mode::Layer).report();
     let counters = &row_named(&report["kernels"], "math_chained")["counters"];

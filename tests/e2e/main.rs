@@ -28,11 +28,13 @@ mod growing;
 mod growth;
 mod hazards;
 mod inspect;
+mod inspect_nvidia;
 mod install;
 mod loaders;
 mod memory;
 mod merge;
 mod mock;
+mod nvidia_code;
 mod objects;
 mod open;
 mod options;
@@ -90,11 +92,13 @@ fn main() -> std::process::ExitCode {
         growth::tests,
         hazards::tests,
         inspect::tests,
+        inspect_nvidia::tests,
         install::tests,
         loaders::tests,
         memory::tests,
         merge::tests,
         mock::tests,
+        nvidia_code::tests,
         objects::tests,
         open::tests,
         options::tests,

@@ -80,3 +80,8 @@ kernel void writes_images(global const float *in, global float *out, write_only 
     write_imagef(bytes, at, (float4)(in[place()], 0.25f, 0.5f, get_image_width(bytes) / 100.0f));
     write_imageui(whole, at, (uint4)(place()));
 }
+
+// It is launched with more groups in dimension 1 than CUDA takes.
+kernel void tall(global const float *in, global float *out) {
+    out[place()] = in[place()] + 1;
+}

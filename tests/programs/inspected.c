@@ -61,6 +61,7 @@ static void features(void) {
     size_t *all = SIZES(1024, 512), *row = SIZES(64, 1);
     run(kernel("shapes"), 3, SIZES(5, 6, 7), SIZES(256, 64, 32), SIZES(16, 4, 2));
     run(kernel("any_size"), 2, NULL, SIZES(1000, 600), NULL);
+    run(kernel("tall"), 2, NULL, SIZES(32, 70000), SIZES(32, 1));
     run(kernel("prints"), 2, NULL, all, row);
     run(kernel("inlined"), 2, NULL, all, row);
 

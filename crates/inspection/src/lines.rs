@@ -90,7 +90,9 @@ struct Blame {
 impl Blame {
     fn sampled(instruction: &Instruction) -> Self {
         let stalls = instruction.stalls.iter().map(|(&stall, &samples)| (stall, samples as f64));
-        Self { samples: instruction.samples as f64, stalls: stalls.collect() }
+        let mut blame = Self { samples: instruction.samples as f64, stalls: stalls.collect() };
+        instruction.shifted.iter().for_each(|(&stall, &samples)| blame.add(stall, samples));
+        blame
     }
 
     fn add(&mut self, stall: Stall, samples: f64) {

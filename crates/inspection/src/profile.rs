@@ -40,6 +40,9 @@ pub struct Instruction {
     pub stalls: BTreeMap<Stall, u64>,
     /// The part of its samples that other instructions are to blame for.
     pub waits: Vec<Wait>,
+    /// The samples that it gains, or loses if negative, as the waits for a busy unit are moved from
+    /// the instructions that happened to wait to those that keep the unit busy.
+    pub shifted: BTreeMap<Stall, f64>,
     /// What it did in one launch, on a device that counts by instruction.
     pub counts: Option<Counts>,
 }

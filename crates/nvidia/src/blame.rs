@@ -61,8 +61,19 @@ fn causes(code: &Code, flow: &Flow, waiter: usize, stall: Stall) -> Vec<usize> {
         Stall::ShortScoreboard => holders(code, flow, waiter, |kind| !is_long(kind)),
         Stall::Barrier => nearest(code, flow, waiter, Kind::Barrier),
         Stall::Membar => nearest(code, flow, waiter, Kind::Fence),
+        Stall::Drain => stores(code, flow, waiter),
         _ => Vec::new(),
     }
+}
+
+/// A work-item ends only once its stores have.
+fn stores(code: &Code, flow: &Flow, waiter: usize) -> Vec<usize> {
+    let mut found = Vec::new();
+    flow.walk_back(waiter, |index| {
+        found.extend(code.instructions[index].is_store().then_some(index));
+        true
+    });
+    found
 }
 
 /// The instructions of the wanted kinds that may still hold a scoreboard that `waiter` awaits.

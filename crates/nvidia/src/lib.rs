@@ -4,6 +4,7 @@
 //! turns that into a profile, with each stall traced to its cause, and into findings.
 
 mod blame;
+mod contention;
 mod diagnosis;
 mod measurement;
 mod profile;

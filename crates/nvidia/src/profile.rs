@@ -2,7 +2,7 @@
 
 use crate::ptx::{self, Origin};
 use crate::sass::{Code, Flow, SIZE};
-use crate::{Measurement, blame};
+use crate::{Measurement, blame, contention};
 use anyhow::Result;
 use clprof_inspection::{Instruction, Location, PTX_FILE, Profile};
 use std::collections::BTreeMap;
@@ -71,6 +71,7 @@ impl Kernel {
 
         let flow = Flow::of(&code.instructions);
         blame::trace(&code, &flow, &mut instructions);
+        contention::share_out(&code, &mut instructions);
         let ptx = (!has_lines).then(|| measurement.ptx.clone());
         let profile = Profile { instructions, dropped: measurement.samples.dropped, ptx };
         Ok(Self { code, flow, profile, origins, enabled_items })

@@ -33,6 +33,9 @@ impl Driver {
     /// The folder for `OCL_ICD_VENDORS` that holds only this driver. If the driver is not
     /// installed, the test ends as [`missing`] describes.
     pub fn vendors(self) -> PathBuf {
+        if self == Self::Gpu {
+            super::gpu::share();
+        }
         let name = format!("{self:?}").to_lowercase();
         let variable = format!("CLPROF_TEST_{}", name.to_uppercase());
         let folder = match (env::var_os(&variable), self) {

@@ -2,6 +2,7 @@
 
 mod build;
 mod driver;
+mod gpu;
 mod needs;
 mod outcome;
 mod run;
@@ -16,6 +17,7 @@ pub use driver::Driver;
 pub use needs::{
     missing, need_khronos_loader, need_perf_events, need_python, need_root, need_tool,
 };
+pub use gpu::need_idle_gpu;
 pub use outcome::{Outcome, Running};
 pub use run::{Mode, Run};
 pub use serde_json::{Value, json};

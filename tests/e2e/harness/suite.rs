@@ -78,9 +78,9 @@ thread_local! {
 fn attempt(folder: &Path, test: impl Fn()) -> Result<Completion, Failed> {
     let _ = fs::remove_dir_all(folder);
     FOLDER.set(TestFolder { path: folder.into(), scratches: 0 });
-    let completion = match panic::catch_unwind(AssertUnwindSafe(test))
-        .map_err(|cause| cause.downcast::<Skip>())
-    {
+    let result = panic::catch_unwind(AssertUnwindSafe(test));
+    super::gpu::release();
+    let completion = match result.map_err(|cause| cause.downcast::<Skip>()) {
         Ok(()) => Completion::Completed,
         Err(Ok(skip)) => Completion::ignored_with(skip.0),
         Err(Err(_)) => {

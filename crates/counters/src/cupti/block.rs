@@ -71,23 +71,26 @@ pub struct Field {
     pub size: usize,
     /// The first version of CUPTI's API that has the field.
     pub since: u32,
+    /// Whether the block's stated size includes the field.
+    pub is_counted: bool,
 }
 
 impl Declaration {
     /// The block size to pass to this version of CUPTI, which refuses a block that includes a field
     /// it does not know. CUPTI's sizes leave out the padding after the last field.
     pub fn size(&self, version: u32) -> usize {
-        let last = self.fields.iter().rfind(|field| field.since <= version);
+        let last = self.fields.iter().rfind(|field| field.is_counted && field.since <= version);
         last.map_or(size_of::<Block<()>>(), |field| field.offset + field.size)
     }
 }
 
 /// Declares CUPTI's functions. A row is `method = function(Struct = BlockInC { field: Type =
-/// fieldInC, })`, with `since VERSION` after a field that the oldest API lacks. Each row becomes a
+/// fieldInC, })`, with `since VERSION` after a field that the oldest API lacks, and `counted false`
+/// after one that CUPTI leaves out of the size. Each row becomes a
 /// method of the struct named first, which returns the block with CUPTI's results filled in.
 macro_rules! functions {
     ($api:ident: $($method:ident = $symbol:ident($struct:ident = $block:ident {
-        $($field:ident: $type:ty = $name:ident $(since $since:literal)?,)*
+        $($field:ident: $type:ty = $name:ident $(since $since:literal)? $(counted $counted:literal)?,)*
     });)*) => {
         $(
             #[repr(C)]
@@ -103,6 +106,7 @@ macro_rules! functions {
                         offset: std::mem::offset_of!(Block<$struct>, fields.$field),
                         size: size_of::<$type>(),
                         since: [$($since,)? OLDEST_VERSION][0],
+                        is_counted: [$($counted,)? true][0],
                     }),*],
                 };
             }

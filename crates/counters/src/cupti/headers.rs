@@ -31,7 +31,7 @@ template <typename Block> constexpr bool takes(CUptiResult (*)(Block *)) { retur
 fn assertions(declaration: &Declaration, is_oldest: bool) -> String {
     let Declaration { function, block, fields } = declaration;
     let mut code = format!("static_assert(takes<{block}>({function}));\n");
-    for api::Field { name, offset, size, since } in *fields {
+    for api::Field { name, offset, size, since, .. } in *fields {
         let check = format!("FIELD({block}, {name}, {offset}, {size})");
         writeln!(code, "#if CUPTI_API_VERSION >= {since}\n{check}\n#endif").unwrap();
     }

@@ -7,7 +7,9 @@ use super::limit::BUSY;
 use crate::Measurement;
 use crate::profile::Kernel;
 use crate::sass::Kind;
-use clprof_inspection::{Counts, Finding, FindingKind, Hardware, Limit, Location, Resource};
+use clprof_inspection::{
+    Counts, Finding, FindingKind, Hardware, Instruction, Limit, Location, Resource,
+};
 use clprof_text::{bytes, counted};
 use std::collections::BTreeMap;
 
@@ -55,7 +57,8 @@ pub fn all(measurement: &Measurement, kernel: &Kernel, hardware: &Hardware) -> V
 fn blamed_shares(kernel: &Kernel) -> Vec<f64> {
     let (instructions, total) =
         (&kernel.profile.instructions, kernel.profile.samples().max(1) as f64);
-    let mut shares: Vec<_> = instructions.iter().map(|it| it.samples as f64 / total).collect();
+    let own = |it: &Instruction| (it.samples as f64 + it.shifted.values().sum::<f64>()) / total;
+    let mut shares: Vec<_> = instructions.iter().map(own).collect();
     for (waiter, instruction) in instructions.iter().enumerate() {
         for wait in &instruction.waits {
             shares[waiter] -= wait.samples / total;

@@ -97,6 +97,11 @@ impl Instruction {
         }
     }
 
+    /// Whether it writes to global or private memory, or to an image, and gives no result.
+    pub fn is_store(self) -> bool {
+        matches!(self.opcode(), 0x185..=0x187 | 0x18e | 0x19b..=0x19e | 0x1a6)
+    }
+
     /// The floating-point operations that it does for one work-item.
     pub fn flops(self) -> u64 {
         match self.opcode() {

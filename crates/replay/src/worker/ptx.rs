@@ -10,6 +10,8 @@ use anyhow::{Context, Result};
 use clprof_capture::{Form, Program, Step};
 use clprof_client::{Checked, cl3};
 use opencl_sys::*;
+use std::fs::File;
+use std::os::fd::AsFd;
 use std::ptr::{null, null_mut};
 
 /// Builds a kernel with line information, or without if the compiler fails to make that.
@@ -24,9 +26,20 @@ pub fn build_with_lines(queue: Queue, units: &[Unit], name: &str) -> Result<Owne
         };
         program::kernel(queue, &units.iter().map(unit).collect::<Vec<_>>(), name)
     };
-    with_lines(&<[u8]>::to_vec)
-        .or_else(|_| with_lines(&|source| other_kernels::emptied(source, name)))
-        .or_else(|_| program::kernel(queue, units, name))
+    let attempts = || {
+        with_lines(&<[u8]>::to_vec)
+            .or_else(|_| with_lines(&|source| other_kernels::emptied(source, name)))
+    };
+    silently(attempts)?.or_else(|_| program::kernel(queue, units, name))
+}
+
+/// Runs `work` without a standard error, where the compiler prints pages of its own state as it fails.
+fn silently<T>(work: impl FnOnce() -> T) -> Result<T> {
+    let saved = std::io::stderr().as_fd().try_clone_to_owned()?;
+    rustix::stdio::dup2_stderr(File::options().write(true).open("/dev/null")?)?;
+    let result = work();
+    rustix::stdio::dup2_stderr(saved)?;
+    Ok(result)
 }
 
 /// The PTX of a kernel's program, which is what NVIDIA's driver gives as its binary.

@@ -128,7 +128,7 @@ functions! {
         context: Object = ctx,
         records: usize = numOfPatchedInstructionRecords,
         values: usize = numOfInstances,
-        data: *mut Record = pMetricsData,
+        data: *mut Record = pMetricsData counted false,
     });
 }
 

@@ -4,6 +4,7 @@ use super::api::{self, Record, Value, Wanted};
 use super::{Launches, Profiler};
 use crate::Problem;
 use crate::cupti::block::string;
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 
 /// The counts of one instruction.
@@ -66,12 +67,18 @@ impl Profiler {
         unsafe {
             self.api.tallies(api::Tallies { context, records, values, data: data.as_mut_ptr() })
         }?;
-        let tally = |(record, found): (&Record, &[Value])| Tallied {
+        // An instruction has one record for each metric that applies to it.
+        let mut sums = BTreeMap::new();
+        for (record, found) in data.iter().zip(room.chunks(values)) {
             // SAFETY: CUPTI has put the function's name there, or left it null.
-            function: unsafe { string(record.function) },
-            offset: record.offset.into(),
-            values: ids.map(|id| found.iter().filter(|it| it.id == id).map(|it| it.value).sum()),
-        };
-        Ok(data.iter().zip(room.chunks(values)).map(tally).collect())
+            let place = (unsafe { string(record.function) }, record.offset.into());
+            for (sum, id) in sums.entry(place).or_insert([0; N]).iter_mut().zip(ids) {
+                *sum += found.iter().filter(|it| it.id == id).map(|it| it.value).sum::<u64>();
+            }
+        }
+        Ok(sums
+            .into_iter()
+            .map(|((function, offset), values)| Tallied { function, offset, values })
+            .collect())
     }
 }
