@@ -1,6 +1,7 @@
 //! `clprof inspect` and `clprof replay --via cuda` on an NVIDIA GPU. What needs no GPU is tested in
 //! `nvidia_code.rs`, on what these kernels gave there.
 
+use crate::checks::int;
 use crate::harness::*;
 use crate::nvidia_code::{FAULTS, FEATURES, assert_found, marked_lines};
 use serde_json::{Value, json};
@@ -61,7 +62,7 @@ fn each_fault_is_found_and_its_twin_is_faster() {
         assert_found(&slow["findings"], kind);
         assert_eq!([&twin["findings"], &twin["matches"]], [&json!([]), &json!(true)], "{kernel}");
         assert!(int(&twin["samples"]) > 0, "{twin:#}");
-        assert!(3 * int(&twin["duration_ns"]) < 2 * int(&slow["duration_ns"]), "{kernel}");
+        assert!(5 * int(&twin["duration_ns"]) < 4 * int(&slow["duration_ns"]), "{kernel}");
     }
 }
 

@@ -17,11 +17,14 @@ const MOST_LAUNCHES: f64 = 200.0;
 /// A multiprocessor is sampled once in 2 to the power of this many cycles, or less often. At
 /// shorter periods the hardware drops samples.
 const SHORTEST_PERIOD: u32 = 11;
+/// The counters of the device's memory see whatever else it does, such as clearing the memory that
+/// another process has freed. That can outweigh a kernel shorter than this, which is counted thrice.
+const SHORT_NS: u64 = 2_000_000;
 
 /// A part of a measurement. Each needs launches of its own.
 pub enum Part<'a> {
-    /// The samples, of a kernel that takes about this many nanoseconds.
-    Samples(u64),
+    /// The samples.
+    Samples,
     /// The usual metrics, and those with these full names.
     Metrics(&'a [String]),
     /// The counts of each instruction.
@@ -93,12 +96,18 @@ impl Profiler {
         self.cupti.resolve(names).map_err(|problem| anyhow!(problem))
     }
 
-    /// Gives a measurement that has only this part.
-    pub fn measure(&self, stage: &Stage, kernel: &Kernel, part: Part) -> Result<Measurement> {
+    /// Gives a measurement that has only this part, of a kernel that takes about `duration_ns`.
+    pub fn measure(
+        &self,
+        stage: &Stage,
+        kernel: &Kernel,
+        part: Part,
+        duration_ns: u64,
+    ) -> Result<Measurement> {
         let mut measured = stage.describe(kernel)?;
         let launches = Cold { stage, kernel, evictor: &self.evictor };
         match part {
-            Part::Samples(duration_ns) => {
+            Part::Samples => {
                 self.sample(&measured, duration_ns, &launches).map(|it| measured.samples = it)
             }
             Part::Metrics(others) => {
@@ -106,7 +115,8 @@ impl Profiler {
                 // The real-time counters stand in for the exact ones only in the PM sampler.
                 let usual = METRICS.iter().copied().filter(|name| !name.contains("_realtime"));
                 let names = Vec::from_iter(usual.chain(others).collect::<BTreeSet<_>>());
-                self.cupti.count(&names, &launches).map(|it| measured.metrics = it)
+                let rounds = if duration_ns < SHORT_NS { 3 } else { 1 };
+                self.cupti.count(&names, rounds, &launches).map(|it| measured.metrics = it)
             }
             Part::Tallies => self.tally(&launches).map(|it| measured.tallies = it),
         }

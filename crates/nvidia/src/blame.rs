@@ -68,8 +68,10 @@ fn causes(code: &Code, flow: &Flow, waiter: usize, stall: Stall) -> Vec<usize> {
 
 /// A work-item ends only once its stores have.
 fn stores(code: &Code, flow: &Flow, waiter: usize) -> Vec<usize> {
+    // The sample has the place after the end, which the end itself does not lead to.
+    let end = waiter.checked_sub(1).filter(|&it| code.instructions[it].kind() == Kind::Return);
     let mut found = Vec::new();
-    flow.walk_back(waiter, |index| {
+    flow.walk_back(end.unwrap_or(waiter), |index| {
         found.extend(code.instructions[index].is_store().then_some(index));
         true
     });

@@ -27,7 +27,7 @@ pub enum Request {
     Resolve { slot: Slot, names: Vec<String> },
     /// Measures a kernel that runs through CUDA. Gives a `Measurement`, and the [`Finding`]s of the
     /// last launch that it took.
-    Measure { slot: Slot, part: Part },
+    Measure { slot: Slot, part: Part, duration_ns: u64 },
     /// Counts over repeated launches through OpenCL. Gives each counter's value for one launch.
     Count { slot: Slot, names: Vec<String>, cupti: Option<OsString> },
     /// Ends the worker in the ordinary way. There is no answer.
@@ -48,9 +48,7 @@ pub struct Slot {
 pub enum Part {
     /// The device, the kernel's code and what it takes up. This launches nothing.
     Code,
-    Samples {
-        duration_ns: u64,
-    },
+    Samples,
     /// The usual metrics and these.
     Metrics {
         others: Vec<String>,

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 
 /// The least share of the kernel's time that is worth a finding.
 const COSTLY: f64 = 0.1;
+const MEMORY_LIMITS: [Limit; 3] = [Limit::Memory, Limit::L2Cache, Limit::L1Cache];
 /// The most findings of one kind.
 const MOST: usize = 3;
 
@@ -129,6 +130,13 @@ impl Evidence<'_> {
     }
 
     fn scattered_access(&self) -> Vec<Ranked> {
+        // What the L1 cache absorbs, as it does neighbouring narrow loads, costs little until it is busy.
+        let counter = |name| self.hardware.counters.get(name).copied().unwrap_or(0.0);
+        if counter("l1_hit_rate") >= 0.5
+            && self.hardware.limited_by.is_some_and(|it| !MEMORY_LIMITS.contains(&it))
+        {
+            return Vec::new();
+        }
         let units = ["memory_utilisation", "l2_utilisation", "l1_utilisation"];
         let lines =
             self.wasteful(Kind::GlobalMemory, |it| [it.sectors, it.ideal_sectors], 2.0, &units);
@@ -259,7 +267,7 @@ impl Evidence<'_> {
 /// Few warps are no fault in a kernel that keeps some unit busy all the same.
 fn low_occupancy(measurement: &Measurement, hardware: &Hardware) -> Option<Ranked> {
     let (occupancy, resources) = (hardware.occupancy.as_ref()?, &measurement.resources);
-    let resource = occupancy.limited_by.filter(|_| occupancy.possible <= 0.5)?;
+    let resource = occupancy.limited_by.filter(|_| occupancy.possible < 0.5)?;
     let (cause, fix) = match (hardware.limited_by?, resource) {
         (Limit::Latency, Resource::Registers) => (
             format!("each work-item needs {} registers", resources.registers),

@@ -35,7 +35,7 @@ pub fn of(
         (measured.resources.groups, measured.gpu.multiprocessors.into());
     let is_small = groups < multiprocessors || occupancy.possible < 0.5;
     Some(if load >= BUSY {
-        (limit, format!("Of all the units, {busiest}, and is the busiest."))
+        (limit, format!("No unit is busier: {busiest}."))
     } else if occupancy.limited_by == Some(Resource::GlobalSize) && is_small {
         let (groups, multiprocessors) = (counted(groups, "work-group"), count(multiprocessors));
         (
@@ -51,10 +51,7 @@ pub fn of(
         });
         (
             Limit::Latency,
-            format!(
-                "No unit is near its peak: {busiest}, and is the busiest.{}",
-                stall.unwrap_or_default()
-            ),
+            format!("No unit is near its peak; at most, {busiest}.{}", stall.unwrap_or_default()),
         )
     })
 }

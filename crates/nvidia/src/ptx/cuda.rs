@@ -4,7 +4,8 @@
 //! |---|---|
 //! | `%envreg0` to `9`, which hold the launch's shape | Loads from a table in constant memory |
 //! | A pointer to local memory as a parameter | An offset into one dynamic array |
-//! | Constant memory | Global memory that is read through the read-only cache, as OpenCL's driver has it |
+//! | Constant memory, if any kernel takes a pointer to it | Global memory that is read through the read-only cache, as OpenCL's driver has it |
+//! | Local variables | The same, after a gap: OpenCL's driver keeps address 0 free, and alignment decides which loads are joined |
 //! | Images and samplers, apart from each other | Texture and surface objects, whose handles are in the table |
 //!
 //! The shape is loaded and not written into the code, because the assembler would fold those
@@ -12,7 +13,7 @@
 
 use super::edits::Edits;
 use super::lines;
-use super::module::{Function, Module, Tokens, unguarded};
+use super::module::{Function, Module, Tokens, is_directive, unguarded};
 use super::token::{Token, tokenize};
 use anyhow::{Context, Result, bail};
 use std::collections::HashMap;
@@ -103,8 +104,11 @@ pub enum Query {
 pub fn for_cuda(text: &str, kernel: &str, path_of: &dyn Fn(&str) -> String) -> Result<Crossed> {
     let tokens = tokenize(text)?;
     let module = Module::parse(&tokens)?;
-    let (kernel, _) = module.kernel(kernel)?;
-    let mut rewriter = Rewriter::default();
+    let (kernel, body) = module.kernel(kernel)?;
+    let mut all_parameters = module.functions.iter().flat_map(|function| &function.parameters);
+    let has_global_constants = all_parameters.any(|it| find(it, ".const").is_some());
+    let mut rewriter = Rewriter { has_global_constants, ..Rewriter::default() };
+    rewriter.leave_gap(&body.statements);
     for &statement in &module.statements {
         rewriter.module_statement(statement, path_of)?;
     }
@@ -150,6 +154,9 @@ struct Rewriter<'a> {
     samplers: HashMap<&'a str, SamplerSource>,
     /// The names of the kernel's parameters that point to local memory.
     locals: Vec<&'a str>,
+    /// The kernel's first local variable, and the gap before it.
+    gap: Option<(&'a str, u64)>,
+    has_global_constants: bool,
 }
 
 impl<'a> Rewriter<'a> {
@@ -169,10 +176,22 @@ impl<'a> Rewriter<'a> {
             let name = statement.get(at + 1).context("a sampler in its PTX has no name")?;
             self.samplers.insert(name.text, SamplerSource::Literal(literal_sampler(statement)));
             self.edits.remove(statement);
-        } else if let Some(at) = find(statement, ".const") {
+        } else if let Some(at) = find(statement, ".const").filter(|_| self.has_global_constants) {
             self.edits.replace(&statement[at..=at], ".global");
         }
         Ok(())
+    }
+
+    /// Enlarges the first local variable by its alignment. Its uses are then moved by as much.
+    fn leave_gap(&mut self, statements: &[Tokens<'a>]) {
+        let first = statements.iter().find(|statement| statement[0].text == ".shared");
+        let number = |token: &Token| token.text.parse::<u64>().ok();
+        if let Some([_, _, alignment, Token { text: ".b8", .. }, name, _, size, ..]) = first
+            && let Some((gap, bytes)) = number(alignment).zip(number(size))
+        {
+            self.edits.replace(&[*size], bytes.saturating_add(gap).to_string());
+            self.gap = Some((name.text, gap));
+        }
     }
 
     fn parameters(&mut self, kernel: &Function<'a>) -> Result<Vec<Parameter>> {
@@ -209,12 +228,15 @@ impl<'a> Rewriter<'a> {
 
     fn instruction(&mut self, statement: Tokens<'a>) -> Result<()> {
         let instruction = unguarded(statement);
-        let Some(opcode) = instruction.first() else { return Ok(()) };
+        let Some(opcode) = instruction.first().filter(|it| !is_directive(it.text)) else {
+            return Ok(());
+        };
         let parts: Vec<_> = opcode.text.split('.').collect();
         match parts[..] {
             ["tex" | "tld4" | "suld" | "sust" | "sured" | "txq" | "suq", ..] => {
                 return self.image_instruction(statement, &parts);
             }
+            _ if !self.has_global_constants => {}
             ["ld", ..] if parts.contains(&"const") => {
                 self.edits.replace(&[*opcode], opcode.text.replace(".const", ".global.nc"));
             }
@@ -233,6 +255,8 @@ impl<'a> Rewriter<'a> {
                     _ => bail!("it reads {}, which only OpenCL's driver can set", token.text),
                 };
                 self.load_first(statement, &[*token], "b32", entry);
+            } else if let Some((_, gap)) = self.gap.filter(|&(name, _)| name == token.text) {
+                self.edits.insert_after(&[*token], format!("+{gap}"));
             } else if self.locals.contains(&token.text) {
                 self.add_local_base(statement, &parts)?;
             } else if self.images.contains_key(token.text) || self.samplers.contains_key(token.text)

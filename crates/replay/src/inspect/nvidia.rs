@@ -127,7 +127,7 @@ impl Crossing<'_> {
         let time = Duration::from_nanos(duration_ns) * 1000;
         let launch = self.crossed.launch.clone();
         let ask = |runner: &mut Runner, part| {
-            runner.ask(&launch, time, |slot| Request::Measure { slot, part })
+            runner.ask(&launch, time, |slot| Request::Measure { slot, part, duration_ns })
         };
         let mut whole: Measurement = match ask(self.runner, Part::Code) {
             Ok((code, _)) => code,
@@ -143,7 +143,7 @@ impl Crossing<'_> {
             }
         };
         let parts = [
-            (Part::Samples { duration_ns }, "lines"),
+            (Part::Samples, "lines"),
             (Part::Metrics { others: Vec::clone(&others) }, "hardware counters"),
             (Part::Tallies, "counts by instruction, and so no findings about lines"),
         ];

@@ -147,6 +147,7 @@ impl<'a> Cuda<'a> {
         stage: &mut Stage<'a>,
         slot: &Slot,
         part: &Part,
+        duration_ns: u64,
     ) -> Result<Measurement> {
         self.load(stage, slot)?;
         let (memory, loaded) =
@@ -156,11 +157,11 @@ impl<'a> Cuda<'a> {
                 let (ptx, cubin) = (self.built[&slot.index].ptx.clone(), loaded.cubin.clone());
                 return Ok(Measurement { ptx, cubin, ..memory.describe(&loaded.kernel)? });
             }
-            &Part::Samples { duration_ns } => clprof_cuda::Part::Samples(duration_ns),
+            Part::Samples => clprof_cuda::Part::Samples,
             Part::Metrics { others } => clprof_cuda::Part::Metrics(others),
             Part::Tallies => clprof_cuda::Part::Tallies,
         };
-        self.profiler()?.measure(memory, &loaded.kernel, part)
+        self.profiler()?.measure(memory, &loaded.kernel, part, duration_ns)
     }
 }
 

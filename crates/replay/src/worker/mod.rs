@@ -61,12 +61,16 @@ pub fn serve(capture: &Path, scratch: &Path) -> Result<()> {
             Request::Resolve { slot, names } => {
                 answer(&socket, cuda.resolve(&mut stage, &slot, &names).map_err(Fault::from))?
             }
-            Request::Measure { slot, part } => {
-                let measured = cuda.measure(&mut stage, &slot, &part).and_then(|measurement| {
-                    let findings =
-                        if let Part::Code = part { Vec::new() } else { cuda.check(&mut stage)? };
-                    Ok((measurement, findings))
-                });
+            Request::Measure { slot, part, duration_ns } => {
+                let measured =
+                    cuda.measure(&mut stage, &slot, &part, duration_ns).and_then(|measurement| {
+                        let findings = if let Part::Code = part {
+                            Vec::new()
+                        } else {
+                            cuda.check(&mut stage)?
+                        };
+                        Ok((measurement, findings))
+                    });
                 answer(&socket, measured.map_err(Fault::from))?
             }
             Request::Count { slot, names, cupti } => {

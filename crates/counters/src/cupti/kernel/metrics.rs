@@ -21,26 +21,35 @@ impl Profiler {
         names.iter().map(resolve).collect()
     }
 
-    /// The values of those metrics that the chip has. A ratio of nothing is left out too.
+    /// The median over some rounds of each metric that the chip has. A ratio of nothing is left out.
     pub fn count(
         &self,
         names: &[&str],
+        round_count: u32,
         launches: &dyn Launches,
     ) -> Result<BTreeMap<String, f64>, Problem> {
         let catalog = self.catalog()?;
         let names: Vec<_> = names.iter().copied().filter(|name| catalog.has(name)).collect();
         let config = catalog.config(names.iter().copied())?;
         let enable = api::EnableRanges { context: self.context, ..Default::default() };
-        // SAFETY: the context is live, and the profiler is not used once it is disabled.
-        let values = unsafe {
-            let profiler = self.api.enable_ranges(enable)?.profiler;
-            let mut image = Vec::new();
-            let values = self.run_passes(profiler, &config, &mut image, launches);
-            self.api.disable_ranges(api::DisableRanges { profiler })?;
-            values?
+        let mut rounds = Vec::new();
+        for _ in 0..round_count {
+            // SAFETY: the context is live, and the profiler is not used once it is disabled.
+            unsafe {
+                let profiler = self.api.enable_ranges(enable)?.profiler;
+                let mut image = Vec::new();
+                let values = self.run_passes(profiler, &config, &mut image, launches);
+                self.api.disable_ranges(api::DisableRanges { profiler })?;
+                rounds.push(values?);
+            }
+        }
+        let median = |index: usize| {
+            let mut values: Vec<_> = rounds.iter().map(|round| round[index]).collect();
+            values.sort_by(f64::total_cmp);
+            values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
         };
         // A configuration begins with a metric of its own.
-        let named = names.into_iter().map(String::from).zip(values.into_iter().skip(1));
+        let named = names.into_iter().map(String::from).zip((1..config.names.len()).map(median));
         Ok(named.filter(|(_, value)| value.is_finite()).collect())
     }
 
