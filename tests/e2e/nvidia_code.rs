@@ -157,7 +157,8 @@ fn machine_code_is_read_as_the_disassembler_reads_it(architecture: u32) {
     ];
     let kernels = ["shapes", "inlined", "atomics", "reads_images"].map(|it| ("features", it));
     let mut seen = Vec::new();
-    for (file, kernel) in kernels.into_iter().chain([("faults", "doubled")]) {
+    for (file, kernel) in kernels.into_iter().chain([("faults", "doubled"), ("faults", "spilling")])
+    {
         let cubin = assemble(&crossed(file, kernel).text, architecture);
         let code = code_of(&cubin, kernel, architecture);
         let listing = tool("nvdisasm").arg("--print-code").arg(&cubin).bare().stdout;
@@ -184,7 +185,7 @@ fn machine_code_is_read_as_the_disassembler_reads_it(architecture: u32) {
             }
         }
     }
-    assert!(kinds.iter().all(|(kind, _)| seen.contains(kind)), "{seen:?}");
+    assert_eq!(kinds.iter().find(|(kind, _)| !seen.contains(kind)), None);
 }
 
 /// The inspection that a stored measurement gives.

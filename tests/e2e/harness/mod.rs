@@ -14,10 +14,10 @@ pub use build::{
     clprof_path, compile, layer_path, library, program_path, repository, system_layer_path,
 };
 pub use driver::Driver;
+pub use gpu::need_idle_gpu;
 pub use needs::{
     missing, need_khronos_loader, need_perf_events, need_python, need_root, need_tool,
 };
-pub use gpu::need_idle_gpu;
 pub use outcome::{Outcome, Running};
 pub use run::{Mode, Run};
 pub use serde_json::{Value, json};
