@@ -77,11 +77,6 @@ impl Inspection {
             finding.location = location.and_then(|it| user_line(&it, profile, &self.sources));
         }
     }
-
-    /// The figures of a line, if it has instructions.
-    pub fn line(&self, location: &Location) -> Option<&Line> {
-        self.lines.iter().find(|line| line.is_at(location))
-    }
 }
 
 /// The user's line for a compiler's. For one inside a builtin, it is the hottest call of that.

@@ -74,9 +74,9 @@ impl Line {
         Location { file: self.file.clone(), line: self.line }
     }
 
-    /// Whether it is the line at `location`.
-    pub fn is_at(&self, location: &Location) -> bool {
-        self.line == location.line && self.file == location.file
+    /// What its warps did for the largest part of `share`.
+    pub fn main_stall(&self) -> Option<Stall> {
+        self.stalls.iter().max_by(|a, b| a.1.total_cmp(b.1)).map(|(&stall, _)| stall)
     }
 }
 

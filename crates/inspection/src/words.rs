@@ -1,6 +1,9 @@
 //! An inspection in plain words, which the terminal, the page and a run's summary share.
 
-use crate::{Finding, FindingKind, Inspection, Limit, Line, Link, Location, Occupancy, Resource};
+use crate::{
+    Finding, FindingKind, Inspection, Limit, Line, Link, Location, Occupancy, Resource,
+    Unattributed,
+};
 use clprof_text::{bytes, counted, percent};
 
 /// A reason or a wait with less of the kernel's time than this is not worth a mention.
@@ -38,7 +41,7 @@ impl Inspection {
     }
 
     /// What a line's warps mostly did, such as `waiting for global memory 73.0%`.
-    pub fn reasons(&self, line: &Line) -> Vec<String> {
+    fn reasons(&self, line: &Line) -> Vec<String> {
         let mut stalls: Vec<_> = line.stalls.iter().collect();
         stalls.sort_by(|a, b| b.1.total_cmp(a.1));
         stalls.retain(|(_, share)| **share >= NOTABLE.max(line.share / 10.0));
@@ -77,6 +80,17 @@ impl Inspection {
         parts.join("; ")
     }
 
+    /// The same in a few words, without figures: the main reason, and the main end of each wait.
+    pub fn summarise(&self, line: &Line) -> Vec<String> {
+        let reason = line.main_stall().filter(|_| line.share >= NOTABLE);
+        let ends = [("waits for", &line.waits_for), ("holds up", &line.awaited_by)];
+        let waits = ends.into_iter().filter_map(|(verb, links)| {
+            let link = links.first().filter(|link| link.share >= NOTABLE)?;
+            Some(format!("{verb} {}", self.place(&link.location)))
+        });
+        reason.map(|stall| stall.words().to_owned()).into_iter().chain(waits).collect()
+    }
+
     /// Such as `Scattered access at line 5`.
     pub fn title_of(&self, finding: &Finding) -> String {
         let place = finding.location.as_ref().map(|it| format!(" at {}", self.place(it)));
@@ -87,15 +101,14 @@ impl Inspection {
     pub fn describe_unattributed(&self) -> Option<String> {
         const MOST: usize = 4;
         let share: f64 = self.unattributed.iter().map(|it| it.share).sum();
-        let notable = self.unattributed.iter().take(MOST).filter(|it| it.share >= NOTABLE / 2.0);
-        let functions: Vec<_> =
-            notable.map(|it| format!("{} in {}", percent(it.share), it.function)).collect();
-        let functions = match functions.as_slice() {
-            [] => String::new(),
-            all => format!(": {}", all.join(", ")),
+        let part = |it: &Unattributed| format!("{} in {}", percent(it.share), it.function);
+        let functions = match self.unattributed.as_slice() {
+            [only] => format!("all of it in {}", only.function),
+            all => all.iter().take(MOST).map(part).collect::<Vec<_>>().join(", "),
         };
-        (share >= NOTABLE)
-            .then(|| format!("{} of the time has no line{functions}.", percent(share)))
+        (share >= NOTABLE).then(|| {
+            format!("The compiler gave no line for {} of the time: {functions}.", percent(share))
+        })
     }
 }
 

@@ -27,6 +27,13 @@ pub struct Row<'a> {
     pub line: Option<&'a Line>,
 }
 
+impl Row<'_> {
+    /// The spaces before its text.
+    pub fn indent(&self) -> usize {
+        self.text.len() - self.text.trim_start_matches(' ').len()
+    }
+}
+
 /// The excerpts of the files that have a hot line, the hottest first. With `all`, every file that
 /// has instructions is whole.
 pub fn excerpts(inspection: &Inspection, all: bool) -> Vec<Excerpt<'_>> {
@@ -68,8 +75,7 @@ pub fn excerpts(inspection: &Inspection, all: bool) -> Vec<Excerpt<'_>> {
 
 /// Splits rows where lines are missing, and drops blank ones from the ends of each run.
 fn runs(rows: Vec<Row>) -> Vec<Vec<Row>> {
-    let indent = |row: &Row| row.text.len() - row.text.trim_start_matches(' ').len();
-    let common = rows.iter().filter(|row| !row.text.is_empty()).map(indent).min().unwrap_or(0);
+    let common = rows.iter().filter(|row| !row.text.is_empty()).map(Row::indent).min().unwrap_or(0);
     let mut runs: Vec<Vec<Row>> = Vec::new();
     for mut row in rows {
         row.text.drain(..common.min(row.text.len()));

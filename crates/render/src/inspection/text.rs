@@ -13,6 +13,8 @@ use unicode_width::UnicodeWidthStr;
 
 /// How many of the hottest lines are listed before the source.
 const HOTTEST: usize = 5;
+/// A remark under a line is indented as the line is, up to this.
+const DEEPEST_INDENT: usize = 16;
 /// A line with this share stands out.
 const STRIKING: f64 = 0.1;
 
@@ -119,7 +121,7 @@ fn source(
             let is_striking = row.line.is_some_and(|line| line.share >= STRIKING);
             writeln!(page.out, "{}", if is_striking { style.red(text) } else { text })?;
             if let Some(why) = row.line.map(|line| it.explain(line)).filter(|why| !why.is_empty()) {
-                let indent = (row.text.len() - row.text.trim_start().len()).min(16);
+                let indent = row.indent().min(DEEPEST_INDENT);
                 page.line(Style::dim, &format!("{:1$}└ ", "", lead.len() + indent), &why)?;
             }
         }

@@ -24,11 +24,7 @@ pub fn of(row: &Row, it: &Inspection, options: &Options) -> schema::Inspection {
         line: line.line,
         text: line.text.trim().chars().take(if keeps_text { LONGEST_TEXT } else { 0 }).collect(),
         share: line.share,
-        reason: line
-            .stalls
-            .iter()
-            .max_by(|a, b| a.1.total_cmp(b.1))
-            .map(|most| most.0.words().to_owned()),
+        reason: line.main_stall().map(|stall| stall.words().to_owned()),
     };
     let finding = |finding: &Finding| InspectionFinding {
         title: it.title_of(finding),

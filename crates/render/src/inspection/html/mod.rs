@@ -82,14 +82,12 @@ fn tiles(it: &Inspection) -> Markup {
 fn hottest(it: &Inspection) -> Table {
     let lines = it.hottest().take(HOTTEST);
     let row = |line: &Line| {
-        let place = it.place(&line.location());
-        let why = Some(it.explain(line)).filter(|why| !why.is_empty());
-        vec![place, percent(line.share), why.unwrap_or_else(|| line.text.trim().replace('\t', " "))]
+        vec![it.place(&line.location()), percent(line.share), line.text.trim().replace('\t', " ")]
     };
     Table {
         words: vec![2],
         rows: lines.map(row).collect(),
-        ..Table::new(&["Hottest lines", "Share", ""])
+        ..Table::new(&["Hottest lines", "Share", "Source"])
     }
 }
 

@@ -73,7 +73,7 @@ impl<'a> Source<'a> {
         if let Some(line) = row.line {
             let calls =
                 share_with_calls(line).map(|total| format!("{} with its calls", percent(total)));
-            remarks.extend(it.reasons(line).into_iter().take(1).chain(it.waits(line)).chain(calls));
+            remarks.extend(it.summarise(line).into_iter().chain(calls));
         }
         html! {
             label.row style={ "--heat:" (percent(heat)) } {
@@ -82,7 +82,7 @@ impl<'a> Source<'a> {
                 @if let Some(line) = row.line { (line_bar(line, self.full)) } @else { span {} }
                 span.number { (row.number) }
                 span.text {
-                    code { (highlight(&row.text)) }
+                    code style={ "--indent:" (row.indent() + 4) "ch" } { (highlight(&row.text)) }
                     @if !remarks.is_empty() { small { (Text(&remarks.join(" · "))) } }
                 }
             }
@@ -117,7 +117,7 @@ impl<'a> Source<'a> {
         }
         facts.extend(line.counts.iter().flat_map(describe_counts));
         html! {
-            h2 { span.place { (Text(&it.place(&line.location()))) } small { "click a line to see its own" } }
+            h2 { span.place { (Text(&it.place(&line.location()))) } small { "click any line to see it here" } }
             @for (&stall, &part) in stalls {
                 div.meter {
                     span { (stall.words()) } (bar([(stalls::class(stall), part / line.share)])) b { (percent(part)) }
