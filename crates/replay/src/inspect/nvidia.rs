@@ -46,7 +46,7 @@ pub fn measure(
         Ok(measurement) => measurement,
         Err(why) => return Ok(count_through_opencl(runner, &plain.launch, plan, &why)),
     };
-    if let Some(path) = std::env::var_os("CLPROF_SAVE_MEASUREMENT") {
+    if let Some(path) = std::env::var_os("CLPROF_TEST_MEASUREMENT") {
         std::fs::write(path, serde_json::to_vec(&measurement)?)?;
     }
 
