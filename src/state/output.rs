@@ -138,6 +138,8 @@ fn join_run(folder: &Path, ticks: Ticks, mut options: Box<Options>) -> io::Resul
     let mut notices = Vec::new();
     let spool = Producer::join(folder, ticks, |of_run| {
         notices = options.follow_run(&Options::from_recorded(of_run).map_err(io::Error::other)?);
+        // Whatever the run was told, it has no keeper that could end a standby.
+        options.standby = false;
         Ok(serde_json::to_vec(&describe_process(&options))?)
     })?;
     Ok(Output { spool, options, writer: None, notices })

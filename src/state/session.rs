@@ -134,21 +134,27 @@ impl Session {
             options,
         }));
         session.choose(choice);
+        session.report_filtered_calls();
         session
     }
 
     /// Changes the filters and the features. The window must be closed, unless the session is new.
     pub(super) fn choose(&self, choice: &'static Choice) {
         let options = &choice.options;
-        let filters_calls = options.calls.is_some() || options.exclude_calls.is_some();
         self.observers.replace(choice);
         for (function, state) in Function::all().zip(&self.functions) {
             let is_observed = self.observers.iter().any(|it| it.observes_call(function));
             state.is_wanted.store(options.records_call(function), Relaxed);
             state.is_observed.store(is_observed, Relaxed);
-            state.is_unreported.store(filters_calls, Relaxed);
         }
         self.kernels.choose(options);
+    }
+
+    /// If calls are filtered, has the next call of each function reported to the writer.
+    pub(super) fn report_filtered_calls(&self) {
+        let options = self.options_now();
+        let filters_calls = options.calls.is_some() || options.exclude_calls.is_some();
+        self.functions.iter().for_each(|state| state.is_unreported.store(filters_calls, Relaxed));
     }
 
     /// The options in force. They differ from [`options`](Self::options) only during an attachment.

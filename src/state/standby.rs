@@ -79,6 +79,7 @@ impl Recorder for Attachments {
     fn start(&mut self) -> bool {
         let Session { kernels, collector, window, .. } = self.session;
         kernels.restart_counting();
+        self.session.report_filtered_calls();
         let was_busy = collector.may_be_busy();
         window.attach();
         collector.wake();

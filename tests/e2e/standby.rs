@@ -522,6 +522,8 @@ fn options_in_the_wrong_place_are_explained() {
         command.clone().args(["-o", "missing/folder/a.pftrace"]),
         "cannot write the trace",
     );
+    let full = command.clone().args(["-o", "/dev/full", "--duration", "1ms"]);
+    assert_refused(full, "No space left");
     let run = |flags: &[&str]| Run::clprof_command(["run", "--standby"]).args(flags).arg("true");
     assert_refused(run(&["-o", "a.pftrace"]), "give --output to 'clprof attach'");
     assert_refused(run(&["--duration", "1s"]), "--duration does not go with --standby");

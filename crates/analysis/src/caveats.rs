@@ -166,7 +166,7 @@ fn paused(processes: &[Process]) -> Option<String> {
 fn cut_ranges(report: &Report) -> Option<String> {
     let applies =
         !report.ranges.is_empty() && report.processes.iter().any(Process::was_attached_to);
-    applies.then(|| "a range or call that was in progress at the attach, or a range at the detach, counts only in part".into())
+    applies.then(|| "ranges that were open at the attach or the detach count only in part".into())
 }
 
 fn trimmed(processes: &[Process]) -> Option<String> {

@@ -1,6 +1,6 @@
 //! The options of a process on standby. Some hold for its whole life, and each attacher chooses the rest.
 
-use crate::{Attribute, Options, Spec};
+use crate::{Attribute, Backend, Options, Spec};
 use std::ffi::OsStr;
 
 impl Spec {
@@ -65,7 +65,8 @@ impl Options {
     pub(crate) fn remove_conflicts_with_standby(&mut self) -> Vec<String> {
         let is_on = |(spec, value): &(&Spec, &OsStr)| match spec.value {
             "" => crate::switch(value) == Ok(true),
-            _ => !value.eq_ignore_ascii_case(spec.default),
+            _ if spec.name() == "backend" => self.backend != Backend::File,
+            _ => !value.is_empty() && *value != "off",
         };
         let names = Vec::from_iter(self.given().filter(is_on).map(|(spec, _)| spec.name()));
         let remove = |name: String| {

@@ -267,3 +267,63 @@ impl Drop for Follower {
         self.lease.keeper().notify();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Recorder;
+    use clprof_os::clock::Ticks;
+    use std::sync::atomic::AtomicBool;
+
+    struct Willing;
+
+    impl Recorder for Willing {
+        fn prepare(&mut self, options: &[String]) -> Result<Vec<u8>, String> {
+            if options.is_empty() { Ok(Vec::new()) } else { Err(options.concat()) }
+        }
+        fn start(&mut self) -> bool {
+            false
+        }
+        fn stop(&mut self, _: &mut dyn FnMut()) {}
+        fn stand_by(&mut self) {}
+    }
+
+    /// Most of the stream is in records of many frames, so most attachments begin inside one.
+    #[test]
+    fn each_attacher_gets_an_unbroken_stretch_of_whole_records() {
+        const KIND: u8 = 200;
+        let length = |n: u64| if n.is_multiple_of(3) { 200_000 } else { 1 };
+        let (producer, keeper) = crate::standby(Ticks::Nanoseconds).unwrap();
+        let segments = clprof_os::procfs::segments(std::process::id()).unwrap();
+        let sign = segments.into_iter().find_map(Sign::read).unwrap();
+        let (ring, is_done) = (producer.ring().unwrap(), Arc::new(AtomicBool::new(false)));
+        let is_stopping = is_done.clone();
+        let writing = std::thread::spawn(move || {
+            for n in (0..).take_while(|_| !is_stopping.load(Relaxed)) {
+                assert!(ring.push(KIND, Ticks::Nanoseconds.now(), &[], &vec![n; length(n)]));
+            }
+        });
+        std::thread::spawn(move || keeper.run(Willing));
+        for _ in 0..5 {
+            let refusal = Attachment::begin(sign, &["no".into()]).unwrap_err();
+            assert_eq!(refusal.to_string(), "no");
+            let Joined { mut consumer, .. } = Attachment::begin(sign, &[]).unwrap();
+            assert!(matches!(Attachment::begin(sign, &[]), Err(AttachError::Taken(_))));
+            let mut seen = Vec::new();
+            while seen.len() < 7 {
+                consumer.wait(Duration::from_millis(5));
+                consumer.drain(|frame| {
+                    if frame.kind == KIND {
+                        let n = frame.words[0];
+                        assert!(frame.words == vec![n; length(n)]);
+                        seen.push(n);
+                    }
+                });
+                assert!(!consumer.is_dropped());
+            }
+            assert!(seen.windows(2).all(|pair| pair[1] == pair[0] + 1), "{seen:?}");
+        }
+        is_done.store(true, Relaxed);
+        writing.join().unwrap();
+    }
+}

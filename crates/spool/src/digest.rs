@@ -79,6 +79,8 @@ struct Facts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Subject {
     Queue,
+    /// The status that a user event was set to.
+    Status,
     /// A program's source or IL, or its binary for the device at this index.
     Content(u32),
     BuildOptions,
@@ -181,9 +183,9 @@ impl Digest {
                 }
             }
             Note::UserEvent { event, .. } => {
-                // To a writer, a user event that is set is like any other event.
-                if let Some(it) = self.objects.get_mut(&ObjectKey::new(ObjectType::Event, event)) {
-                    it.created.flags &= !Created::USER_EVENT;
+                let key = ObjectKey::new(ObjectType::Event, event);
+                if self.objects.contains_key(&key) {
+                    self.set(key, Subject::Status, words());
                 }
             }
 
@@ -326,5 +328,93 @@ impl Digest {
             names.iter().map(move |&name| Note::BufferedLaunch { buffer, name })
         });
         arguments.chain(launches)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use clprof_api::Function;
+    use clprof_format::schema::{ProgramInputs, Variant};
+
+    impl Digest {
+        fn note(&mut self, note: Note) {
+            self.add(&Frame { ring: 0, kind: Note::KIND, time: 0, words: &note.to_words() });
+        }
+
+        fn make(&mut self, key: ObjectKey, parent: ObjectKey) {
+            let context = ObjectKey::NONE;
+            self.create(&Created {
+                key,
+                parent,
+                context,
+                bytes: 0,
+                address: 0,
+                stack: 0,
+                flags: 0,
+            });
+        }
+
+        fn free(&mut self, key: ObjectKey) {
+            self.change(&Changed { key, change: Changed::FREED });
+        }
+
+        fn part(&mut self, program: u64, content: ProgramContent, text: &str) {
+            self.note(Note::Program { program, content, bytes: text.into(), dump: None });
+        }
+
+        /// The texts of programs and ranges, and the ids of variants, that a writer would get.
+        fn texts(&self) -> Vec<String> {
+            let notes = self.records().into_iter().filter(|record| record.kind == Note::KIND);
+            let text = |record: KeptRecord| match Note::from_words(&record.words).unwrap() {
+                Note::Program { bytes, .. } => String::from_utf8(bytes).ok(),
+                Note::RangeBegin { name, .. } => Some(name),
+                Note::Variant(variant) => Some(variant.variant.to_string()),
+                _ => None,
+            };
+            notes.filter_map(text).collect()
+        }
+    }
+
+    #[test]
+    fn a_source_stays_until_the_last_program_that_was_linked_from_it_goes() {
+        let mut digest = Digest::default();
+        digest.part(0, ProgramContent::Source, "library");
+        for (program, input) in [(1, 0), (2, 0), (3, 2)] {
+            digest.note(Note::ProgramInputs(ProgramInputs { program, inputs: vec![input, input] }));
+        }
+        [0, 1, 2].into_iter().for_each(|id| digest.free(program_key(id)));
+        assert_eq!(digest.texts(), ["library"]);
+        digest.free(program_key(3));
+        assert!(digest.facts.is_empty());
+    }
+
+    #[test]
+    fn a_new_build_replaces_the_last_unless_the_driver_must_refuse_it() {
+        let (mut digest, kernel) = (Digest::default(), ObjectKey::new(ObjectType::Kernel, 0));
+        let options = ProgramContent::Options(Function::of_row("clBuildProgram"));
+        digest.part(0, ProgramContent::Source, "source");
+        for variant in 0..3 {
+            digest.free(kernel);
+            digest.part(0, options, &format!("-DN={variant}"));
+            digest.make(kernel, program_key(0));
+            digest.note(Note::Variant(Variant { variant, program: Some(0), ..Variant::default() }));
+        }
+        digest.part(0, options, "refused");
+        assert_eq!(digest.texts(), ["source", "-DN=2", "2"]);
+    }
+
+    #[test]
+    fn pushes_without_pops_take_bounded_space_and_can_still_be_popped() {
+        let mut digest = Digest::default();
+        digest.note(Note::Thread { tid: 1, name: String::new() });
+        for range in 0..1000 {
+            digest.note(Note::RangeBegin { range, name: range.to_string(), nested: true });
+        }
+        assert_eq!((digest.threads[&0].ranges.len(), digest.texts().len()), (DEEPEST_RANGE, 1000));
+        (0..998).for_each(|_| digest.note(Note::RangeEnd(None)));
+        assert_eq!(digest.texts(), ["0", "1"]);
+        digest.note(Note::Thread { tid: 2, name: String::new() });
+        assert!(digest.texts().is_empty());
     }
 }

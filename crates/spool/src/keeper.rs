@@ -63,7 +63,7 @@ impl Keeper {
     }
 
     /// Empties the rings, and if an attacher is waiting, serves it to its end.
-    pub(crate) fn serve(&mut self, recorder: &mut impl Recorder) {
+    fn serve(&mut self, recorder: &mut impl Recorder) {
         let control = self.consumer.control().clone();
         let is_flush_wanted = self.consumer.is_flush_wanted();
         self.read(None);

@@ -101,7 +101,8 @@ pub fn attach(pid: u32, options: &Options, caller: Caller) -> Result<ExitCode> {
     if caller == Caller::User && file.is_file {
         summarise(file.sink.path(), &in_force)?;
     }
-    Ok(ExitCode::from(if parting == Parting::Dropped { 2 } else { 0 }))
+    let is_whole = parting != Parting::Dropped && !file.sink.has_failed();
+    Ok(ExitCode::from(if is_whole { 0 } else { 2 }))
 }
 
 fn hand_control_to_pipes() -> Result<()> {

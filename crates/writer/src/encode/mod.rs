@@ -320,6 +320,7 @@ impl Encoder {
                 self.ledger.set_recording(out, ns, on);
             }
             Note::Attached { standby_ns, is_busy } => {
+                self.seen.recording(out.paused_at.is_none());
                 self.ledger.attached(out, ns, standby_ns, is_busy);
             }
             Note::PassedOver(function) => self.seen.call(function.index()),

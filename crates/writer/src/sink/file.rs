@@ -135,6 +135,11 @@ impl FileSink {
         self.length.clone()
     }
 
+    /// Whether a write has failed, so that the file lacks the rest of the trace.
+    pub fn has_failed(&self) -> bool {
+        self.state().failed
+    }
+
     /// Removes the file if it was created by [`open`](Self::open) and never written to.
     pub fn discard_if_unused(&self) {
         let state = self.state();
