@@ -4,9 +4,8 @@ import json
 import os
 import tempfile
 
-from counter import Counter
-
 import clprof
+from counter import Counter
 
 
 def held() -> dict[str, int]:

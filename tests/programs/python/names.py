@@ -3,13 +3,12 @@
 import subprocess
 import sys
 
+import clprof
 import numpy
 import pyopencl as cl
 import pyopencl.array
 import pyopencl.tools
 from counter import Counter
-
-import clprof
 
 counter = Counter()
 context, queue, flags = counter.context, counter.queue, cl.svm_mem_flags.READ_WRITE

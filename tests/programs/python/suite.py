@@ -1,9 +1,8 @@
 """Tests for `pytest --clprof` to run on the mock driver."""
 
+import clprof
 import pytest
 from counter import Counter
-
-import clprof
 
 kept = []
 

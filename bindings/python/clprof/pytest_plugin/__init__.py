@@ -58,7 +58,8 @@ def pytest_configure(config: pytest.Config) -> None:
     from .summary import Summary
 
     # Tests may change the working folder.
-    save, baseline = (Path(path).absolute() if path else None for path in (options.clprof_save, options.clprof_baseline))
+    folders = (options.clprof_save, options.clprof_baseline)
+    save, baseline = (Path(folder).absolute() if folder else None for folder in folders)
     if baseline and not any(baseline.glob("*.pftrace")):
         raise pytest.UsageError(f"--clprof-baseline: there is no trace in {baseline}; make them with --clprof-save")
     if (save or baseline) and os.environ.get("CLPROF_SPOOL"):
