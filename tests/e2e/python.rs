@@ -173,7 +173,7 @@ fn a_jupyter_kernel_shows_the_report_in_the_cell() {
     };
     let page = shown(2, 0, "text/html");
     assert!(page.starts_with("<iframe") && page.contains("in 3 kernel launches"), "{page}");
-    assert!(page.contains("counter.py"), "--stacks gives the sites");
+    assert!(page.contains("cell_3.py:3") && page.contains("cl.enqueue_barrier(counter.queue)"), "{page}");
     assert_eq!([shown(2, 1, "text/plain"), shown(3, 0, "text/plain")], ["12", "(3, 3)"]);
     assert_eq!(
         Trace::open(outcome.folder.join("cell.saved")).count("category = 'opencl.kernel'"),
@@ -204,6 +204,7 @@ Device time Commands Leaked Test
 =";
     assert!(text.contains(table) && text.contains("5 passed, 1 error"), "{text}{}", outcome.stderr);
     assert!(text.contains("'forgotten': 1.00 MiB"), "{text}");
+    assert_eq!(text.contains("/python/counter.py:"), mode == Mode::Bare, "{text}");
     assert_eq!(outcome.status.code(), Some(1));
     let xml = std::fs::read_to_string(outcome.folder.join("tests.xml")).unwrap();
     assert!(xml.contains(r#"name="clprof_device_ns" value="10000000""#), "{xml}");
@@ -216,7 +217,9 @@ fn pytest_fails_a_test_that_is_slower_than_its_baseline() {
     assert_eq!(folder.read_dir().unwrap().count(), 1);
     let gated = some.arg("--clprof-baseline").arg(&folder);
     gated.clone().env("MOCK_KERNEL_NS", "1100000").bare();
-    let slower = gated.env("MOCK_KERNEL_NS", "2000000").attempt(Mode::Bare);
-    assert!(slower.stdout.contains("the test is slower than its baseline"), "{}", slower.stdout);
-    assert_eq!(slower.status.code(), Some(1));
+    for (variable, value) in [("MOCK_KERNEL_NS", "2000000"), ("LAUNCHES", "20")] {
+        let slower = gated.clone().env(variable, value).attempt(Mode::Bare);
+        assert!(slower.stdout.contains("the test is slower than its baseline"), "{}", slower.stdout);
+        assert_eq!(slower.status.code(), Some(1));
+    }
 }

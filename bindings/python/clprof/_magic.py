@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import ast
 import contextlib
+import linecache
 import os
 import shlex
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from typing import Any, NoReturn
 from ._command import Error
 from ._enable import enable
 from ._profile import DEFAULT_WAIT, Profile
+from ._recording import TemporaryFile
 
 
 class _Parser(argparse.ArgumentParser):
@@ -25,6 +27,7 @@ class _Magic:
         self.shell = shell
         # The report names its trace, so the latest cell's is kept. Older ones go, unless the user has them.
         self.latest: Profile | None = None
+        self.source: TemporaryFile | None = None
 
     def clprof(self, line: str, cell: str) -> object:
         """Profile the OpenCL work of this cell, and show the report.
@@ -42,7 +45,8 @@ class _Magic:
             arguments, flags = parser.parse_known_args(shlex.split(line))
             if arguments.name is not None and not arguments.name.isidentifier():
                 raise Error(f"--as takes the name of a variable, not {arguments.name!r}")
-            profile = Profile(flags, arguments.wait).__enter__()
+            # The kernel's command line says nothing about the cell.
+            profile = Profile(flags, arguments.wait, preferred=["--hide-command-line"]).__enter__()
         # A cell that fails or is interrupted gets its report too.
         with contextlib.ExitStack() as afterwards:
             afterwards.callback(self.show, profile, arguments)
@@ -53,8 +57,14 @@ class _Magic:
     def compile(self, cell: str) -> tuple[Any, Any]:
         """The code of a cell's statements, and that of its value if it ends in an expression."""
         shell = self.shell
-        source = shell.transform_cell(cell)
-        name = shell.compile.cache(source, shell.execution_count)
+        # The line of the magic, and the blank ones that IPython drops, keep their numbers.
+        blank_lines = cell[: len(cell) - len(cell.lstrip())].count("\n")
+        source = "\n" * (1 + blank_lines) + shell.transform_cell(cell)
+        # With --stacks the report quotes its sites from a file. Tracebacks find the text after the file is gone.
+        self.source = TemporaryFile(f"cell_{shell.execution_count - 1}.py")
+        self.source.path.write_text(source, encoding="utf-8")
+        name = str(self.source.path)
+        linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
         tree = shell.transform_ast(shell.compile.ast_parse(source, name))
         last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
         return shell.compile(tree, name, "exec"), last and shell.compile(ast.Expression(last.value), name, "eval")

@@ -16,7 +16,7 @@ from typing import Any
 
 from . import _annotations, _command, _enable, _layer
 from ._command import Error
-from ._recording import Attachment, Trace
+from ._recording import Attachment, TemporaryFile, trace_of_run
 
 Row = dict[str, Any]
 
@@ -56,9 +56,10 @@ def profile(*, wait: float = DEFAULT_WAIT, **options: object) -> Profile:
 class Profile:
     """One block, and after its end the results. Its temporary trace is removed when it is dropped."""
 
-    def __init__(self, flags: Sequence[str] = (), wait: float = DEFAULT_WAIT) -> None:
-        self._flags, self._wait = list(flags), wait
-        self._trace: Trace | None = None
+    def __init__(self, flags: Sequence[str] = (), wait: float = DEFAULT_WAIT, preferred: Sequence[str] = ()) -> None:
+        """`preferred` are flags that the user has not asked for, so a block that cannot have them gives no warning."""
+        self._flags, self._wait, self._preferred = list(flags), wait, list(preferred)
+        self._trace: os.PathLike[str] | None = None
         self._pid: int | None = None
         self._has_ended = False
         # Whether the trace went on after the block.
@@ -72,7 +73,7 @@ class Profile:
             raise Error("a profile records one block; call clprof.profile() again for the next")
         _enable.need_layer()
         with _blocks.lock:
-            self._trace = _blocks.attachment.trace if _blocks.attachment else Trace.of_run()
+            self._trace = _blocks.attachment.trace if _blocks.attachment else trace_of_run()
             if self._trace:
                 if self._flags:
                     ignored = " ".join(self._flags)
@@ -83,7 +84,8 @@ class Profile:
                 if not self._range:
                     raise Error("a block is a range in the recording that is under way, whose --domains lacks 'user'")
             else:
-                _blocks.attachment = Attachment(self._flags)
+                given = {flag.partition("=")[0] for flag in self._flags}
+                _blocks.attachment = Attachment([flag for flag in self._preferred if flag not in given] + self._flags)
                 self._trace = _blocks.attachment.trace
             _blocks.count += 1
             self._pid = os.getpid()
@@ -115,8 +117,8 @@ class Profile:
                 raise Error("the block's records could not be written to the trace")
             elif self._trace and not self._selection:
                 # A block of another thread keeps the attachment going.
-                shared, self._trace = self._trace, Trace.temporary()
-                shutil.copyfile(shared.path, self._trace.path)
+                shared, self._trace = self._trace, TemporaryFile()
+                shutil.copyfile(shared, self._trace)
         self._has_ended = True
 
     def report(self, **options: object) -> Row:
@@ -166,7 +168,7 @@ class Profile:
     def _path(self) -> os.PathLike[str]:
         if not (self._trace and self._has_ended):
             raise Error("a profile has results only after its block has been recorded to its end")
-        return self._trace.path
+        return self._trace
 
     def _read(self, *arguments: str) -> tuple[str, str]:
         """Run a command on the block's part of the trace, and give its output and its messages."""

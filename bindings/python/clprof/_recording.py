@@ -13,33 +13,16 @@ from pathlib import Path
 from . import _command, _layer
 
 
-class Trace:
-    """A trace's file."""
+class TemporaryFile:
+    """A path in a private folder, which is removed when this object is dropped."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-
-    @classmethod
-    def temporary(cls) -> Trace:
-        """A path in a private folder, which is removed when the result is dropped."""
+    def __init__(self, name: str = "block.pftrace") -> None:
         folder = tempfile.mkdtemp(prefix="clprof.")
-        trace = cls(Path(folder, "block.pftrace"))
-        weakref.finalize(trace, _remove, folder, os.getpid())
-        return trace
+        self.path = Path(folder, name)
+        weakref.finalize(self, _remove, folder, os.getpid())
 
-    @classmethod
-    def of_run(cls) -> Trace | None:
-        """The trace that `clprof run` or the bare layer is writing of this process."""
-        if own := _layer.function("clprofTraceFile")():
-            return cls(Path(os.fsdecode(own)))
-        if not (spool := os.environ.get("CLPROF_SPOOL")):
-            return None
-        # The run names its trace before it serves this process.
-        _layer.function("clprofFlush")()
-        path = Path(spool, "trace").resolve()
-        if not path.is_file():
-            raise _command.Error("this process runs under 'clprof run', whose trace is no file that can be read back")
-        return cls(path)
+    def __fspath__(self) -> str:
+        return str(self.path)
 
 
 def _remove(folder: str, owner: int) -> None:
@@ -48,11 +31,25 @@ def _remove(folder: str, owner: int) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def trace_of_run() -> Path | None:
+    """The trace that `clprof run` or the bare layer is writing of this process."""
+    if own := _layer.function("clprofTraceFile")():
+        return Path(os.fsdecode(own))
+    if not (spool := os.environ.get("CLPROF_SPOOL")):
+        return None
+    # The run names its trace before it serves this process.
+    _layer.function("clprofFlush")()
+    path = Path(spool, "trace").resolve()
+    if not path.is_file():
+        raise _command.Error("this process runs under 'clprof run', whose trace is no file that can be read back")
+    return path
+
+
 class Attachment:
     """`clprof attach`, recording this process from another. If this process dies, that one ends by itself."""
 
     def __init__(self, flags: list[str]) -> None:
-        self.trace = Trace.temporary()
+        self.trace = TemporaryFile()
         # The name of a trace is a pattern, in which a percent sign must be doubled.
         output = str(self.trace.path).replace("%", "%%")
         self._process = subprocess.Popen(

@@ -7,8 +7,9 @@ from nbclient import NotebookClient
 
 CELLS = [
     "%load_ext clprof",
-    "from counter import Counter\ncounter = Counter()\ncounter.launch(9)",
-    "%%clprof --as cell -o cell.saved --stacks\nlaunches = 3\ncounter.launch(launches)\ncounter.result()",
+    "import pyopencl as cl\nfrom counter import Counter\ncounter = Counter()\ncounter.launch(9)",
+    "%%clprof --as cell -o cell.saved --stacks\nlaunches = 3\ncl.enqueue_barrier(counter.queue).wait()\n"
+    "counter.launch(launches)\ncounter.result()",
     "launches, len([row for row in cell.commands() if row['name'] == 'inc'])",
     "%%clprof\ncounter.launch(2)\n1 / 0",
     "%%clprof --kernals inc\nraise SystemExit",

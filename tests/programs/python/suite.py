@@ -1,6 +1,8 @@
 """Tests for `pytest --clprof` to run on the mock driver."""
 
 import clprof
+import os
+
 import pytest
 from counter import Counter
 
@@ -23,7 +25,7 @@ def scratch(counter):
 def test_launches(counter, scratch, odd):
     cycle = [counter.allocate(512)]
     cycle.append(cycle)
-    counter.launch(10)
+    counter.launch(int(os.environ.get("LAUNCHES", "10")))
 
 
 def test_leaks(counter):

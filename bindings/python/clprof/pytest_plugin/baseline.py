@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from .. import Profile, _command
-from .._recording import Trace
+from .._recording import TemporaryFile
 
 
 def path_of(folder: Path, test: str) -> Path:
@@ -18,11 +18,11 @@ def path_of(folder: Path, test: str) -> Path:
 
 def regression(old: Path, profile: Profile, range_name: str, limit: float) -> str | None:
     """The comparison of a test with its baseline, unless it passes."""
-    new = Trace.temporary()
-    profile.save(new.path)
+    new = TemporaryFile()
+    profile.save(new)
     # Calls and the peak of memory are left out, because they depend on what earlier tests have cached.
     gate = ["--fail-above", f"{limit:g}", "--fail-on", "kernels,transfers", "--range", _command.exactly(range_name)]
-    result = _command.attempt("diff", *gate, old, new.path)
+    result = _command.attempt("diff", *gate, old, new)
     if result.returncode == 0:
         return None
     verdict = "is slower than" if result.returncode == 1 else "cannot be compared with"

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from .. import Error, Profile, profile, range_start, range_stop
+from .. import Error, Profile, range_start, range_stop
 from .._profile import NothingRecorded, Row
 from . import baseline
 from .summary import size
@@ -28,6 +28,11 @@ class Settings:
     save: Path | None
     baseline: Path | None
     limit: float
+
+    @property
+    def flags(self) -> list[str]:
+        """A leak is listed with its line, and a baseline is kept small."""
+        return ["--stacks"] * self.fail_on_leak + ["--compress"] * bool(self.save)
 
     @property
     def is_gate(self) -> bool:
@@ -58,7 +63,7 @@ class Recorder:
     def pytest_runtest_setup(self) -> Wrapper:
         self._abandon()
         try:
-            self.test = _Test(profile(compress=self.settings.save is not None).__enter__())
+            self.test = _Test(Profile(preferred=self.settings.flags).__enter__())
         except Error as error:
             pytest.exit(f"--clprof: {error}", pytest.ExitCode.USAGE_ERROR)
         yield
@@ -166,7 +171,8 @@ def _describe(leaks: list[Row]) -> str:
     for row in leaks[:MOST_LEAKS_LISTED]:
         name = f" {row['name']!r}" if row["name"] else ""
         view = f", a view of {row['view_of']}" if row["view_of"] else ""
-        lines.append(f"  {row['type']} {row['id']}{name}: {size(row['bytes'])}{view}")
+        site = f", made at {row['site']}" if row["site"] else ""
+        lines.append(f"  {row['type']} {row['id']}{name}: {size(row['bytes'])}{view}{site}")
     if len(leaks) > MOST_LEAKS_LISTED:
         lines.append(f"  and {len(leaks) - MOST_LEAKS_LISTED} more")
     return "\n".join(lines)

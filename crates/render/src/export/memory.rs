@@ -3,11 +3,12 @@
 use super::sink::Sink;
 use super::{Exporter, Origin};
 use clprof_analysis::selection::Selection;
+use clprof_analysis::stacks::{StackOptions, Stacks};
 use clprof_format::read::{AnyFact, Event, Kind};
 use clprof_format::schema::{Alloc, ObjectType, Placement};
 use std::collections::BTreeMap;
 
-pub const COLUMNS: [&str; 14] = [
+pub const COLUMNS: [&str; 15] = [
     "type",
     "id",
     "name",
@@ -22,6 +23,7 @@ pub const COLUMNS: [&str; 14] = [
     "pid",
     "process",
     "placement",
+    "site",
 ];
 
 /// What is known of an allocation. If one thread makes it and another frees it, its end may come first
@@ -53,16 +55,18 @@ struct Key {
 pub struct Rows<'a> {
     sink: Sink<'a>,
     open: BTreeMap<Key, Life>,
+    stacks: Stacks,
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(sink: Sink<'a>) -> Self {
-        Self { sink, open: BTreeMap::new() }
+    pub fn new(sink: Sink<'a>, stacks: &StackOptions) -> Self {
+        Self { sink, open: BTreeMap::new(), stacks: Stacks::new(stacks) }
     }
 
     fn write(&mut self, life: Life) -> anyhow::Result<()> {
         let Some(Start { origin, noted_ns, alloc }) = life.start else { return Ok(()) };
         let alloc_ns = (!alloc.earlier).then_some(noted_ns);
+        let site = alloc.stack.and_then(|_| self.stacks.site(origin.index as usize, alloc.stack));
         self.sink.row([
             alloc.r#type.name().into(),
             alloc.id.into(),
@@ -78,6 +82,7 @@ impl<'a> Rows<'a> {
             origin.pid.into(),
             origin.index.into(),
             alloc.placement.map(Placement::name).into(),
+            site.map(|frame| frame.place()).into(),
         ])
     }
 }
@@ -87,6 +92,7 @@ impl Exporter for Rows<'_> {
         "there are no allocations; --summary-only and --domains leave them out";
 
     fn add(&mut self, event: &Event, origin: &Origin) -> anyhow::Result<bool> {
+        self.stacks.add(event);
         let Kind::Fact(fact) = event.kind else { return Ok(false) };
         let key = |r#type, id| Key { process: event.process, r#type, id };
         let key = match fact {
