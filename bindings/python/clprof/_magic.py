@@ -61,8 +61,10 @@ class _Magic:
         blank_lines = cell[: len(cell) - len(cell.lstrip())].count("\n")
         source = "\n" * (1 + blank_lines) + shell.transform_cell(cell)
         # With --stacks the report quotes its sites from a file. Tracebacks find the text after the file is gone.
-        self.source = TemporaryFile(f"cell_{shell.execution_count - 1}.py")
+        self.source = TemporaryFile(f"cell_{len(shell.history_manager.input_hist_raw) - 1}.py")
         self.source.path.write_text(source, encoding="utf-8")
+        # clprof quotes no file that is newer than the process, as it may have changed since it was compiled.
+        os.utime(self.source, (0, 0))
         name = str(self.source.path)
         linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
         tree = shell.transform_ast(shell.compile.ast_parse(source, name))

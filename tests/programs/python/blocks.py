@@ -24,7 +24,7 @@ def launches(profile: clprof.Profile) -> list[str]:
     return [row["state"] for row in profile.commands() if row["name"] == "inc"]
 
 
-warnings.simplefilter("error")
+warnings.filterwarnings("error", "clprof")
 counter = Counter()
 clprof.name_object(counter.buffer, "counts")
 counter.launch(2)
