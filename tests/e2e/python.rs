@@ -11,6 +11,7 @@ pub fn tests(suite: &mut Suite) {
     suite.cases(&["debian", "wheel", "cuda"], enabling_too_late_says_so);
     suite.test(an_import_loads_nothing_and_enabling_starts_no_driver);
     suite.test(many_blocks_leave_nothing_behind);
+    suite.test(a_block_that_goes_wrong_says_why_and_the_next_one_works);
     suite.cases(&["debian", "wheel"], all_memory_takes_a_name_and_a_flush_writes_the_rows);
     suite.test(a_jupyter_kernel_shows_the_report_in_the_cell);
     suite.cases(&[Mode::Bare, Mode::Clprof], pytest_gives_each_test_its_time_and_leaks);
@@ -132,6 +133,30 @@ fn many_blocks_leave_nothing_behind() {
     assert_eq!(seen["before"], seen["after"]);
     assert_eq!([&seen["after"]["files"], &seen["forked"]], [0, 1]);
     assert!(seen["grown_kib"].as_i64().unwrap() < 1500, "{seen}");
+}
+
+fn a_block_that_goes_wrong_says_why_and_the_next_one_works() {
+    let program = "
+import clprof, warnings
+clprof.enable()
+from counter import Counter
+counter = Counter()
+warnings.filterwarnings('error', 'clprof')
+def kill_recorder():
+    clprof._profile._blocks.attachment._process.kill()
+for work, options in [(kill_recorder, {}), (None, {'kernels': '('}), (None, {'summary_only': True}), (None, {})]:
+    try:
+        with clprof.profile(**options) as p:
+            (work or counter.launch)()
+        print(len(p.commands()))
+    except (clprof.Error, UserWarning) as error:
+        print(error)
+";
+    let printed = python("debian", Driver::Mock).args(["-c", program]).bare().stdout;
+    let expected =
+        ["the clprof command was killed by signal 9", "bad value '('", "clprof: there are no", "1"];
+    let is_right = printed.lines().zip(expected).filter(|(line, start)| line.starts_with(start));
+    assert_eq!(is_right.count(), expected.len(), "{printed}");
 }
 
 fn all_memory_takes_a_name_and_a_flush_writes_the_rows(loader: &str) {

@@ -74,5 +74,11 @@ def run(*arguments: str | os.PathLike[str]) -> str:
 
 def failure(stderr: str, status: int) -> Error:
     """The exception for a command that has failed, without the advice on its usage."""
-    message = re.split(r"\n\nUsage:|\n\nFor more information", stderr)[0].strip()
-    return Error(message.removeprefix("clprof: ").removeprefix("error: ") or f"clprof ended with status {status}")
+    if status < 0:
+        return Error(f"the clprof command was killed by signal {-status}")
+    # Warnings come before the error.
+    message = re.split(r"^(?:clprof|error): ", stderr, flags=re.MULTILINE)[-1]
+    message = re.split(r"\n\nUsage:|\n\nFor more information", message)[0].strip()
+    if "cannot be chosen at attach time" in message:
+        message += "; in Python, give it to clprof.enable()"
+    return Error(message or f"the clprof command ended with status {status}")

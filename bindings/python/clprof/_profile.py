@@ -187,10 +187,13 @@ class Profile:
             lines, messages = self._read("export", "--what", what, "--format", "jsonl")
         except NothingRecorded:
             return []
+        is_filtered = any(flag.startswith(("--summary-only", "--domains")) for flag in self._flags)
         # Unlike a report, rows cannot say by themselves that some are missing.
         for message in re.split(r"^clprof: (?:warning: )?", messages, flags=re.MULTILINE):
             message = " ".join(message.split())
-            is_expected = message.startswith("there are no ") or self._is_shared and _ABOUT_THE_END.search(message)
+            is_expected = (message.startswith("there are no ") and not is_filtered) or (
+                self._is_shared and _ABOUT_THE_END.search(message)
+            )
             if message and not is_expected:
                 warnings.warn(f"clprof: {message}", stacklevel=3)
         return [json.loads(line) for line in lines.split("\n") if line]
