@@ -198,7 +198,10 @@ fn a_jupyter_kernel_shows_the_report_in_the_cell() {
     };
     let page = shown(2, 0, "text/html");
     assert!(page.starts_with("<iframe") && page.contains("in 3 kernel launches"), "{page}");
-    assert!(page.contains("cell_3.py:3") && page.contains("cl.enqueue_barrier(counter.queue)"), "{page}");
+    assert!(
+        page.contains("cell_3.py:3") && page.contains("cl.enqueue_barrier(counter.queue)"),
+        "{page}"
+    );
     assert_eq!([shown(2, 1, "text/plain"), shown(3, 0, "text/plain")], ["12", "(3, 3)"]);
     assert_eq!(
         Trace::open(outcome.folder.join("cell.saved")).count("category = 'opencl.kernel'"),
@@ -244,7 +247,11 @@ fn pytest_fails_a_test_that_is_slower_than_its_baseline() {
     gated.clone().env("MOCK_KERNEL_NS", "1100000").bare();
     for (variable, value) in [("MOCK_KERNEL_NS", "2000000"), ("LAUNCHES", "20")] {
         let slower = gated.clone().env(variable, value).attempt(Mode::Bare);
-        assert!(slower.stdout.contains("the test is slower than its baseline"), "{}", slower.stdout);
+        assert!(
+            slower.stdout.contains("the test is slower than its baseline"),
+            "{}",
+            slower.stdout
+        );
         assert_eq!(slower.status.code(), Some(1));
     }
 }

@@ -22,7 +22,7 @@ def regression(old: Path, profile: Profile, range_name: str, limit: float) -> st
     profile.save(new)
     # Calls and the peak of memory are left out, because they depend on what earlier tests have cached.
     gate = ["--fail-above", f"{limit:g}", "--fail-on", "kernels,transfers", "--range", _command.exactly(range_name)]
-    result = _command.attempt("diff", *gate, old, new)
+    result = _command.attempt("diff", "--same-work", *gate, old, new)
     if result.returncode == 0:
         return None
     verdict = "is slower than" if result.returncode == 1 else "cannot be compared with"

@@ -97,9 +97,9 @@ impl Condition {
     }
 
     /// Whether the trace holds all that was to be recorded of a run, from its start to its end.
-    fn has_totals(&self) -> bool {
+    fn has_totals(&self, same_work: bool) -> bool {
         !self.trimmed
-            && !self.attached
+            && (same_work || !self.attached)
             && self.lost_records == 0
             && !TIMERS.iter().any(|name| self.options.contains_key(*name))
     }
@@ -122,10 +122,12 @@ pub struct Findings {
     pub compare_totals: bool,
 }
 
-pub fn check(old: &[&Condition], new: &[&Condition]) -> Findings {
+pub fn check(old: &[&Condition], new: &[&Condition], same_work: bool) -> Findings {
     let all = || old.iter().chain(new);
-    let mut findings =
-        Findings { compare_totals: all().all(|run| run.has_totals()), ..Findings::default() };
+    let mut findings = Findings {
+        compare_totals: all().all(|run| run.has_totals(same_work)),
+        ..Findings::default()
+    };
     for (side, runs) in [("old", old), ("new", new)] {
         for run in runs {
             let who = if runs.len() == 1 { side } else { &run.trace };

@@ -59,6 +59,8 @@ pub struct Request {
     /// The limit of the gate in percent, or none for no gate.
     pub fail_above: Option<f64>,
     pub fail_on: Vec<Subject>,
+    /// Whether attachments are known to cover the same work, so that their totals can be compared.
+    pub same_work: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -162,7 +164,7 @@ pub fn compare(request: &Request) -> anyhow::Result<Diff> {
 fn compare_runs(runs: Sides, request: &Request) -> Diff {
     let [old, new] =
         [runs.old, runs.new].map(|runs| Vec::from_iter(runs.iter().map(|run| &run.condition)));
-    let findings = gate::check(&old, &new);
+    let findings = gate::check(&old, &new, request.same_work);
     let limit =
         request.fail_above.filter(|_| findings.refusals.is_empty()).map(|limit| limit / 100.0);
     let judge = |noise: Noise, least_ns: f64, subjects: &[Subject]| Judge {

@@ -41,6 +41,9 @@ pub struct Args {
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = subject, requires = "fail_above")]
     #[arg(default_value = "kernels,transfers,calls,memory", long_help = FAIL_ON_HELP)]
     fail_on: Vec<Subject>,
+    /// Compare the counts and totals of attachments too, as each covers the same work
+    #[arg(long)]
+    same_work: bool,
     /// The format; by default that of the output's extension, or else text
     #[arg(short, long, ignore_case = true)]
     format: Option<Format>,
@@ -77,6 +80,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         selection: args.selection.into(),
         fail_above: args.fail_above,
         fail_on: args.fail_on,
+        same_work: args.same_work,
     };
     let mut out =
         Output::create(args.output.as_deref(), &[&request.old[..], &request.new].concat())?;

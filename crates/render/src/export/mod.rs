@@ -98,9 +98,8 @@ impl Source<'_> {
             What::Counters => {
                 self.export(counters::Rows::new(Sink::new(format, &counters::COLUMNS, out)))
             }
-            What::Memory => {
-                self.export(memory::Rows::new(Sink::new(format, &memory::COLUMNS, out), self.stacks))
-            }
+            What::Memory => self
+                .export(memory::Rows::new(Sink::new(format, &memory::COLUMNS, out), self.stacks)),
             What::Programs | What::Stacks => bail!("programs and stacks are not rows"),
         }
     }
