@@ -67,12 +67,12 @@ def _address(thing: Any) -> int:
     for attribute in ("svm_ptr", "int_ptr"):
         if hasattr(thing, attribute):
             return int(getattr(thing, attribute))
+    if isinstance(thing, numbers.Integral):
+        return int(thing)
     if hasattr(thing, "__array_interface__"):
         return int(thing.__array_interface__["data"][0])
     if isinstance(thing, (ctypes.c_void_p, ctypes._Pointer)):
         return ctypes.cast(thing, ctypes.c_void_p).value or 0
-    if isinstance(thing, numbers.Integral):
-        return int(thing)
     raise TypeError("it is no OpenCL object, array or handle")
 
 

@@ -1,8 +1,8 @@
 """Tests for `pytest --clprof` to run on the mock driver."""
 
-import clprof
 import os
 
+import clprof
 import pytest
 from counter import Counter
 
