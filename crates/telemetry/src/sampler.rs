@@ -16,6 +16,7 @@ const LONGEST_STOP: Duration = Duration::from_secs(2);
 
 /// What a sampler has to put in the trace.
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "nearly every output is a sample, the largest")]
 pub enum Output {
     /// A device is sampled from now on.
     Setup(TelemetrySetup),
