@@ -83,7 +83,10 @@ fn ending(process: &Process) -> Option<String> {
         _ if process.running => {
             return Some("the program is still running; totals cover what has ended so far".into());
         }
-        (None, _) if process.was_watched => "'clprof top' saved it while the process ran on".into(),
+        (None, _) if process.was_watched => {
+            let why = "'clprof top' saved it while the program ran on";
+            return Some(format!("the trace has no end, as {why}; totals cover what had ended"));
+        }
         (None, _) => "the trace has no end, so the process was killed or is still running".into(),
         (_, Some(signal)) => format!("the process was killed by {}", signal_name(signal)),
         (Some(Ending::Running), _) => "the process was still running when recording stopped".into(),

@@ -70,6 +70,7 @@ fn check(options: &Options) -> Result<()> {
         (options.summary_only, "--summary-only", "the view needs each command's times"),
         (options.backend != Backend::File, "--backend system", "the view needs the events itself"),
         (options.standby, "--standby", "it records from the start"),
+        (options.inspect.is_some(), "--inspect", "it makes no summary to add to"),
         (options.fail_on_leak, "--fail-on-leak", "it keeps only the end of a run"),
         (options.inspect.is_some(), "--inspect", "it keeps only the end of a run"),
     ] {

@@ -93,6 +93,7 @@ impl Watcher for Session {
             closing,
             saver: self.saver.clone(),
             sort: preferences.sort,
+            interval: preferences.interval,
             has_program: subject == Subject::Program,
         };
         view::spawn(relay, tty, inputs, is_viewing).context(NO_THREAD)?;

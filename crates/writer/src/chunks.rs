@@ -6,7 +6,8 @@ pub trait Sink: Send + Sync {
     /// How the sink wants its chunks.
     fn layout(&self) -> Layout;
     /// Whether somebody follows the chunks as they come. Each process then sends its status often, as
-    /// a [snapshot](Keep::Snapshot).
+    /// a [snapshot](Keep::Snapshot), and what is kept [always](Keep::Always) as the definition
+    /// [`Keep::OF_PROCESS`].
     fn is_watched(&self) -> bool {
         false
     }
@@ -18,6 +19,8 @@ pub trait Sink: Send + Sync {
     fn write(&self, chunk: &[u8], keep: Keep);
     /// Notes that no later event needs these [definitions](Keep::Definition) of a process.
     fn retire(&self, tag: u32, definitions: &[u64]);
+    /// Notes that a process has been written to its end.
+    fn retire_process(&self, _tag: u32) {}
     /// The warnings for the user that have arisen since the last call.
     fn take_warnings(&self) -> Vec<String>;
 }
@@ -66,4 +69,9 @@ pub enum Keep {
         /// Whether the process has ended, so that this one stays.
         is_last: bool,
     },
+}
+
+impl Keep {
+    /// The id of the definition that lasts as long as its process. All others count from 1.
+    pub const OF_PROCESS: u64 = 0;
 }

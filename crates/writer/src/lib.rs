@@ -166,6 +166,7 @@ impl Writer {
         let (exited, alive) =
             (self.consumer.control().has_exited(), self.consumer.producer_is_alive());
         let outcome = encoder.finish(|| ending(Progress { exited, alive, busy, dropped }));
+        self.sink.retire_process(self.tag);
         show_warnings();
         outcome
     }

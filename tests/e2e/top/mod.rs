@@ -220,7 +220,7 @@ fn the_program_outlives_a_killed_top() {
 
 fn a_saved_trace_is_the_last_stretch_of_every_process() {
     let program = program_path("launches");
-    let script = format!("{0} 3; {0} 20000", program.display());
+    let script = format!("{0} 3; {0} 20000; {0} 5", program.display());
     let flags = ["top", "--max-size", "256K", "-o", "t.pftrace", "--", "sh", "-c", &script];
     let outcome = Run::clprof_command(flags).on(Driver::Mock).bare();
     assert!(outcome.trace_path().metadata().unwrap().len() < 260 << 10);
@@ -228,7 +228,9 @@ fn a_saved_trace_is_the_last_stretch_of_every_process() {
     assert_eq!(trace.int("select max($dispatch) from slice where name = 'inc'"), 20_000);
     let report = trace.report();
     assert_eq!((&report["complete"], &report["leaks"]), (&json!(true), &json!([])));
-    assert!(report["processes"][1]["trimmed_ns"].is_u64(), "{report}");
+    // The first process has gone with its events, and the second has lost its beginning.
+    let is_trimmed = report["processes"].as_array().unwrap().iter();
+    assert_eq!(Vec::from_iter(is_trimmed.map(|it| it["trimmed_ns"].is_u64())), [true, false]);
     assert!(report["objects"].as_array().unwrap().iter().all(|it| it["alive"] == 0), "{report}");
 }
 

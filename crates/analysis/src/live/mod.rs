@@ -21,6 +21,9 @@ use std::ops::Range;
 /// With more calls and commands than this in the window, it is shortened.
 const MOST_RECORDS: usize = 1 << 20;
 
+/// A window that has been shortened to less than this is too short for rates.
+const SHORTEST_WINDOW_NS: u64 = 20_000_000;
+
 /// The window ends before the commands in flight began, but at most this long before the present.
 const LONGEST_LAG_NS: u64 = 500_000_000;
 
@@ -130,9 +133,10 @@ impl<'a> Live<'a> {
         end.saturating_sub(self.window_ns).max(earliest)..end
     }
 
-    /// Whether a snapshot would have figures. After events were skipped it has none until the next status.
+    /// Whether a snapshot would have figures. After events were skipped it has none for a moment.
     pub fn has_figures(&self) -> bool {
-        !self.window().is_empty()
+        let window = self.window();
+        length(&window) >= if window.start > self.start_ns() { SHORTEST_WINDOW_NS } else { 1 }
     }
 
     pub fn snapshot(&mut self) -> Snapshot {
@@ -161,7 +165,9 @@ impl<'a> Live<'a> {
             lost_records: sum(context.processes.iter().map(|process| process.lost_records)),
             ..Snapshot::default()
         };
-        for (&index, records) in &self.processes {
+        let mut processes: Vec<_> = self.processes.iter().collect();
+        processes.sort_by_key(|(_, records)| records.ended_ns.is_some());
+        for (&index, records) in processes {
             let process = &context.processes[index];
             snapshot.processes.push(LiveProcess {
                 name: process.name.clone(),

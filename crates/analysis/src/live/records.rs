@@ -17,6 +17,8 @@ use std::rc::Rc;
 const MOST_REMEMBERED: usize = 1 << 14;
 /// How many untimed commands or barriers are remembered of one queue.
 const LONGEST_BACKLOG: usize = 1 << 14;
+/// How far back the call of a failed command is sought.
+const MOST_CALLS_SEARCHED: usize = 256;
 
 pub struct HostCall {
     pub span: Range<u64>,
@@ -102,6 +104,8 @@ pub struct ProcessRecords {
     pub recording_since: Option<u64>,
     /// Whether commands of a pause, or from before an attach, may be running.
     may_have_unrecorded: bool,
+    /// The queue of the latest command, if that had no times.
+    latest_untimed_queue: Option<u64>,
     out_of_order_queues: Generations<u64, (), MOST_REMEMBERED>,
     launch_kinds: Generations<u64, (), MOST_REMEMBERED>,
 }
@@ -161,6 +165,13 @@ impl ProcessRecords {
         {
             self.end_untimed(queue, span.end, |untimed| untimed.enqueued_ns <= span.start);
         }
+        // A command without times is written just before its call, during which it may have run.
+        if let Some(queue) = self.latest_untimed_queue.take()
+            && let Some(last) = self.backlogs.get_mut(&queue).and_then(|it| it.untimed.back_mut())
+            && call.command == Some(last.id)
+        {
+            last.enqueued_ns = span.start;
+        }
         self.calls.push(HostCall { span, thread: call.thread as u32, cause });
     }
 
@@ -186,10 +197,16 @@ impl ProcessRecords {
             }
             return;
         } else {
+            // A command that failed is written after its call, at the time of that call's end.
+            let searched = if state == State::Untimed { 0 } else { MOST_CALLS_SEARCHED };
+            let mut calls = self.calls.iter().rev().take(searched).map(|call| &call.span);
+            let enqueued_ns =
+                calls.find(|span| span.end == event.start_ns).map_or(event.start_ns, |it| it.start);
+            self.latest_untimed_queue = Some(queue);
             let untimed = &mut self.backlog(command).untimed;
             // The last entry of a full backlog stands for all the later commands.
             untimed.truncate(LONGEST_BACKLOG - 1);
-            untimed.push_back(Untimed { id, enqueued_ns: event.start_ns });
+            untimed.push_back(Untimed { id, enqueued_ns });
             if state != State::Untimed {
                 return self
                     .failures_ns

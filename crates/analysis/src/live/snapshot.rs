@@ -15,7 +15,7 @@ pub struct Snapshot {
     /// Whether any process is still being recorded. Without one there are no figures of the present,
     /// such as memory and threads.
     pub is_recording: bool,
-    /// The processes that are running, or were during the window.
+    /// The processes that are running, and then those that ended during the window.
     pub processes: Vec<LiveProcess>,
     pub devices: Vec<LiveDevice>,
     /// The heaviest first.

@@ -80,10 +80,11 @@ impl<'a> Stream<'a> {
         Ok(self.packets.tail())
     }
 
-    /// Forgets the tracks that have been described, so that memory does not grow with every thread and
-    /// queue that a program ever had. What is read next must describe its own tracks.
+    /// Forgets the tracks and sequences so far, so that memory does not grow with every thread and queue
+    /// that a program ever had. What is read next must describe its own tracks and intern its strings.
     pub fn forget_tracks(&mut self) {
         self.file.scope.tracks.clear();
+        self.file.sequences.clear();
     }
 }
 

@@ -4,17 +4,17 @@ use super::{Sort, phrases};
 use clprof_analysis::live::Snapshot;
 use clprof_text::{counted, duration, printable};
 
-/// How many kernels, threads and queues get a line.
+/// How many devices, kernels, threads and queues get a line.
 const MOST_ROWS: usize = 8;
 
 pub fn lines(snapshot: &Snapshot, sort: Sort) -> Vec<String> {
     let window = duration(snapshot.window_ns);
     let mut lines = vec![format!("{}: the last {window}", phrases::processes(snapshot))];
     lines.extend(phrases::warnings(snapshot).iter().map(|warning| format!("warning: {warning}")));
-    lines.extend(snapshot.devices.iter().map(|device| {
+    lines.extend(first_rows(&snapshot.devices, "device", |device| {
         let parts = [vec![phrases::busy(device)], phrases::device_parts(device)].concat();
         let process = phrases::of_process(snapshot, device.pid);
-        format!("device {}{process} ({}): {}", device.device, device.name, parts.join("; "))
+        format!("{}{process} ({}): {}", device.device, device.name, parts.join("; "))
     }));
     lines.extend(first_rows(&sort.kernels(snapshot), "kernel", |kernel| {
         let [busy, mean, max] = phrases::kernel_times(snapshot, kernel);

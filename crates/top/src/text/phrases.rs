@@ -9,6 +9,9 @@ use clprof_text::{bytes, count, counted, duration, percent, rate};
 /// A part of a device's time that is smaller than this is not named.
 const LEAST_SHARE: f64 = 0.005;
 
+/// A thread that left its last call less than this long ago is only between two calls.
+const BETWEEN_CALLS_NS: u64 = 1_000_000;
+
 /// A time on a clock, such as `0:07` or `31:04:59`.
 pub fn clock(ns: u64) -> String {
     let seconds = ns.saturating_add(500_000_000) / 1_000_000_000;
@@ -190,6 +193,7 @@ pub fn doing(thread: &LiveThread) -> String {
     let site = thread.site.as_ref().map(|site| format!(", at {site}")).unwrap_or_default();
     match &thread.call {
         Some(call) => format!("in {call} for {at_least}{time}{site}"),
+        None if thread.duration_ns < BETWEEN_CALLS_NS => "between calls".into(),
         None => format!("outside OpenCL for {time}"),
     }
 }

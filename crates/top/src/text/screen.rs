@@ -17,6 +17,8 @@ const WIDEST: usize = 132;
 pub struct Controls {
     pub sort: Sort,
     pub is_paused: bool,
+    /// The snapshot's age in seconds, if newer ones are overdue.
+    pub stale_seconds: Option<u64>,
     /// Whether keys go to the program, and whether they can.
     pub is_typing: bool,
     pub can_type: bool,
@@ -118,7 +120,11 @@ impl Page<'_> {
 
     fn title(&self, rows: Rows) -> String {
         let snapshot = self.snapshot;
-        let paused = if self.controls.is_paused { "PAUSED  " } else { "" };
+        let paused = match self.controls {
+            Controls { is_paused: true, .. } => "PAUSED  ".into(),
+            Controls { stale_seconds: Some(seconds), .. } => format!("{seconds} s OLD  "),
+            _ => String::new(),
+        };
         let devices = match snapshot.devices.len() {
             all if all > rows.devices => format!("{} of {all} devices, ", rows.devices),
             _ => String::new(),

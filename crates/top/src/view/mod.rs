@@ -26,6 +26,7 @@ pub struct Inputs {
     pub closing: Receiver<Infallible>,
     pub saver: Arc<Saver>,
     pub sort: Sort,
+    pub interval: Duration,
     /// Whether `clprof` has started the program, whose output must then be passed on to its end.
     pub has_program: bool,
 }

@@ -16,6 +16,9 @@ use std::time::{Duration, Instant};
 const SHORTEST_FRAME: Duration = Duration::from_millis(25);
 const MOST_WAITING_BYTES: usize = 256 << 10;
 
+/// When a snapshot is this late, the title says how old the last one is.
+const LONGEST_DELAY: Duration = Duration::from_secs(2);
+
 const ESCAPE: u8 = 0x1b;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,6 +41,9 @@ struct Screen<'a> {
     /// Whether keys go to the program.
     is_typing: bool,
     snapshot: Option<Snapshot>,
+    /// When it came, and its age as the screen shows it.
+    received_at: Instant,
+    stale_seconds: Option<u64>,
     /// While the view is paused, the recording as it was then. That is what gets saved.
     paused: Option<Excerpt>,
     /// The lines of the view, unless they must be made again.
@@ -60,6 +66,8 @@ pub fn run(relay: Relay, tty: Tty, inputs: &Inputs) -> io::Result<()> {
         sort: inputs.sort,
         is_typing: false,
         snapshot: None,
+        received_at: Instant::now(),
+        stale_seconds: None,
         paused: None,
         lines: None,
         has_new_output: false,
@@ -85,11 +93,7 @@ impl Screen<'_> {
             State::Shown if !is_in_foreground => self.leave(State::Hidden)?,
             _ => {}
         }
-        if let Some(latest) = self.inputs.snapshots.try_iter().last()
-            && self.paused.is_none()
-        {
-            (self.snapshot, self.lines) = (Some(latest), None);
-        }
+        self.receive();
         if self.state == State::Shown {
             self.draw_if_due()?;
         }
@@ -105,6 +109,21 @@ impl Screen<'_> {
             self.follow_keys(&keys)
         } else {
             Ok(())
+        }
+    }
+
+    /// Takes the latest snapshot, unless the view is paused.
+    fn receive(&mut self) {
+        if let Some(latest) = self.inputs.snapshots.try_iter().last() {
+            self.received_at = Instant::now();
+            if self.paused.is_none() {
+                (self.snapshot, self.lines) = (Some(latest), None);
+            }
+        }
+        let age = self.received_at.elapsed();
+        let stale_seconds = (age > self.inputs.interval + LONGEST_DELAY).then_some(age.as_secs());
+        if std::mem::replace(&mut self.stale_seconds, stale_seconds) != stale_seconds {
+            self.lines = None;
         }
     }
 
@@ -157,6 +176,7 @@ impl Screen<'_> {
         let controls = Controls {
             sort: self.sort,
             is_paused: self.paused.is_some(),
+            stale_seconds: self.stale_seconds,
             is_typing: self.is_typing,
             can_type: self.relay.has_input(),
         };

@@ -34,7 +34,7 @@ impl Packets {
 
     /// Makes the lasting events that `write` writes part of `definition`.
     pub fn define(&mut self, definition: &Definition, write: impl FnOnce(&mut Self)) {
-        self.flush_stream(LASTING, Keep::Always);
+        self.flush_lasting();
         // Starting a new generation before and after makes the tracks be described again. The
         // definition then depends on no other chunk, and no later chunk depends on it.
         self.streams[LASTING].generation += 1;

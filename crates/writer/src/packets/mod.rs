@@ -278,7 +278,8 @@ impl Packets {
 
     /// Hands over the facts that stay, so that they precede whatever is written next.
     pub fn flush_lasting(&mut self) {
-        self.flush_stream(LASTING, Keep::Always);
+        let of_process = Keep::Definition { tag: self.tag, id: Keep::OF_PROCESS };
+        self.flush_stream(LASTING, if self.is_watched() { of_process } else { Keep::Always });
     }
 
     /// Passes everything to the sink as the last snapshot. Sending it as one chunk ensures that the
@@ -290,7 +291,7 @@ impl Packets {
     }
 
     fn flush_as(&mut self, keep: Keep) {
-        self.flush_stream(LASTING, Keep::Always);
+        self.flush_lasting();
         self.flush_stream(EVENTS, keep);
         self.streams[EVENTS].generation += u64::from(self.layout.sorts_chunks);
         self.defined_bytes = 0;

@@ -8,7 +8,6 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
 
 /// The sequence of the sink's own packets.
 pub const OWN_SEQUENCE: u32 = 2;
@@ -26,7 +25,6 @@ pub struct Kept {
     lasting_bytes: u64,
     /// What may be trimmed, oldest first.
     newest: VecDeque<Trimmable>,
-    newest_bytes: u64,
     /// What has been trimmed from each process.
     trimmed: BTreeMap<u32, TrimmedUntil>,
     /// The processes whose last snapshot is still to come.
@@ -49,8 +47,6 @@ struct Trimmable {
 enum Content {
     /// A chunk of events, which is only in the file.
     Events { offset: u64, tag: u32, until_ns: u64 },
-    /// A chunk of events of a sink that has no file.
-    EventsInMemory { chunk: Arc<[u8]>, tag: u32, until_ns: u64 },
     /// A definition that was retired after the events before it in the list.
     Retired(DefinitionKey),
 }
@@ -68,7 +64,7 @@ impl Kept {
         match keep {
             Keep::Newest { tag, until_ns } => {
                 let content = Content::Events { offset, tag, until_ns };
-                return self.add_trimmable(bytes, content);
+                return self.newest.push_back(Trimmable { bytes, content });
             }
             Keep::Header { tag } => {
                 self.running.insert(tag);
@@ -89,23 +85,12 @@ impl Kept {
         self.lasting_bytes += bytes;
     }
 
-    /// Takes a chunk of a sink that has no file.
-    pub fn add_in_memory(&mut self, chunk: Arc<[u8]>, keep: Keep) {
-        let Keep::Newest { tag, until_ns } = keep else { return self.add(&chunk, keep, 0) };
-        self.add_trimmable(chunk.len() as u64, Content::EventsInMemory { chunk, tag, until_ns });
-    }
-
-    fn add_trimmable(&mut self, bytes: u64, content: Content) {
-        self.newest_bytes += bytes;
-        self.newest.push_back(Trimmable { bytes, content });
-    }
-
     /// Allows a definition to be trimmed once the events that precede this moment have been.
     pub fn retire(&mut self, tag: u32, id: u64) {
         let key = DefinitionKey { tag, id };
         if let Some(bytes) = self.definitions.get(&key).map(|chunk| chunk.len() as u64) {
             self.lasting_bytes -= bytes;
-            self.add_trimmable(bytes, Content::Retired(key));
+            self.newest.push_back(Trimmable { bytes, content: Content::Retired(key) });
         }
     }
 
@@ -126,13 +111,13 @@ impl Kept {
 
     /// Forgets the oldest events and retired definitions until the rest take at most `room` bytes.
     pub fn trim(&mut self, room: u64) {
-        while self.newest_bytes > room
+        let mut bytes: u64 = self.newest.iter().map(|part| part.bytes).sum();
+        while bytes > room
             && let Some(part) = self.newest.pop_front()
         {
-            self.newest_bytes -= part.bytes;
+            bytes -= part.bytes;
             let tag = match part.content {
-                Content::Events { tag, until_ns, .. }
-                | Content::EventsInMemory { tag, until_ns, .. } => {
+                Content::Events { tag, until_ns, .. } => {
                     self.trimmed.entry(tag).or_default().until_ns = until_ns;
                     tag
                 }
@@ -145,30 +130,13 @@ impl Kept {
         }
     }
 
-    /// The facts that say what has been trimmed.
-    fn trimmed_facts(&self) -> Vec<u8> {
-        let facts = self.trimmed.iter().flat_map(|(&tag, TrimmedUntil { until_ns, fact })| {
-            fact_of_sink(tag, Some(OWN_SEQUENCE), self.clkp, *until_ns, fact)
-        });
-        facts.collect()
-    }
-
-    /// All that a sink without a file has kept, in the order of a trace.
-    pub fn chunks_in_memory(&self) -> Vec<Arc<[u8]>> {
-        let trimmed = self.trimmed_facts();
-        let copy = |chunk: &Vec<u8>| Arc::from(&chunk[..]);
-        let lasting = [&self.always, &trimmed].into_iter().chain(self.definitions.values());
-        let events = self.newest.iter().filter_map(|part| match &part.content {
-            Content::EventsInMemory { chunk, .. } => Some(chunk.clone()),
-            _ => None,
-        });
-        lasting.map(copy).chain(events).chain(self.snapshots.values().map(copy)).collect()
-    }
-
     /// Writes all that is kept into the empty file `to`, and gives its length.
     pub fn rewrite(&mut self, from: &File, to: &File) -> io::Result<u64> {
+        let trimmed = self.trimmed.iter().flat_map(|(&tag, TrimmedUntil { until_ns, fact })| {
+            fact_of_sink(tag, Some(OWN_SEQUENCE), self.clkp, *until_ns, fact)
+        });
         let (trimmed, mut to, mut length) =
-            (self.trimmed_facts(), BufWriter::with_capacity(1 << 16, to), 0);
+            (trimmed.collect(), BufWriter::with_capacity(1 << 16, to), 0);
         let definitions = self.definitions.values();
         for chunk in
             [&self.always, &trimmed].into_iter().chain(definitions).chain(self.snapshots.values())
