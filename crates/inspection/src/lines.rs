@@ -74,6 +74,12 @@ impl Line {
         Location { file: self.file.clone(), line: self.line }
     }
 
+    /// The part of its samples that only waited for a unit that other lines keep busy.
+    pub fn queued_share(&self) -> f64 {
+        let sum = |links: &[Link]| links.iter().map(|link| link.share).sum::<f64>();
+        (self.sampled_share - sum(&self.waits_for) + sum(&self.awaited_by) - self.share).max(0.0)
+    }
+
     /// What its warps did for the largest part of `share`.
     pub fn main_stall(&self) -> Option<Stall> {
         self.stalls.iter().max_by(|a, b| a.1.total_cmp(b.1)).map(|(&stall, _)| stall)

@@ -31,7 +31,7 @@ macro_rules! stalls {
 
 stalls! {
     Selected = "selected", "running";
-    NotSelected = "not_selected", "ready, awaiting its turn";
+    NotSelected = "not_selected", "ready to run";
     LongScoreboard = "long_scoreboard", "waiting for global memory";
     ShortScoreboard = "short_scoreboard", "waiting for local memory or a math function";
     Barrier = "barrier", "waiting at a barrier";

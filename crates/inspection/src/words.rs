@@ -1,13 +1,14 @@
 //! An inspection in plain words, which the terminal, the page and a run's summary share.
 
 use crate::{
-    Finding, FindingKind, Inspection, Limit, Line, Link, Location, Occupancy, Resource,
+    Finding, FindingKind, Hardware, Stall, Inspection, Limit, Line, Link, Location, Occupancy, Resource,
     Unattributed,
 };
 use clprof_text::{bytes, counted, percent};
 
-/// A reason or a wait with less of the kernel's time than this is not worth a mention.
+/// A line with less of the kernel's time than this is not counted among the hottest.
 const NOTABLE: f64 = 0.01;
+const QUEUES: &str = "queues behind other lines";
 
 impl Inspection {
     /// Such as `line 5` in the kernel's own file, and `math.h:5` in another.
@@ -30,8 +31,26 @@ impl Inspection {
             );
             format!("{share} of the time is {by} {place}.")
         });
-        let limit = self.hardware.limited_by.map(|it| format!("The limit is {}.", it.words()));
-        hottest.into_iter().chain(limit).chain(self.hardware.limit_reason.clone()).collect()
+        hottest.into_iter().chain(self.describe_limit()).collect()
+    }
+
+    /// What keeps the kernel from running faster, and the figures that show it.
+    pub fn describe_limit(&self) -> Option<String> {
+        let Hardware { limited_by, limit_reason, counters, .. } = &self.hardware;
+        let limit = (*limited_by)?;
+        // For these, the reason would only name the unit a second time.
+        let load = match limit {
+            Limit::Memory => counters.get("memory_utilisation"),
+            Limit::L2Cache => counters.get("l2_utilisation"),
+            Limit::L1Cache => counters.get("l1_utilisation"),
+            Limit::Compute | Limit::Latency | Limit::Size => None,
+        };
+        let rest = match (load, limit_reason) {
+            (Some(load), _) => format!(", at {:.0}% of its peak.", load * 100.0),
+            (None, Some(reason)) => format!(". {reason}"),
+            (None, None) => ".".to_owned(),
+        };
+        Some(format!("The limit is {}{rest}", limit.words()))
     }
 
     /// The lines that take a notable share, the hottest first.
@@ -40,55 +59,65 @@ impl Inspection {
         self.lines.iter().take_while(move |line| line.share > least)
     }
 
+    /// The least share that is worth a remark beside the source. It is lower for a flat profile.
+    fn remarkable(&self) -> f64 {
+        const USUAL: f64 = 0.04;
+        const MOST_REMARKS: usize = 10;
+        let share = |place: usize| self.lines.get(place).map_or(0.0, |line| line.share);
+        USUAL.min(share(0) / 4.0).max(share(MOST_REMARKS - 1)).max(f64::MIN_POSITIVE)
+    }
+
     /// What a line's warps mostly did, such as `waiting for global memory 73.0%`.
-    fn reasons(&self, line: &Line) -> Vec<String> {
+    fn reasons(&self, line: &Line) -> Option<String> {
         let mut stalls: Vec<_> = line.stalls.iter().collect();
         stalls.sort_by(|a, b| b.1.total_cmp(a.1));
-        stalls.retain(|(_, share)| **share >= NOTABLE.max(line.share / 10.0));
-        stalls
-            .iter()
-            .take(3)
-            .map(|(it, share)| format!("{} {}", it.words(), percent(**share)))
-            .collect()
+        let main = stalls.iter().enumerate().filter(|(place, it)| *place == 0 || *it.1 >= line.share / 5.0);
+        let main: Vec<_> = main.map(|(_, (stall, share))| format!("{} {}", stall.words(), percent(**share))).collect();
+        (!main.is_empty() && line.share >= self.remarkable()).then(|| main.join(", "))
     }
 
-    /// The other ends of a line's waits, such as `waits for line 5 (73.0%)`.
+    /// Why a line's share differs from its samples, such as `waits for line 5 (73.0%)`.
     pub fn waits(&self, line: &Line) -> Vec<String> {
+        let queued = Some(line.queued_share()).filter(|&share| share >= self.remarkable());
+        let queued = queued.map(|share| format!("{QUEUES} ({})", percent(share)));
         let ends = [("waits for", &line.waits_for), ("holds up", &line.awaited_by)];
-        ends.into_iter().filter_map(|(verb, links)| self.links(verb, links)).collect()
+        let ends = ends.into_iter().filter_map(|(verb, links)| self.links(verb, links, self.remarkable()));
+        ends.chain(queued).collect()
     }
 
-    /// Where a line's function is called, such as `called from line 12 (40.0%)`.
+    /// Where a line's function is called, such as `called from line 12`.
     pub fn callers(&self, line: &Line) -> Option<String> {
-        self.links("called from", &line.called_from)
+        match line.called_from.as_slice() {
+            [only] => Some(format!("called from {}", self.place(&only.location))),
+            all => self.links("called from", all, 0.0),
+        }
     }
 
-    fn links(&self, verb: &str, links: &[Link]) -> Option<String> {
+    fn links(&self, verb: &str, links: &[Link], least: f64) -> Option<String> {
         const MOST: usize = 3;
-        let notable = links.iter().take(MOST).filter(|link| link.share >= NOTABLE);
-        let named =
-            |link: &Link| format!("{} ({})", self.place(&link.location), percent(link.share));
-        let places: Vec<_> = notable.map(named).collect();
-        (!places.is_empty()).then(|| format!("{verb} {}", places.join(", ")))
+        let count = links.iter().take_while(|link| link.share >= least).count();
+        let named = |link: &Link| format!("{} ({})", self.place(&link.location), percent(link.share));
+        let places: Vec<_> = links.iter().take(count.min(MOST)).map(named).collect();
+        let others = if count > MOST { " and others" } else { "" };
+        (count > 0).then(|| format!("{verb} {}{others}", places.join(", ")))
     }
 
-    /// A line's reasons, waits and callers in one phrase, which may be empty.
+    /// A line's reasons and waits in one phrase, which may be empty.
     pub fn explain(&self, line: &Line) -> String {
-        let reasons = Some(self.reasons(line).join(", ")).filter(|all| !all.is_empty());
-        let parts: Vec<_> =
-            reasons.into_iter().chain(self.waits(line)).chain(self.callers(line)).collect();
-        parts.join("; ")
+        self.reasons(line).into_iter().chain(self.waits(line)).collect::<Vec<_>>().join("; ")
     }
 
     /// The same in a few words, without figures: the main reason, and the main end of each wait.
     pub fn summarise(&self, line: &Line) -> Vec<String> {
-        let reason = line.main_stall().filter(|_| line.share >= NOTABLE);
+        let least = self.remarkable();
+        let reason = line.main_stall().filter(|_| line.share >= least).map(Stall::words);
         let ends = [("waits for", &line.waits_for), ("holds up", &line.awaited_by)];
         let waits = ends.into_iter().filter_map(|(verb, links)| {
-            let link = links.first().filter(|link| link.share >= NOTABLE)?;
+            let link = links.first().filter(|link| link.share >= least)?;
             Some(format!("{verb} {}", self.place(&link.location)))
         });
-        reason.map(|stall| stall.words().to_owned()).into_iter().chain(waits).collect()
+        let queued = (line.queued_share() >= least).then(|| QUEUES.to_owned());
+        reason.map(String::from).into_iter().chain(waits).chain(queued).collect()
     }
 
     /// Such as `Scattered access at line 5`.
@@ -102,9 +131,10 @@ impl Inspection {
         const MOST: usize = 4;
         let share: f64 = self.unattributed.iter().map(|it| it.share).sum();
         let part = |it: &Unattributed| format!("{} in {}", percent(it.share), it.function);
+        let notable = self.unattributed.iter().take(MOST).take_while(|it| it.share >= self.unattributed[0].share / 20.0);
         let functions = match self.unattributed.as_slice() {
             [only] => format!("all of it in {}", only.function),
-            all => all.iter().take(MOST).map(part).collect::<Vec<_>>().join(", "),
+            _ => notable.map(part).collect::<Vec<_>>().join(", "),
         };
         (share >= NOTABLE).then(|| {
             format!("The compiler gave no line for {} of the time: {functions}.", percent(share))
@@ -118,8 +148,8 @@ impl Limit {
         match self {
             Self::Memory => "memory bandwidth",
             Self::L2Cache => "L2 cache bandwidth",
-            Self::L1Cache => "L1 cache and local memory",
-            Self::Compute => "arithmetic",
+            Self::L1Cache => "the L1 cache with local memory",
+            Self::Compute => "computation",
             Self::Latency => "latency",
             Self::Size => "the launch's size",
         }

@@ -49,7 +49,7 @@ const UTILISATION: &[Known] = &[
     Known("memory_utilisation", "Device memory", Unit::Fraction),
     Known("l2_utilisation", "L2 cache", Unit::Fraction),
     Known("l1_utilisation", "L1 cache", Unit::Fraction),
-    Known("compute_utilisation", "Arithmetic", Unit::Fraction),
+    Known("compute_utilisation", "Computation", Unit::Fraction),
 ];
 
 impl Unit {

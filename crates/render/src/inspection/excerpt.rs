@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 const SHORT: usize = 40;
 /// The most hot lines that are shown, and the least share that makes a line hot.
 const MOST_HOT: usize = 30;
-const HOT: f64 = 0.005;
+const HOT: f64 = 0.01;
 /// The lines that are shown before and after a hot one.
 const CONTEXT: u32 = 2;
 

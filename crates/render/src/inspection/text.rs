@@ -13,8 +13,6 @@ use unicode_width::UnicodeWidthStr;
 
 /// How many of the hottest lines are listed before the source.
 const HOTTEST: usize = 5;
-/// A remark under a line is indented as the line is, up to this.
-const DEEPEST_INDENT: usize = 16;
 /// A line with this share stands out.
 const STRIKING: f64 = 0.1;
 
@@ -62,6 +60,11 @@ fn hottest(it: &Inspection, page: &mut Page) -> io::Result<()> {
     for line in lines {
         let lead = format!("{:>6}  {:width$}  ", percent(line.share), place(line));
         writeln!(page.out, "{}", with_code(&lead, line.text.trim(), page.style))?;
+        let reason = line.main_stall().map(|stall| stall.words().to_owned());
+        let remarks: Vec<_> = reason.into_iter().chain(it.callers(line)).collect();
+        if !remarks.is_empty() {
+            page.line(Style::dim, &format!("{:1$}└ ", "", lead.width()), &remarks.join("; "))?;
+        }
     }
     Ok(())
 }
@@ -83,7 +86,7 @@ impl Column {
     /// The columns that say something about this kernel.
     fn needed(it: &Inspection) -> Vec<Self> {
         let mut columns = vec![Self { heading: " Share", share: |line| Some(line.share) }];
-        if it.lines.iter().any(|line| !line.waits_for.is_empty()) {
+        if it.lines.iter().any(|line| share(line.sampled_share) != share(line.share)) {
             columns.push(Self { heading: "Sampled", share: |line| Some(line.sampled_share) });
         }
         if it.lines.iter().any(|line| share_with_calls(line).is_some()) {
@@ -121,8 +124,7 @@ fn source(
             let is_striking = row.line.is_some_and(|line| line.share >= STRIKING);
             writeln!(page.out, "{}", if is_striking { style.red(text) } else { text })?;
             if let Some(why) = row.line.map(|line| it.explain(line)).filter(|why| !why.is_empty()) {
-                let indent = row.indent().min(DEEPEST_INDENT);
-                page.line(Style::dim, &format!("{:1$}└ ", "", lead.len() + indent), &why)?;
+                page.line(Style::dim, &format!("{:1$}└ ", "", lead.len()), &why)?;
             }
         }
     }

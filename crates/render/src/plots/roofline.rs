@@ -44,7 +44,7 @@ pub fn draw(it: &Roofline) -> Option<(Svg, String)> {
     let (left, right) = (intensity.min(ridge / 20.0) / 4.0, intensity.max(ridge * 6.0) * 3.0);
     let x = Decades { powers: left.log10()..right.log10(), pixels: COLUMNS };
     let bottom = roof(left).min(achieved / 8.0);
-    let top = peak.max(achieved).log10() + (peak / bottom).log10() / 6.0;
+    let top = peak.max(achieved).log10() + (peak / bottom).log10() / 5.0;
     let y = Decades { powers: bottom.log10()..top, pixels: ROWS };
 
     let mut svg = Svg::new(WIDTH, HEIGHT);

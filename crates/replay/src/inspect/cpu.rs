@@ -3,7 +3,7 @@
 use super::{Measured, time_in_turns};
 use crate::Build;
 use crate::runner::{Failure, Runner};
-use crate::statistics::{Change, Speedup};
+use crate::statistics::{Change, Speedup, Times};
 use crate::trial::{Launch, Trial, Verdict};
 use clprof_capture::{Capture, Form, GET_SOURCE};
 use clprof_inspection::{Instruction, Profile, Sources};
@@ -104,14 +104,15 @@ fn build_with_lines(
 /// Warns if asking for lines has changed the kernel's time by much.
 fn compare_times(runner: &mut Runner, plain: &Launch, with_lines: &Launch) -> Option<String> {
     const MUCH: f64 = 1.1;
-    /// Too few launches for a confidence interval must differ by this much.
+    /// Too few launches for a confidence interval must all differ by this much.
     const BEYOND_NOISE: f64 = 1.5;
     let [plain, with_lines] = time_in_turns(runner, [plain, with_lines]);
-    let is_far = |ratio: f64, far: f64| ratio.max(ratio.recip()) > far;
     let differs = match Speedup::between(&plain.durations, &with_lines.durations) {
-        Some(it) => it.verdict != Change::WithinNoise && is_far(it.ratio, MUCH),
+        Some(it) => it.verdict != Change::WithinNoise && it.ratio.max(it.ratio.recip()) > MUCH,
         None => {
-            is_far(plain.times().min_ns? as f64 / with_lines.times().min_ns? as f64, BEYOND_NOISE)
+            let [a, b] = [plain.times(), with_lines.times()];
+            let gap = |slow: Times, fast: Times| Some(slow.min_ns? as f64 / fast.max_ns? as f64);
+            gap(a, b)?.max(gap(b, a)?) > BEYOND_NOISE
         }
     };
     let [plain, with_lines] =

@@ -39,7 +39,7 @@ pub fn of(row: &Row, it: &Inspection, options: &Options) -> schema::Inspection {
         samples: it.samples,
         limited_by: limit
             .and_then(|limit| Some(serde_json::to_value(limit).ok()?.as_str()?.to_owned())),
-        limit: limit.map(|limit| format!("The limit is {}.", limit.words())),
+        limit: it.describe_limit(),
         lines: it.hottest().take(MOST_LINES).map(line).collect(),
         findings: it.hardware.findings.iter().map(finding).collect(),
         notes: notes.collect(),

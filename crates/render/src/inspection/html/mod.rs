@@ -16,8 +16,8 @@ use maud::{Markup, html};
 use source::Source;
 use std::io::{self, Write};
 
-/// How many of the hottest lines are listed below the source.
-const HOTTEST: usize = 10;
+/// How many of the hottest lines are listed apart from the source.
+const HOTTEST: usize = 6;
 
 /// Writes the page. With `all`, a long source is not cut to its hot regions.
 pub fn write(it: &Inspection, all: bool, out: &mut dyn Write) -> io::Result<()> {
@@ -25,15 +25,17 @@ pub fn write(it: &Inspection, all: bool, out: &mut dyn Write) -> io::Result<()> 
     let findings: Vec<_> = it.hardware.findings.iter().filter(|it| !source.shows(it)).collect();
     let unattributed: Vec<_> = it.describe_unattributed().into_iter().collect();
     let (tables, lineless) = (counters::tables(&it.hardware), lineless_instructions(it));
+    let hottest = hottest(it, &source);
     let body = html! {
         (header(it))
         main {
             div {
                 @for finding in findings { (source::finding(&it.title_of(finding), finding)) }
+                @if !source.opens_on_hottest() { (hottest) }
                 @if !source.is_empty() || !unattributed.is_empty() {
                     section.source { (source.listing()) (footnotes(&unattributed)) }
                 }
-                @if it.hottest().next().is_some() { section.hot { (table(&hottest(it))) } }
+                @if source.opens_on_hottest() { (hottest) }
                 @if !lineless.rows.is_empty() { section { (table(&lineless)) } }
                 @if tables.iter().any(|table| !table.rows.is_empty()) {
                     section.counters { @for counters in &tables { (table(counters)) } }
@@ -79,16 +81,19 @@ fn tiles(it: &Inspection) -> Markup {
     }
 }
 
-fn hottest(it: &Inspection) -> Table {
+/// The hottest lines, each with a link to its place in the source.
+fn hottest(it: &Inspection, source: &Source) -> Markup {
     let lines = it.hottest().take(HOTTEST);
     let row = |line: &Line| {
         vec![it.place(&line.location()), percent(line.share), line.text.trim().replace('\t', " ")]
     };
-    Table {
+    let hottest = Table {
         words: vec![2],
-        rows: lines.map(row).collect(),
+        rows: lines.clone().map(row).collect(),
+        links: lines.map(|line| source.anchor(line)).collect(),
         ..Table::new(&["Hottest lines", "Share", "Source"])
-    }
+    };
+    html! { @if !hottest.rows.is_empty() { section.hot { (table(&hottest)) } } }
 }
 
 /// The roofline, and how near each unit is to its peak.

@@ -12,8 +12,10 @@ use clprof_inspection::{Assembly, Counts, Finding, Inspection, Line};
 use clprof_text::{count, counted, percent};
 use maud::{Markup, html};
 
-/// A line with more instructions than this shows only those around its hottest.
-const MOST_INSTRUCTIONS: usize = 12;
+/// A line with more instructions than this shows only its hottest.
+const MOST_INSTRUCTIONS: usize = 10;
+/// How many lines of source a small window shows below the header.
+const ROWS_IN_VIEW: usize = 16;
 
 pub struct Source<'a> {
     inspection: &'a Inspection,
@@ -30,12 +32,24 @@ impl<'a> Source<'a> {
         let mut choices: Vec<_> = rows.filter_map(|row| row.line).collect();
         choices.sort_by(|a, b| b.share.total_cmp(&a.share));
         choices.retain(|line| !line.assembly.is_empty() || !line.stalls.is_empty());
-        let shares = inspection.lines.iter().map(|line| line.share.max(line.sampled_share));
+        let shares = inspection.lines.iter().map(|line| line.share + stalls::waiting_share(line));
         Self { inspection, excerpts, choices, full: shares.fold(f64::MIN_POSITIVE, f64::max) }
     }
 
     pub fn is_empty(&self) -> bool {
         self.excerpts.is_empty()
+    }
+
+    /// Whether the hottest line is in view without scrolling.
+    pub fn opens_on_hottest(&self) -> bool {
+        let rows = self.excerpts.iter().flat_map(|excerpt| excerpt.runs.iter().flatten());
+        rows.take(ROWS_IN_VIEW).any(|row| row.line.is_some() && row.line == self.inspection.lines.first())
+    }
+
+    /// The id of a line's row, if it is one of the hottest.
+    pub fn anchor(&self, line: &Line) -> Option<String> {
+        let place = self.inspection.hottest().position(|hot| std::ptr::eq(hot, line))?;
+        Some(format!("hot-{place}"))
     }
 
     /// Whether the listing has a finding under its line.
@@ -45,10 +59,12 @@ impl<'a> Source<'a> {
         rows.any(|(file, row)| is_on(finding, file, row))
     }
 
-    /// The rules that show each line's panel.
+    /// The room for the numbers of lines, and the rules that show each line's panel.
     pub fn style(&self) -> String {
+        let rows = self.excerpts.iter().flat_map(|excerpt| excerpt.runs.iter().flatten());
+        let digits = rows.map(|row| row.number.to_string().len()).max().unwrap_or(0);
         let rule = |id| format!("main:has(#line-{id}:checked) #panel-{id} {{ display: block; }}\n");
-        (0..self.choices.len()).map(rule).collect()
+        format!("main {{ --digits: {digits}; }}\n") + &String::from_iter((0..self.choices.len()).map(rule))
     }
 
     pub fn listing(&self) -> Markup {
@@ -76,7 +92,7 @@ impl<'a> Source<'a> {
             remarks.extend(it.summarise(line).into_iter().chain(calls));
         }
         html! {
-            label.row style={ "--heat:" (percent(heat)) } {
+            label.row id=[row.line.and_then(|line| self.anchor(line))] style={ "--heat:" (percent(heat)) } {
                 @if let Some(id) = id { input type="radio" name="line" id={ "line-" (id) } checked[id == 0]; }
                 span.share { (row.line.map(|line| share(line.share)).unwrap_or_default()) }
                 @if let Some(line) = row.line { (line_bar(line, self.full)) } @else { span {} }
@@ -112,7 +128,7 @@ impl<'a> Source<'a> {
             line.stalls.iter().filter(|it| *it.1 >= line.share / 20.0).collect();
         stalls.sort_by(|a, b| b.1.total_cmp(a.1));
         let mut facts: Vec<_> = it.waits(line).into_iter().chain(it.callers(line)).collect();
-        if !line.waits_for.is_empty() || !line.awaited_by.is_empty() {
+        if share(line.sampled_share) != share(line.share) {
             facts.push(format!("{} of the samples landed here", percent(line.sampled_share)));
         }
         facts.extend(line.counts.iter().flat_map(describe_counts));

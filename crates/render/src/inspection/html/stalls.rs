@@ -70,8 +70,13 @@ pub fn line_bar(line: &Line, full: f64) -> Markup {
     if parts.is_empty() {
         parts.push(("on-global", line.share));
     }
-    parts.push(("waiting", line.waits_for.iter().map(|link| link.share).sum()));
+    parts.push(("waiting", waiting_share(line)));
     bar(parts.into_iter().map(|(class, share)| (class, share / full)))
+}
+
+/// The share in which a line waited for others.
+pub fn waiting_share(line: &Line) -> f64 {
+    line.waits_for.iter().map(|link| link.share).sum()
 }
 
 /// The class that colours a stall.
@@ -81,7 +86,7 @@ pub fn class(stall: Stall) -> &'static str {
 
 /// The meaning of each colour, with its share of the whole kernel.
 pub fn key(inspection: &Inspection) -> Markup {
-    let groups = grouped(&inspection.stalls).into_iter().filter(|(_, share)| *share >= 0.01);
+    let groups = grouped(&inspection.stalls).into_iter().filter(|(_, share)| *share >= 0.02);
     html! {
         @if !inspection.stalls.is_empty() {
             div.key {

@@ -67,8 +67,8 @@ pub fn sample(
     })?;
 
     let mut profile = Profile { dropped, ..Profile::default() };
-    for (module, stacks) in kernels.iter().zip(stacks).filter(|(_, stacks)| !stacks.is_empty()) {
-        profile.instructions.extend(profile::instructions(module, kernel, &stacks, scratch)?);
+    for (module, stacks) in kernels.iter().zip(stacks).filter(|(_, stacks)| !stacks.samples.is_empty()) {
+        profile.instructions.extend(profile::instructions(module, kernel, &stacks, &others, scratch)?);
     }
     Ok(profile)
 }
@@ -110,7 +110,7 @@ impl Reader<'_> {
 
     /// The stacks in each of the kernel's modules.
     fn read(&self) -> Vec<Stacks> {
-        let mut all = vec![Stacks::new(); self.kernels.len()];
+        let mut all = vec![Stacks::default(); self.kernels.len()];
         let mut cache = CacheNative::new();
         loop {
             let is_done = self.is_done.load(SeqCst);
@@ -123,10 +123,8 @@ impl Reader<'_> {
                     &mut word,
                 );
                 let frames = std::iter::from_fn(|| frames.next().ok()?).take(DEEPEST);
-                if let Some((module, stack)) =
-                    self.kernel_frames(frames.map(|it| it.address_for_lookup()))
-                {
-                    *all[module].entry(stack).or_default() += 1;
+                let frames: Vec<_> = frames.map(|frame| frame.address_for_lookup()).collect();
+                if self.add(&frames, &mut all).is_some() {
                     self.samples.fetch_add(1, SeqCst);
                 }
             }
@@ -137,14 +135,15 @@ impl Reader<'_> {
         }
     }
 
-    /// The first run of frames in a kernel's module, and which module that is.
-    fn kernel_frames(&self, mut frames: impl Iterator<Item = u64>) -> Option<(usize, Vec<u64>)> {
-        let locate = |address| {
-            let mut modules = self.kernels.iter().enumerate();
-            modules.find_map(|(index, module)| Some((index, module.own_address(address)?)))
-        };
-        let (module, innermost) = frames.find_map(locate)?;
-        let callers = frames.map_while(|address| self.kernels[module].own_address(address));
-        Some((module, [innermost].into_iter().chain(callers).collect()))
+    /// Counts the first run of frames that lies in a kernel's module, if there is one.
+    fn add(&self, frames: &[u64], all: &mut [Stacks]) -> Option<()> {
+        let (depth, index) = frames.iter().enumerate().find_map(|(depth, &frame)| {
+            Some((depth, self.kernels.iter().position(|it| it.own_address(frame).is_some())?))
+        })?;
+        let own = frames[depth..].iter().map_while(|&frame| self.kernels[index].own_address(frame));
+        let stack: Vec<_> = own.collect();
+        all[index].callees.extend(frames[..depth].last().map(|&callee| (stack[0], callee)));
+        *all[index].samples.entry(stack).or_default() += 1;
+        Some(())
     }
 }
