@@ -12,6 +12,7 @@ const WITH_LINES: &[Driver] = &[Driver::Pocl7, Driver::Intel];
 pub fn tests(suite: &mut Suite) {
     suite.on(WITH_LINES, loops_of_one_to_three_get_their_shares);
     suite.on(WITH_LINES, calls_and_builtins_are_followed_into_a_header);
+    suite.on(&[Driver::Pocl7], each_source_of_a_link_has_its_own_lines);
     suite.on(&[Driver::Pocl7], a_changed_source_gets_its_own_lines);
     suite.on(&[Driver::Pocl], a_driver_without_lines_says_so);
     suite.on(&[Driver::Pocl7], a_run_keeps_its_hottest_lines_in_the_trace);
@@ -97,6 +98,13 @@ fn calls_and_builtins_are_followed_into_a_header(driver: Driver) {
     assert_eq!(hottest["called_from"][0]["line"], 6);
     assert_eq!(call["text"].as_str().unwrap().trim(), "v = far(v);");
     assert_share(&call["total_share"], 1.0);
+}
+
+fn each_source_of_a_link_has_its_own_lines(driver: Driver) {
+    let found = as_json(inspect(&capture(Run::program("linked_loops", driver)), driver));
+    assert_share(&line(&found, "program-0.cl", 2)["share"], 0.75);
+    assert_share(&line(&found, "program-1.cl", 4)["share"], 0.25);
+    assert_share(&line(&found, "program-1.cl", 5)["total_share"], 0.75);
 }
 
 /// The two sources differ only in their comments, which PoCL's cache does not see.

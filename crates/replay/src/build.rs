@@ -19,6 +19,8 @@ pub struct Build {
     pub dropped_options: Vec<String>,
     /// Options to add. Their `-D` replace any other definition of the same macro.
     pub options: String,
+    /// Options to add to each link.
+    pub link_options: String,
     /// Whether each file tells the compiler its name, so that lines can be traced back to it.
     pub marks_lines: bool,
     /// What runs the kernel.
@@ -136,7 +138,7 @@ impl Build {
     }
 
     fn options_for(&self, program: &Program, overridden: &[String]) -> String {
-        if self.options.is_empty() && self.dropped_options.is_empty() {
+        if self.options.is_empty() && self.dropped_options.is_empty() && self.link_options.is_empty() {
             return program.options.clone();
         }
         let mut options = options_of(&program.options);
@@ -146,6 +148,8 @@ impl Build {
         });
         if matches!(program.form, Form::Source | Form::Il) {
             options.extend(options_of(&self.options));
+        } else if program.form == Form::Link {
+            options.extend(options_of(&self.link_options));
         }
         options.join(" ")
     }

@@ -32,7 +32,7 @@ fn gather(source: &str, text: &str) -> Inspection {
             samples: stalls.iter().map(|stall| stall.1).sum(),
             stalls: stalls.iter().copied().collect(),
             waits: cause.map(wait).into_iter().collect(),
-            counts: None,
+            ..Instruction::default()
         }
     };
     let instructions = vec![

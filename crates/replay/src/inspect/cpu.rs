@@ -10,9 +10,9 @@ use clprof_inspection::{Instruction, Profile, Sources};
 use clprof_text::{counted, duration};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-/// The options that ask for lines, the one that changes the code least first. Intel's runtime takes
-/// both, and PoCL only the second.
-const LINE_OPTIONS: [&str; 2] = ["-gline-tables-only", "-g"];
+/// The options that ask for lines, for a compilation and for a link, in the order to try them. The first
+/// changes the code least, but PoCL does not take it. PoCL also drops lines in a link without `-g`.
+const LINE_OPTIONS: [[&str; 2]; 3] = [["-gline-tables-only", ""], ["-g", "-g"], ["-g", ""]];
 /// With fewer samples than this, a share can be off by 5 points.
 const FEW_SAMPLES: u64 = 400;
 
@@ -83,9 +83,9 @@ fn build_with_lines(
     // PoCL's cache goes by the preprocessed text, so it would give the old lines for a source in which
     // only comments have moved. It does go by the options.
     let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(sources);
-    let attempt = |option: &str| {
+    let attempt = |[option, link_options]: [&str; 2]| {
         let options = format!("{} {option} -D CLPROF_SOURCE_{hash:x}", plain.launch.build.options);
-        let build = Build { options, ..plain.launch.build.clone() };
+        let build = Build { options, link_options: link_options.to_owned(), ..plain.launch.build.clone() };
         let mut trial = Trial::new(Launch { build, ..plain.launch.clone() });
         trial.check(runner);
         (!matches!(trial.failure, Some(Failure::Refused(_)))).then_some(trial)

@@ -121,6 +121,15 @@ impl<'a> LineTable<'a> {
         Ok(Self(addr2line::Context::from_dwarf(dwarf).map_err(anyhow::Error::msg)?))
     }
 
+    /// The first instruction from `address` on that has a line, if one comes soon and before `end`.
+    /// Compilers give no line to what they add themselves, such as the reload of a value at the top of a
+    /// loop, and the instruction that follows is what needs it.
+    pub fn next_with_line(&self, address: u64, end: u64) -> Option<u64> {
+        const NEAR_BYTES: u64 = 128;
+        let mut rows = self.0.find_location_range(address, end.min(address + NEAR_BYTES)).ok()?;
+        rows.find(|(_, _, location)| location.line.is_some()).map(|(start, ..)| start.max(address))
+    }
+
     /// An instruction's line, and then those that its function was inlined at, up to `kernel`.
     pub fn frames(&self, address: u64, kernel: &str) -> Vec<Location> {
         let mut frames = Vec::new();

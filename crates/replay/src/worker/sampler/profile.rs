@@ -53,12 +53,16 @@ pub fn instructions(
             let start = texts.range(..=stack[0]).next_back().map_or(stack[0], |(&start, _)| start);
             *samples.entry((start, &stack[1..])).or_default() += count;
         }
+        let frames = |address: u64, callers: &[u64]| {
+            let own = function.and_then(|it| lines.next_with_line(address, it.addresses.end));
+            let addresses = [own.unwrap_or(address)].into_iter().chain(callers.iter().copied());
+            addresses.flat_map(|address| lines.frames(address, kernel)).collect()
+        };
         instructions.extend(samples.into_iter().map(|((address, callers), samples)| Instruction {
             function: function.map_or("unnamed code", source_name).to_owned(),
             address: address - function.map_or(0, |it| it.addresses.start),
             text: texts.get(&address).cloned(),
-            frames:
-                [address].iter().chain(callers).flat_map(|&it| lines.frames(it, kernel)).collect(),
+            frames: frames(address, callers),
             samples,
             ..Instruction::default()
         }));
