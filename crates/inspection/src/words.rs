@@ -1,8 +1,8 @@
 //! An inspection in plain words, which the terminal, the page and a run's summary share.
 
 use crate::{
-    Finding, FindingKind, Hardware, Stall, Inspection, Limit, Line, Link, Location, Occupancy, Resource,
-    Unattributed,
+    Finding, FindingKind, Hardware, Inspection, Limit, Line, Link, Location, Occupancy, Resource,
+    Stall, Unattributed,
 };
 use clprof_text::{bytes, counted, percent};
 
@@ -71,8 +71,13 @@ impl Inspection {
     fn reasons(&self, line: &Line) -> Option<String> {
         let mut stalls: Vec<_> = line.stalls.iter().collect();
         stalls.sort_by(|a, b| b.1.total_cmp(a.1));
-        let main = stalls.iter().enumerate().filter(|(place, it)| *place == 0 || *it.1 >= line.share / 5.0);
-        let main: Vec<_> = main.map(|(_, (stall, share))| format!("{} {}", stall.words(), percent(**share))).collect();
+        let main = stalls
+            .iter()
+            .enumerate()
+            .filter(|(place, it)| *place == 0 || *it.1 >= line.share / 5.0);
+        let main: Vec<_> = main
+            .map(|(_, (stall, share))| format!("{} {}", stall.words(), percent(**share)))
+            .collect();
         (!main.is_empty() && line.share >= self.remarkable()).then(|| main.join(", "))
     }
 
@@ -81,7 +86,8 @@ impl Inspection {
         let queued = Some(line.queued_share()).filter(|&share| share >= self.remarkable());
         let queued = queued.map(|share| format!("{QUEUES} ({})", percent(share)));
         let ends = [("waits for", &line.waits_for), ("holds up", &line.awaited_by)];
-        let ends = ends.into_iter().filter_map(|(verb, links)| self.links(verb, links, self.remarkable()));
+        let ends =
+            ends.into_iter().filter_map(|(verb, links)| self.links(verb, links, self.remarkable()));
         ends.chain(queued).collect()
     }
 
@@ -96,7 +102,8 @@ impl Inspection {
     fn links(&self, verb: &str, links: &[Link], least: f64) -> Option<String> {
         const MOST: usize = 3;
         let count = links.iter().take_while(|link| link.share >= least).count();
-        let named = |link: &Link| format!("{} ({})", self.place(&link.location), percent(link.share));
+        let named =
+            |link: &Link| format!("{} ({})", self.place(&link.location), percent(link.share));
         let places: Vec<_> = links.iter().take(count.min(MOST)).map(named).collect();
         let others = if count > MOST { " and others" } else { "" };
         (count > 0).then(|| format!("{verb} {}{others}", places.join(", ")))
@@ -131,7 +138,11 @@ impl Inspection {
         const MOST: usize = 4;
         let share: f64 = self.unattributed.iter().map(|it| it.share).sum();
         let part = |it: &Unattributed| format!("{} in {}", percent(it.share), it.function);
-        let notable = self.unattributed.iter().take(MOST).take_while(|it| it.share >= self.unattributed[0].share / 20.0);
+        let notable = self
+            .unattributed
+            .iter()
+            .take(MOST)
+            .take_while(|it| it.share >= self.unattributed[0].share / 20.0);
         let functions = match self.unattributed.as_slice() {
             [only] => format!("all of it in {}", only.function),
             _ => notable.map(part).collect::<Vec<_>>().join(", "),

@@ -138,7 +138,10 @@ impl Build {
     }
 
     fn options_for(&self, program: &Program, overridden: &[String]) -> String {
-        if self.options.is_empty() && self.dropped_options.is_empty() && self.link_options.is_empty() {
+        if self.options.is_empty()
+            && self.dropped_options.is_empty()
+            && self.link_options.is_empty()
+        {
             return program.options.clone();
         }
         let mut options = options_of(&program.options);

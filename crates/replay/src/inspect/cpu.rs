@@ -85,7 +85,8 @@ fn build_with_lines(
     let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(sources);
     let attempt = |[option, link_options]: [&str; 2]| {
         let options = format!("{} {option} -D CLPROF_SOURCE_{hash:x}", plain.launch.build.options);
-        let build = Build { options, link_options: link_options.to_owned(), ..plain.launch.build.clone() };
+        let build =
+            Build { options, link_options: link_options.to_owned(), ..plain.launch.build.clone() };
         let mut trial = Trial::new(Launch { build, ..plain.launch.clone() });
         trial.check(runner);
         (!matches!(trial.failure, Some(Failure::Refused(_)))).then_some(trial)

@@ -43,7 +43,8 @@ impl<'a> Source<'a> {
     /// Whether the hottest line is in view without scrolling.
     pub fn opens_on_hottest(&self) -> bool {
         let rows = self.excerpts.iter().flat_map(|excerpt| excerpt.runs.iter().flatten());
-        rows.take(ROWS_IN_VIEW).any(|row| row.line.is_some() && row.line == self.inspection.lines.first())
+        rows.take(ROWS_IN_VIEW)
+            .any(|row| row.line.is_some() && row.line == self.inspection.lines.first())
     }
 
     /// The id of a line's row, if it is one of the hottest.
@@ -64,7 +65,8 @@ impl<'a> Source<'a> {
         let rows = self.excerpts.iter().flat_map(|excerpt| excerpt.runs.iter().flatten());
         let digits = rows.map(|row| row.number.to_string().len()).max().unwrap_or(0);
         let rule = |id| format!("main:has(#line-{id}:checked) #panel-{id} {{ display: block; }}\n");
-        format!("main {{ --digits: {digits}; }}\n") + &String::from_iter((0..self.choices.len()).map(rule))
+        format!("main {{ --digits: {digits}; }}\n")
+            + &String::from_iter((0..self.choices.len()).map(rule))
     }
 
     pub fn listing(&self) -> Markup {

@@ -67,8 +67,12 @@ pub fn sample(
     })?;
 
     let mut profile = Profile { dropped, ..Profile::default() };
-    for (module, stacks) in kernels.iter().zip(stacks).filter(|(_, stacks)| !stacks.samples.is_empty()) {
-        profile.instructions.extend(profile::instructions(module, kernel, &stacks, &others, scratch)?);
+    for (module, stacks) in
+        kernels.iter().zip(stacks).filter(|(_, stacks)| !stacks.samples.is_empty())
+    {
+        profile
+            .instructions
+            .extend(profile::instructions(module, kernel, &stacks, &others, scratch)?);
     }
     Ok(profile)
 }

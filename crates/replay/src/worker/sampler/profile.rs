@@ -42,8 +42,12 @@ pub fn instructions(
         let mut texts =
             function.map(|it| disassembly::instructions(module, it, scratch)).unwrap_or_default();
         // A JIT calls through a register, which does not show what is called.
-        for (&call, &callee) in function.iter().flat_map(|it| stacks.callees.range(it.addresses.clone())) {
-            if let Some(((_, text), name)) = texts.range_mut(..=call).next_back().zip(names.find(callee)) {
+        for (&call, &callee) in
+            function.iter().flat_map(|it| stacks.callees.range(it.addresses.clone()))
+        {
+            if let Some(((_, text), name)) =
+                texts.range_mut(..=call).next_back().zip(names.find(callee))
+            {
                 *text = format!("{text}  ({name})");
             }
         }
@@ -86,8 +90,10 @@ struct Names<'a> {
 impl Names<'_> {
     fn find(&mut self, in_memory: u64) -> Option<&str> {
         let mut modules = self.modules.iter().enumerate();
-        let (index, address) = modules.find_map(|(index, it)| Some((index, it.own_address(in_memory)?)))?;
-        let functions = self.functions.entry(index).or_insert_with(|| self.modules[index].functions());
+        let (index, address) =
+            modules.find_map(|(index, it)| Some((index, it.own_address(in_memory)?)))?;
+        let functions =
+            self.functions.entry(index).or_insert_with(|| self.modules[index].functions());
         Some(&functions.iter().find(|it| it.addresses.contains(&address))?.name)
     }
 }
