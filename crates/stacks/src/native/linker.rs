@@ -81,6 +81,10 @@ pub fn search(address: usize) -> Option<(Mapping, Headers)> {
     }
 
     extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+        // SAFETY: the linker passes a valid struct. Android's lists modules that have no headers.
+        if unsafe { (*info).dlpi_phdr }.is_null() {
+            return 0;
+        }
         // SAFETY: the linker passes a loaded module with that many headers, and our own `Search`.
         let (info, headers, search) = unsafe {
             let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
