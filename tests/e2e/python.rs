@@ -75,6 +75,9 @@ fn blocks_hold_their_own_commands_with_any_loader(loader: &str) {
     assert_eq!(loaders.contains("cuda_opencl"), loader.starts_with("cuda"), "{loaders}");
     let saved = Trace::open(outcome.folder.join("first.saved"));
     assert_eq!(saved.count("category = 'opencl.kernel'"), 5);
+    let block_ns = "select max(ts + dur) - min(ts) from slice \
+                    where name like 'clprof.profile() %' or name = 'inc' and category = 'opencl.kernel'";
+    assert_eq!(saved.report()["devices"][0]["wall_ns"], saved.int(block_ns));
 }
 
 fn blocks_join_a_recording_that_is_under_way(mode: Mode) {

@@ -22,6 +22,9 @@ Row = dict[str, Any]
 
 DEFAULT_WAIT = 10.0
 
+# The report splits only the time between these marks, and so leaves out that of attaching and detaching.
+_BEGINS, _ENDS = "clprof.profile() begins", "clprof.profile() ends"
+
 # The warnings about a trace that has no end yet. They do not concern a block, which was flushed when it ended.
 _ABOUT_THE_END = re.compile("still running|still being written|the trace stops before")
 
@@ -89,12 +92,17 @@ class Profile:
                 self._trace = _blocks.attachment.trace
             _blocks.count += 1
             self._pid = os.getpid()
+        if not self._range:
+            _annotations.mark(_BEGINS)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if self._pid != os.getpid():
             return
-        _annotations.range_stop(self._range)
+        if self._range:
+            _annotations.range_stop(self._range)
+        else:
+            _annotations.mark(_ENDS)
         try:
             is_idle = kind is KeyboardInterrupt or _wait_for_commands(self._wait)
         finally:

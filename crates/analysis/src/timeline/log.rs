@@ -185,6 +185,8 @@ pub struct ProcessLog {
     pub incomplete: bool,
     pub ended: bool,
     pub last_command_ns: u64,
+    /// The times of the marks at the ends of a Python block.
+    pub block_ns: [Option<u64>; 2],
     pub has_wait_lists: bool,
     pub highest_id: u64,
     pub highest_user_event: u64,

@@ -34,12 +34,15 @@ use crate::{Analysis, Context, Report};
 use calls::LastActivity;
 use clprof_api::Function;
 use clprof_format::read::{AnyFact, Call, Class, Command, Event, Kind, State};
-use clprof_format::schema::{AsyncBuild, CommandType, Direction, ProgramId, TAG_SHIFT};
+use clprof_format::schema::{
+    AsyncBuild, BLOCK_MARKS, CommandType, Direction, ProgramId, TAG_SHIFT,
+};
 use log::{BlockingCall, HostCall, ProcessLog, Ran, Step, Waits, Work};
 use recent::Recent;
 use rustc_hash::FxHashMap;
 use samples::Sample;
 use std::io;
+use std::iter::once;
 use store::Store;
 
 /// Up to this size, a transfer's round trip costs far more than its bytes.
@@ -128,6 +131,12 @@ impl Analysis for TimelineAnalysis {
             Kind::Command(command) => self.command(event, command, context),
             Kind::Fact(AnyFact::AsyncBuild(build)) => self.async_build(event, build, context),
             Kind::Fact(fact) => self.fact(event, fact, context),
+            Kind::Mark { .. } => {
+                let Some(end) = BLOCK_MARKS.iter().position(|name| *name == event.name) else {
+                    return;
+                };
+                self.processes[event.process].block_ns[end] = Some(event.start_ns);
+            }
             _ => return,
         }
         self.unpacked += 1;
@@ -382,9 +391,12 @@ impl TimelineAnalysis {
             if !log.ended {
                 log.missing_from(log.last_command_ns, cut(process));
             }
+            // The time that it took to attach to a block and to detach is no idle time of the block.
+            let block = (log.block_ns[0].zip(log.block_ns[1]))
+                .map(|(start, end)| Spans::from_iter(once(start..end.max(log.last_command_ns))));
             let (marks, wall) = (
                 log.compilation.late.marks(),
-                context.selector.wall(process).unwrap_or(&everything),
+                context.selector.wall(process).or(block.as_ref()).unwrap_or(&everything),
             );
             let (names, query) = (&self.names, context.query);
             let input = sweep::Input { process, log: &log, names, marks: &marks, wall, query };

@@ -45,6 +45,10 @@ pub const TAG_SHIFT: u32 = 40;
 /// the argument `category`.
 pub const CLKP_CATEGORY: &str = "clkp";
 
+/// The marks that Python's `clprof.profile()` puts at the two ends of its block. The attachment that
+/// records the block begins a little earlier, and ends a little later.
+pub const BLOCK_MARKS: [&str; 2] = ["clprof.profile() begins", "clprof.profile() ends"];
+
 /// An instant event whose arguments are the fields of a struct. Absent values and empty lists are
 /// left out.
 pub trait Fact: serde::Serialize + serde::de::DeserializeOwned {
