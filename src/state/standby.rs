@@ -14,7 +14,7 @@ use clprof_spool::{FOLDER_VARIABLE, Recorder};
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Python's `clprof.enable()` sets `CLPROF_ENABLED`, which puts its process and that one's children on
 /// standby. It cannot set `CLPROF_STANDBY`, because a `clprof run` among the children would obey that.
@@ -101,13 +101,15 @@ impl Recorder for Attachments {
 /// On standby, whether a queue has got commands since the program last waited for all of them. They
 /// have no events, so this is all that an attacher can learn of whether the device is busy.
 #[derive(Default)]
-pub struct UnrecordedWork(AtomicU8);
+pub struct UnrecordedWork(AtomicU64);
 
 impl UnrecordedWork {
-    const NONE: u8 = 0;
-    const ENQUEUED: u8 = 1;
+    const NONE: u64 = 0;
+    const ENQUEUED: u64 = 1;
     /// A wait has begun that covers every command so far.
-    const AWAITED: u8 = 2;
+    const AWAITED: u64 = 2;
+    /// Added to the id of the latest command's event, if the program has that and the queue is in order.
+    const ENDS_WITH: u64 = 3;
 
     #[inline]
     pub fn add(&self) {
@@ -116,7 +118,9 @@ impl UnrecordedWork {
 
     #[inline]
     pub fn wait_begins(&self) {
-        self.change(Self::ENQUEUED, Self::AWAITED);
+        if self.may_be_running() {
+            self.0.store(Self::AWAITED, Relaxed);
+        }
     }
 
     #[inline]
@@ -124,10 +128,21 @@ impl UnrecordedWork {
         self.change(Self::AWAITED, Self::NONE);
     }
 
+    /// The program has got this event for the latest command of an in-order queue.
+    #[inline]
+    pub fn ends_with(&self, event: u64) {
+        self.change(Self::ENQUEUED, Self::ENDS_WITH + event);
+    }
+
+    #[inline]
+    pub fn event_succeeded(&self, event: u64) {
+        self.change(Self::ENDS_WITH + event, Self::NONE);
+    }
+
     /// A locked instruction is not worth its cost here: a command that another thread adds between
     /// the load and the store is only missed until the next one.
     #[inline]
-    fn change(&self, from: u8, to: u8) {
+    fn change(&self, from: u64, to: u64) {
         if self.0.load(Relaxed) == from {
             self.0.store(to, Relaxed);
         }
@@ -137,6 +152,7 @@ impl UnrecordedWork {
         self.0.store(Self::NONE, Relaxed);
     }
 
+    #[inline]
     pub(super) fn may_be_running(&self) -> bool {
         self.0.load(Relaxed) != Self::NONE
     }

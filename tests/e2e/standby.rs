@@ -10,6 +10,7 @@ pub fn tests(suite: &mut Suite) {
     suite.on(Driver::ALL, each_attachment_describes_what_came_before);
     suite.on(&[Driver::Mock, Driver::Pocl], commands_and_calls_in_flight_are_shown_as_such);
     suite.cases(Mode::TRACED, standby_writes_nothing_and_adds_no_event);
+    suite.test(the_attacher_learns_whether_the_device_may_be_busy);
     suite.test(each_attachment_has_its_own_filters);
     suite.test(features_of_the_start_hold_for_each_attachment);
     suite.test(a_pause_outlasts_an_attachment);
@@ -205,6 +206,21 @@ fn standby_writes_nothing_and_adds_no_event(mode: Mode) {
     assert_eq!(standby.mock()["created"], bare.mock()["created"]);
     assert_eq!(fs::read_dir(&standby.folder).unwrap().count(), 0);
     assert_eq!(standby.messages().len(), usize::from(mode == Mode::Clprof), "{}", standby.stderr);
+}
+
+fn the_attacher_learns_whether_the_device_may_be_busy() {
+    let mut puppet = Puppet::on_standby(Driver::Mock, "open");
+    for (before, may_be_busy) in [
+        ("launch 1", true),
+        ("launch 1, finish", false),
+        ("launch 1, result", false),
+        ("launch-and-wait 0", false),
+        ("launch-and-wait 1", true),
+    ] {
+        puppet.obey(before);
+        let report = puppet.record(&[], "launch 1, finish").report();
+        assert_eq!(int(&report["devices"][0]["unrecorded_ns"]) > 0, may_be_busy, "{before}");
+    }
 }
 
 fn each_attachment_has_its_own_filters() {

@@ -107,7 +107,13 @@ static void obey(const char *word, long n) {
     else if (is(word, "launch")) launch(&cl, n);
     else if (is(word, "scale")) while (n--) launch_on(cl.queue, scale, NULL, NULL);
     else if (is(word, "finish")) finish(NULL);
-    else if (is(word, "result")) print_result(&cl);
+    else if (is(word, "launch-and-wait")) {
+        cl_event event;
+        launch_on(cl.queue, cl.kernel, NULL, &event);
+        launch(&cl, n);
+        CHECK(clWaitForEvents(1, &event));
+        CHECK(clReleaseEvent(event));
+    } else if (is(word, "result")) print_result(&cl);
     else if (is(word, "churn")) while (n--) churn();
     else if (is(word, "query")) while (n--) INFO(cl_uint, clGetKernelInfo, cl.kernel, CL_KERNEL_NUM_ARGS);
     else if (is(word, "leak")) MAKE(clCreateBuffer, cl.context, 0, n, NULL);

@@ -403,6 +403,9 @@ impl Enqueue {
             .create(call, NewObject { key, handle, parent, bytes: 0, flags: 0 });
         object.follows_below.store(self.follows_below, Relaxed);
         object.queue.set(Some(queue));
+        if !queue.is_out_of_order() {
+            queue.unrecorded.ends_with(key.id());
+        }
         object
     }
 }

@@ -115,7 +115,11 @@ fn read_while_waiting(call: &Call, Finish { queue, below }: Finish, handle: Hand
 pub fn read_ended(call: &Call, events: impl Iterator<Item = cl_event>, have_succeeded: bool) {
     let (session, mut seen) = (call.session, None);
     for event in events.filter_map(|event| session.objects.get(event.addr(), ObjectType::Event)) {
-        if let Some(queue) = event.queue.get().filter(|queue| !queue.is_empty()) {
+        let Some(queue) = event.queue.get() else { continue };
+        if have_succeeded {
+            queue.unrecorded.event_succeeded(event.key().id());
+        }
+        if !queue.is_empty() {
             let command = event.position();
             let finished = if have_succeeded {
                 queue.finished_with(command)

@@ -31,6 +31,7 @@ pub enum Parting {
 pub struct Attached {
     attachment: Attachment,
     options: Options,
+    began_ns: u64,
     /// Receives a message once the trace is whole.
     finished: Receiver<Parting>,
     parting: Cell<Option<Parting>>,
@@ -53,6 +54,7 @@ impl Attached {
             is_alive: true.into(),
             has_joined_again: false.into(),
         };
+        let began_ns = consumer.began_ns();
         let (sender, finished) = crossbeam_channel::bounded(1);
         let (for_thread, of_writer, pid) = (attachment.clone(), options.clone(), process.pid);
         let write = move || {
@@ -61,12 +63,17 @@ impl Attached {
         };
         let thread = std::thread::Builder::new().name("writer".into()).spawn(write);
         thread.context("cannot start a thread to record with; see 'ulimit -u' and 'ulimit -v'")?;
-        Ok(Self { attachment, options, finished, parting: Cell::new(None) })
+        Ok(Self { attachment, options, began_ns, finished, parting: Cell::new(None) })
     }
 
     /// The options that the process records with: the attacher's on top of its own.
     pub fn options(&self) -> &Options {
         &self.options
+    }
+
+    /// How long ago the process began to record.
+    pub fn elapsed(&self) -> Duration {
+        Duration::from_nanos(clprof_os::clock::now_ns().saturating_sub(self.began_ns))
     }
 
     /// Waits up to `timeout` for the trace to be whole, and returns whether it is. Without a detach,

@@ -20,7 +20,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// How late the end of the recorded process is noticed.
 const LONGEST_SLEEP: Duration = Duration::from_millis(50);
@@ -117,10 +117,9 @@ fn hand_control_to_pipes() -> Result<()> {
 }
 
 fn wait_until_detach(attached: &Attached, signals: &HeldSignals, duration: Option<Duration>) {
-    let began = Instant::now();
     while !attached.wait(Duration::ZERO)
         && !HAS_INPUT.load(SeqCst)
-        && let Some(left) = duration.unwrap_or(Duration::MAX).checked_sub(began.elapsed())
+        && let Some(left) = duration.unwrap_or(Duration::MAX).checked_sub(attached.elapsed())
         && signals.next(left.min(LONGEST_SLEEP)).is_none_or(|signal| signal.number == SIGURG)
     {}
 }
