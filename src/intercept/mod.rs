@@ -5,16 +5,18 @@
 
 mod hooks;
 mod plan;
+mod shortcut;
 pub mod table;
 mod untraced;
 mod wrapper;
 
 use crate::driver::next;
-use crate::state::{Call, Thread};
+use crate::state::{Call, Session, Thread};
 use clprof_api::Function;
 use opencl_sys::cl_icd::*;
 use opencl_sys::*;
 use plan::{Plan, Word};
+use shortcut::Shortcut;
 use std::ffi::{c_char, c_void};
 use wrapper::status_of;
 
@@ -31,11 +33,17 @@ pub trait Arguments: Copy {
 /// The hooks of a function that has none of its own.
 ///
 /// # Safety
-/// Every hook is an `unsafe fn` with the same contract: `self` must be the arguments of the call that
+/// Every hook but `shortcut` is an `unsafe fn` with the same contract: `self` must be the arguments of the call that
 /// is in progress, and the result the driver's answer to them. Their pointers are then as valid as
 /// OpenCL demands. A faulty program's may not be, so a hook follows a pointer only once the driver has
 /// accepted it, or where the driver is about to follow it too.
 pub trait Unhooked: Arguments {
+    /// On standby, takes the place of all other hooks if the call leaves nothing to keep track of.
+    #[inline(always)]
+    fn shortcut(&self, _: &Session) -> Option<Shortcut> {
+        None
+    }
+
     /// Runs first, and may change the arguments. What it returns is passed to the other two hooks.
     #[inline(always)]
     unsafe fn before(&mut self, _: &Call) {}
@@ -113,10 +121,17 @@ macro_rules! wrappers {
                 // SAFETY: the caller guarantees that `next` is this function and that the arguments
                 // are the program's. Hooks replace arguments only with equally valid ones.
                 unsafe {
+                    let (thread, arguments) = (Thread::current(), Self { $($parameter),* });
+                    let driver = |Self { $($parameter),* }| std::mem::transmute::<*const c_void, Next>(next)($($parameter),*);
+                    if let Some(thread) = thread.filter(|thread| thread.session.is_unwatched())
+                        && let Some(shortcut) = arguments.shortcut(thread.session)
+                    {
+                        return shortcut.call::<Self>(thread, || driver(arguments));
+                    }
                     wrapper::intercept(
-                        Thread::current(),
-                        Self { $($parameter),* },
-                        |Self { $($parameter),* }| std::mem::transmute::<*const c_void, Next>(next)($($parameter),*),
+                        thread,
+                        arguments,
+                        driver,
                         |arguments, call| arguments.before(call),
                         |arguments, call, state, driver| arguments.forward(call, state, |a| driver.call(a)),
                         |arguments, call, state, result| arguments.after(call, state, result),

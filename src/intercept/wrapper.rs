@@ -39,6 +39,10 @@ unsafe fn check(call: &Call, check: Option<Check>, words: &[u64]) -> bool {
 #[inline(always)]
 unsafe fn inspect(call: &Call, plan: &Plan, words: &[u64]) -> Option<Box<Followers>> {
     if !call.is_recorded() {
+        // No trace would show a misuse on standby, so the handles are not checked.
+        if call.session.window.is_on_standby() && !call.session.observes_call(call.function) {
+            return None;
+        }
         call.session.pass_over(call.thread, call.function);
     }
     let [a, b, c, d] = plan.checks;
@@ -92,28 +96,24 @@ fn record(call: &Call, outer: CurrentCall) {
         if !call.succeeded() {
             call.take_site_of_failure();
         }
-        push(call);
+        let (function, stack) = (call.function.index() as u16, call.site());
+        let record = record::Call { start: call.start(), function, stack, status: call.status() };
+        call.thread.ring.push_independent(record::Call::KIND, call.end(), record.words());
         call.thread.ring.set_current_call(outer);
     } else if call.is_shown_on_standby.get() {
         if call.session.window.is_open() {
-            record_since_attach(call);
+            record_since_attach(call.thread, call.function, call.status());
         }
         call.thread.ring.set_current_call(outer);
     }
 }
 
-#[inline(always)]
-fn push(call: &Call) {
-    let (function, stack) = (call.function.index() as u16, call.site());
-    let record = record::Call { start: call.start(), function, stack, status: call.status() };
-    call.thread.ring.push_independent(record::Call::KIND, call.end(), record.words());
-}
-
 /// Records a call during which somebody has attached. The attacher lets it begin at the attach.
 #[cold]
-fn record_since_attach(call: &Call) {
-    if call.session.records_call(call.function) {
-        push(call);
+pub(super) fn record_since_attach(thread: &Thread, function: Function, status: cl_int) {
+    if thread.session.records_call(function) {
+        let record = record::Call { start: 0, function: function.index() as u16, stack: 0, status };
+        guard(|| thread.ring.push_independent(record::Call::KIND, thread.now(), record.words()));
     }
 }
 

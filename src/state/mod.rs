@@ -28,7 +28,7 @@ mod window;
 
 pub use call::{Call, CallArguments, Returned};
 pub use collector::Collector;
-pub use kernel::{ExecInfo, Identity, Kernel};
+pub use kernel::{ExecInfo, Identity, Kernel, KernelName};
 pub use memory::{Allocation, ImageLayout, Location, Operand};
 pub use objects::NewObject;
 pub use observer::Observer;

@@ -163,6 +163,12 @@ impl Session {
         &self.observers.choice().options
     }
 
+    /// Whether the process is on standby, and no feature watches it meanwhile.
+    #[inline(always)]
+    pub fn is_unwatched(&self) -> bool {
+        self.window.is_on_standby() && self.observers.is_empty()
+    }
+
     /// The stacks of this process, which all features share so that their ids are unique.
     #[inline]
     pub fn stacks(&self) -> &Stacks {

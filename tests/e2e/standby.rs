@@ -11,6 +11,7 @@ pub fn tests(suite: &mut Suite) {
     suite.on(&[Driver::Mock, Driver::Pocl], commands_and_calls_in_flight_are_shown_as_such);
     suite.cases(Mode::TRACED, standby_writes_nothing_and_adds_no_event);
     suite.test(the_attacher_learns_whether_the_device_may_be_busy);
+    suite.test(a_mapping_from_standby_is_alive);
     suite.test(each_attachment_has_its_own_filters);
     suite.test(features_of_the_start_hold_for_each_attachment);
     suite.test(a_pause_outlasts_an_attachment);
@@ -221,6 +222,11 @@ fn the_attacher_learns_whether_the_device_may_be_busy() {
         let report = puppet.record(&[], "launch 1, finish").report();
         assert_eq!(int(&report["devices"][0]["unrecorded_ns"]) > 0, may_be_busy, "{before}");
     }
+}
+
+fn a_mapping_from_standby_is_alive() {
+    let report = Puppet::on_standby(Driver::Mock, "open, map").record(&[], "finish").report();
+    assert_eq!(alive(&report, "mapping"), 1);
 }
 
 fn each_attachment_has_its_own_filters() {

@@ -117,6 +117,7 @@ static void obey(const char *word, long n) {
     else if (is(word, "churn")) while (n--) churn();
     else if (is(word, "query")) while (n--) INFO(cl_uint, clGetKernelInfo, cl.kernel, CL_KERNEL_NUM_ARGS);
     else if (is(word, "leak")) MAKE(clCreateBuffer, cl.context, 0, n, NULL);
+    else if (is(word, "map")) MAKE(clEnqueueMapBuffer, cl.queue, cl.buffer, CL_TRUE, CL_MAP_READ, 0, 4, 0, NULL, NULL);
     else if (is(word, "pause")) clprofPause();
     else if (is(word, "resume")) clprofResume();
     else if (is(word, "descriptors")) printf("%ld descriptors\n", count_entries("/proc/self/fd"));

@@ -4,8 +4,8 @@ use super::enqueue::{Description, Enqueue, Events, takes_events};
 use super::transfer::{Region, buffer, pixels, pointer, rect, region, whole};
 use super::{hooks, memory};
 use crate::driver::raw;
-use crate::intercept::{self as api, Word};
-use crate::state::{Call, Operand};
+use crate::intercept::{self as api, Shortcut, Word};
+use crate::state::{Call, Operand, Session};
 use clprof_format::schema::ObjectType;
 use clprof_spool::record::CommandType::*;
 use clprof_spool::record::ObjectKey;
@@ -27,6 +27,14 @@ macro_rules! commands {
         $(, is |$a:ident, $call:ident, $it:ident| $describe:expr)?;
     )*) => {$(hooks! { $($function),+ => {
         takes_events!(Enqueue, |enqueue| enqueue);
+
+        #[inline(always)]
+        pub fn shortcut(&self, session: &Session) -> Option<Shortcut> {
+            // A mapping is an object to keep track of.
+            const MAPS: bool = false $(|| !stringify!($ma).is_empty())?;
+            let is_blocking = false $(|| self.$blocking != CL_FALSE)?;
+            if MAPS { None } else { Shortcut::command(session, self.command_queue, self.events(), is_blocking) }
+        }
 
         #[inline]
         pub unsafe fn before(&mut self, call: &Call) -> Enqueue {

@@ -3,9 +3,9 @@
 use super::enqueue::{Description, Enqueue, Events, takes_events};
 use super::kernels;
 use crate::driver::{Handle, raw};
-use crate::intercept as api;
+use crate::intercept::{self as api, Shortcut};
 use crate::state::observer::{self, NdRange};
-use crate::state::{Call, Identity, Kernel};
+use crate::state::{Call, Identity, Kernel, Session};
 use clprof_format::schema::ObjectType;
 use clprof_options::Dispatches;
 use clprof_spool::record::{Command, CommandType, Note};
@@ -119,6 +119,12 @@ impl Launch {
 
 impl api::clEnqueueNDRangeKernel {
     takes_events!(Launch, |launch| launch.enqueue);
+
+    #[inline(always)]
+    pub fn shortcut(&self, session: &Session) -> Option<Shortcut> {
+        Shortcut::command(session, self.command_queue, self.events(), false)?
+            .launching(session, self.kernel)
+    }
 
     /// # Safety
     /// The queue and the kernel must be valid, so that the driver reads the sizes too.

@@ -1,4 +1,4 @@
-//! What calls do besides being recorded. [`Unhooked`](super::Unhooked) explains the three hooks, and
+//! What calls do besides being recorded. [`Unhooked`](super::Unhooked) explains the hooks, and
 //! what makes it safe to call them.
 
 mod annotations;

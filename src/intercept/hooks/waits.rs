@@ -3,8 +3,8 @@
 
 use super::enqueue::id_in_wait_list;
 use crate::driver::{Handle, kind, raw};
-use crate::intercept as api;
-use crate::state::{Call, Finished, Queue, guard};
+use crate::intercept::{self as api, Shortcut};
+use crate::state::{Call, Finished, Queue, Session, guard};
 use clprof_api::smallvec::SmallVec;
 use clprof_format::schema::ObjectType;
 use clprof_spool::record::{ObjectKey, Waited};
@@ -45,6 +45,11 @@ impl api::clFlush {
 }
 
 impl api::clFinish {
+    #[inline(always)]
+    pub fn shortcut(&self, session: &Session) -> Option<Shortcut> {
+        Shortcut::finish(session, self.command_queue)
+    }
+
     #[inline]
     pub unsafe fn before(&mut self, call: &Call) -> Option<Finish> {
         tell_observers(call, true);
