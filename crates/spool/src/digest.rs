@@ -162,14 +162,13 @@ impl Digest {
                 self.lasting.push(words());
             }
             Note::Stack { stack, new_locations, .. } => {
-                if self.known_stacks.insert(stack) || !new_locations.is_empty() {
-                    self.lasting.push(words());
-                }
+                let is_news = self.known_stacks.insert(stack) || !new_locations.is_empty();
+                self.lasting.extend(is_news.then(words));
             }
-            Note::Notice(message) => {
-                if self.notices.len() < MOST_NOTICES && !self.notices.contains(&message) {
-                    self.notices.push(message);
-                }
+            Note::Notice(message)
+                if self.notices.len() < MOST_NOTICES && !self.notices.contains(&message) =>
+            {
+                self.notices.push(message);
             }
             Note::Recording(on) => self.is_paused = !on,
 
