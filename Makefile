@@ -1,6 +1,7 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 PREFIX ?= /usr/local
 LINTERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/clprof-tests/lint/bin
+APPLICATIONS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/clprof-tests/wheels/applications
 PYTHON_FILES = $(shell find . \( -name '.?*' -o -name target -o -name shared \) -prune -o -name '*.py' -print)
 # Lint and test select the same, so that they share one build of Perfetto's C++ SDK.
 SYSTEM_LAYER := --profile system --package cl-profiler-layer --features system-default
@@ -35,13 +36,13 @@ demo:
 # The layer's own costs on the mock, then launches and programs on the driver that the loader finds.
 # BENCH_ARGS takes the options of benches/compare.py, such as --peer 'NAME=COMMAND'.
 bench: build
-	@tools/install_dependencies demo
+	@tools/install_dependencies bench
 	$(MAKE) -C tests/mock-icd OUT=$(abspath $(TARGET))/mock-icd
 	$(CC) -O2 benches/launch.c -o $(TARGET)/release/launch -lOpenCL -lpthread
 	$(CC) -O2 benches/stacks.c -o $(TARGET)/release/stacks -lOpenCL -lpthread
 	-$(CC) -O2 benches/gemm.c -o $(TARGET)/release/gemm -lclblast -lOpenCL
 	OCL_ICD_VENDORS=$(abspath $(TARGET))/mock-icd MOCK_IDLE=1 benches/compare.py $(TARGET)/release calls reports $(BENCH_ARGS)
-	benches/compare.py $(TARGET)/release launches programs $(BENCH_ARGS)
+	PYTHONPATH=$(APPLICATIONS) benches/compare.py $(TARGET)/release launches programs $(BENCH_ARGS)
 	OCL_ICD_VENDORS=$(abspath $(TARGET))/mock-icd MOCK_IDLE=1 benches/stacks.py $(TARGET)/release
 	$(CC) -O2 tests/programs/one_kernel.c -o $(TARGET)/release/one_kernel -lOpenCL -pthread
 	benches/capture.py $(TARGET)/release

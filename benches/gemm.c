@@ -4,6 +4,7 @@
 //
 // Prints a line in the form of launch.c: wall and process CPU ns per product.
 #define CL_TARGET_OPENCL_VERSION 120
+#include "turns.h"
 #include <clblast_c.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,9 +39,11 @@ int main(int argc, char **argv) {
         matrices[i] = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, size * size * sizeof(float), zeros, NULL);
 
     multiply(queue, matrices, size, 2);
-    double wall = now_ns(CLOCK_MONOTONIC), cpu = now_ns(CLOCK_PROCESS_CPUTIME_ID);
-    multiply(queue, matrices, size, products);
-    wall = now_ns(CLOCK_MONOTONIC) - wall, cpu = now_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu;
-    printf("gemm bare %.1f %.1f\n", wall / products, cpu / products);
+    while (take_turn()) {
+        double wall = now_ns(CLOCK_MONOTONIC), cpu = now_ns(CLOCK_PROCESS_CPUTIME_ID);
+        multiply(queue, matrices, size, products);
+        wall = now_ns(CLOCK_MONOTONIC) - wall, cpu = now_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu;
+        printf("gemm bare %.1f %.1f\n", wall / products, cpu / products);
+    }
     return 0;
 }
