@@ -40,6 +40,7 @@ bench: build
 	$(MAKE) -C tests/mock-icd OUT=$(abspath $(TARGET))/mock-icd
 	$(CC) -O2 benches/launch.c -o $(TARGET)/release/launch -lOpenCL -lpthread
 	$(CC) -O2 benches/stacks.c -o $(TARGET)/release/stacks -lOpenCL -lpthread
+	$(CC) -O2 -shared -fPIC benches/events_layer.c -o $(TARGET)/release/libevents_layer.so
 	-$(CC) -O2 benches/gemm.c -o $(TARGET)/release/gemm -lclblast -lOpenCL
 	OCL_ICD_VENDORS=$(abspath $(TARGET))/mock-icd MOCK_IDLE=1 benches/compare.py $(TARGET)/release calls reports $(BENCH_ARGS)
 	PYTHONPATH=$(APPLICATIONS) benches/compare.py $(TARGET)/release launches programs $(BENCH_ARGS)

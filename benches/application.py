@@ -55,6 +55,7 @@ def turns() -> Iterator[None]:
     if "BENCH_TURNS" not in os.environ:
         yield
         return
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     print("ready", flush=True)
     for _ in sys.stdin:
         yield

@@ -3,6 +3,7 @@
 //   gemm SIZE N
 //
 // Prints a line in the form of launch.c: wall and process CPU ns per product.
+#define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 120
 #include "turns.h"
 #include <clblast_c.h>
@@ -39,6 +40,7 @@ int main(int argc, char **argv) {
         matrices[i] = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, size * size * sizeof(float), zeros, NULL);
 
     multiply(queue, matrices, size, 2);
+    move_to_shared_core();
     while (take_turn()) {
         double wall = now_ns(CLOCK_MONOTONIC), cpu = now_ns(CLOCK_PROCESS_CPUTIME_ID);
         multiply(queue, matrices, size, products);

@@ -75,7 +75,7 @@ class Process:
         errors = self.errors.read()
         if self.child.returncode or "were lost" in errors:
             return f"exit {self.child.returncode}: {errors[-200:].strip()}"
-        modes = (["bare"], ["queue"], ["unread"], ["floor"])
+        modes = (["bare"], ["queue"], ["floor"])
         own = [words[2:] for words in map(str.split, self.lines) if words[1:2] in modes]
         turns = [[*map(float, words), 0.0] for words in own] or [[whole_ns, 0.0, 0.0]]
         written = sum(file.stat().st_size for file in self.folder.rglob("*") if file.is_file())

@@ -246,7 +246,7 @@ pub unsafe fn intercept<A: Arguments, S, F: Fn(A) -> A::Result>(
     call.stop_clock();
     // SAFETY: `errcode_ret` is ours, or the program's that the driver has just written.
     call.set_status(unsafe { status_of(arguments, result) });
-    guard(|| {
+    let ended = guard(|| {
         after(&arguments, call, state, result);
         if let Some(followers) = followers {
             let words = given.words();
@@ -254,9 +254,12 @@ pub unsafe fn intercept<A: Arguments, S, F: Fn(A) -> A::Result>(
             let arguments = unsafe { CallArguments::new(A::FUNCTION, words.as_ref()) };
             tell_followers(*followers, call, arguments, returned(result));
         }
+        if A::PLAN.is_frequent { record(call, outer) } else { shared::record(call, outer) }
     });
     // The call is recorded even after a panic in a hook, or the ring would show it as unfinished.
-    guard(|| if A::PLAN.is_frequent { record(call, outer) } else { shared::record(call, outer) });
+    if ended.is_none() {
+        guard(|| shared::record(call, outer));
+    }
     thread.set_in_call(was_in_call);
     result
 }

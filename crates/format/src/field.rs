@@ -46,6 +46,10 @@ impl<'a> Fields<'a> {
     /// this is several times as fast as iterating and matching.
     #[inline(always)]
     pub(crate) fn next_if_varint(&mut self, number: u32) -> Option<u64> {
+        if let Some((value, rest)) = self.short_field(number << 3) {
+            self.0 = rest;
+            return Some(value.into());
+        }
         let mut rest = self.after_key(number << 3)?;
         let value = varint(&mut rest)?;
         self.0 = rest;
@@ -63,11 +67,24 @@ impl<'a> Fields<'a> {
     /// Takes the next field if it is the string or message `number`.
     #[inline(always)]
     pub(crate) fn next_if_bytes(&mut self, number: u32) -> Option<&'a [u8]> {
-        let mut rest = self.after_key(number << 3 | 2)?;
-        let length = usize::try_from(varint(&mut rest)?).ok()?;
+        let (length, rest) = match self.short_field(number << 3 | 2) {
+            Some((length, rest)) => (length.into(), rest),
+            None => {
+                let mut rest = self.after_key(number << 3 | 2)?;
+                (usize::try_from(varint(&mut rest)?).ok()?, rest)
+            }
+        };
         let (bytes, rest) = rest.split_at_checked(length)?;
         self.0 = rest;
         Some(bytes)
+    }
+
+    /// If `key` and a varint take one byte each, that varint and what follows it. One comparison
+    /// checks both bytes.
+    #[inline(always)]
+    fn short_field(&self, key: u32) -> Option<(u8, &'a [u8])> {
+        let (&bytes, rest) = self.0.split_first_chunk().filter(|_| key < 0x80)?;
+        (u32::from(u16::from_le_bytes(bytes) & 0x80ff) == key).then_some((bytes[1], rest))
     }
 
     /// What follows the next key, if that is `key` in one or two bytes.

@@ -134,10 +134,10 @@ impl RingWriter {
     /// dropped for lack of room.
     ///
     /// The writer receives it after every record, from any ring, that was pushed before `time`.
-    #[inline]
+    #[inline(always)]
     pub fn push(&self, kind: u8, time: u64, first: &[u64], rest: &[u64]) -> bool {
         if first.len() + rest.len() > LONGEST_FRAME {
-            return self.push_long(kind, time, &[first, rest].concat()) || self.count_lost();
+            return self.push_joined(kind, time, [first, rest]);
         }
         self.push_frame(kind, 0, time, first, rest) || self.count_lost()
     }
@@ -160,7 +160,7 @@ impl RingWriter {
     }
 
     /// Adds a short record whose order among other rings does not matter.
-    #[inline]
+    #[inline(always)]
     pub fn push_independent(&self, kind: u8, time: u64, words: &[u64]) -> bool {
         self.push_frame(kind, FrameHeader::INDEPENDENT, time, words, &[]) || self.count_lost()
     }
@@ -185,6 +185,11 @@ impl RingWriter {
         }
         ring.write([&[FrameHeader { length, kind, flags }.pack(), time], first, rest]);
         true
+    }
+
+    #[cold]
+    fn push_joined(&self, kind: u8, time: u64, parts: [&[u64]; 2]) -> bool {
+        self.push_long(kind, time, &parts.concat()) || self.count_lost()
     }
 
     #[cold]

@@ -10,9 +10,6 @@ pub const CURRENT_CALL: usize = 1;
 pub const CURRENT_CALL_START: usize = 2;
 const TAIL: usize = 16;
 pub const HEADER: usize = 32;
-/// How many words ahead the writing side prefetches. The reader's core has held those cache lines
-/// since the last lap.
-const LOOK_AHEAD: u64 = 64;
 
 /// The OpenCL call that a thread is in, as the header of its ring holds it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,12 +30,18 @@ impl CurrentCall {
 
 /// An atomic word. It is a trait so that the tests can run the ring under the model checker loom.
 pub trait Atomic {
+    /// How many words ahead the writing side prefetches. The reader's core has held those cache
+    /// lines since the last lap.
+    const LOOK_AHEAD: usize = 0;
+
     fn get(&self, order: Ordering) -> u64;
     fn set(&self, value: u64, order: Ordering);
     fn prepare(&self) {}
 }
 
 impl Atomic for AtomicU64 {
+    const LOOK_AHEAD: usize = 64;
+
     #[inline]
     fn prepare(&self) {
         clprof_os::memory::prepare_to_write(self);
@@ -98,18 +101,28 @@ impl<'a, A: Atomic> Ring<'a, A> {
     /// For the writer: appends words, which must fit below [`limit`](Self::limit), all at once.
     #[inline(always)]
     pub fn write(&self, parts: [&[u64]; 3]) {
-        let mut head = self.written();
-        let length = parts.iter().map(|part| part.len() as u64).sum::<u64>();
-        if let Some(later) = self.unbroken(head + LOOK_AHEAD, length as usize) {
-            later.chunks(8).for_each(|line| line[0].prepare());
-        }
+        let (head, length) = (self.written(), parts.iter().map(|part| part.len()).sum::<usize>());
+        let Some(room) = self.unbroken(head, A::LOOK_AHEAD + length) else {
+            return self.write_near_end(parts);
+        };
+        room[A::LOOK_AHEAD..].chunks(8).for_each(|line| line[0].prepare());
+        let mut at = 0;
         for part in parts {
-            let store = |(slot, &word): (&A, &u64)| slot.set(word, Ordering::Relaxed);
-            match self.unbroken(head, part.len()) {
-                Some(slots) => slots.iter().zip(part).for_each(store),
-                None => (head..).map(|position| self.at(position)).zip(part).for_each(store),
-            }
-            head += part.len() as u64;
+            let slots = room[at..][..part.len()].iter();
+            slots.zip(part).for_each(|(slot, &word)| slot.set(word, Ordering::Relaxed));
+            at += part.len();
+        }
+        self.header[HEAD].set(head + length as u64, Ordering::Release);
+    }
+
+    /// The same where the words, or those that are prefetched, wrap around.
+    #[cold]
+    #[inline(never)]
+    fn write_near_end(&self, parts: [&[u64]; 3]) {
+        let mut head = self.written();
+        for &word in parts.into_iter().flatten() {
+            self.at(head).set(word, Ordering::Relaxed);
+            head += 1;
         }
         self.header[HEAD].set(head, Ordering::Release);
     }

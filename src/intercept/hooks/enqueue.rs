@@ -75,7 +75,7 @@ impl Description<'_> {
 /// Before the driver is called.
 impl Enqueue {
     /// A command that is timed if its class is being recorded.
-    #[inline]
+    #[inline(always)]
     pub fn new(
         call: &Call,
         handle: cl_command_queue,

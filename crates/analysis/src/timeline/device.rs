@@ -124,12 +124,36 @@ pub struct Device<'a> {
     kernels: SpanUnion,
     transfers: SpanUnion,
     all_gaps: GapTime,
+    longest_gaps: Vec<LongGap>,
+    pub idle: IdlePieces,
+}
+
+/// What is kept of the pieces of idle time, besides their sums by cause.
+pub struct IdlePieces {
     /// The idle time of [`Cause::InCall`], by the id of the function's name.
     in_calls: Vec<u64>,
-    longest_gaps: Vec<LongGap>,
     stretches: Stretches,
     /// None without host samples.
     pub samples: Option<SampleMarks>,
+}
+
+impl IdlePieces {
+    /// Takes the next piece, and returns how much of it is selected.
+    #[inline(always)]
+    fn add(&mut self, piece: Range<u64>, cause: Cause, function: u32, wall: &Spans) -> u64 {
+        let ns = wall.overlap(piece.clone());
+        if cause == Cause::InCall && ns > 0 {
+            if self.in_calls.len() <= function as usize {
+                self.in_calls.resize(function as usize + 1, 0);
+            }
+            self.in_calls[function as usize] += ns;
+        }
+        if let Some(samples) = &mut self.samples {
+            samples.add(&piece, cause);
+        }
+        self.stretches.add(piece, cause);
+        ns
+    }
 }
 
 impl<'a> Device<'a> {
@@ -156,10 +180,8 @@ impl<'a> Device<'a> {
             kernels: SpanUnion::default(),
             transfers: SpanUnion::default(),
             all_gaps: GapTime::default(),
-            in_calls: Vec::new(),
             longest_gaps: Vec::new(),
-            samples: None,
-            stretches,
+            idle: IdlePieces { in_calls: Vec::new(), stretches, samples: None },
         }
     }
 
@@ -183,29 +205,22 @@ impl<'a> Device<'a> {
         gap.untimed_ns = wall.overlap(untimed..unrecorded);
         gap.unrecorded_ns = wall.overlap(unrecorded..until);
 
-        let mut account = |piece: Range<u64>, cause: Cause, function: u32| {
-            let ns = wall.overlap(piece.clone());
-            gap.by_cause[cause as usize] += ns;
-            if cause == Cause::InCall && ns > 0 {
-                if self.in_calls.len() <= function as usize {
-                    self.in_calls.resize(function as usize + 1, 0);
-                }
-                self.in_calls[function as usize] += ns;
-            }
-            if let Some(samples) = &mut self.samples {
-                samples.add(&piece, cause);
-            }
-            self.stretches.add(piece, cause);
-        };
         let mut at = end.queued_ns.clamp(from, untimed);
-        self.host.explain(from..at, &mut account)?;
+        let (host, idle) = (&mut self.host, &mut self.idle);
+        host.explain(
+            from..at,
+            #[inline(always)]
+            |piece, cause, function| {
+                gap.by_cause[cause as usize] += idle.add(piece, cause, function, wall)
+            },
+        )?;
         for (cause, ready) in [
             (Cause::UserEvent, end.user_event_ns),
             (Cause::OtherQueue, end.other_queue_ns),
             (end.when_free, untimed),
         ] {
             if ready.min(untimed) > at {
-                account(at..ready.min(untimed), cause, 0);
+                gap.by_cause[cause as usize] += idle.add(at..ready.min(untimed), cause, 0, wall);
                 at = ready.min(untimed);
             }
         }
@@ -252,7 +267,7 @@ impl<'a> Device<'a> {
         let mut idle: Vec<_> = idle.into_iter().filter(|idle| idle.total_ns > 0).collect();
         idle.sort_by_key(|idle| Reverse(idle.total_ns));
         let named = |(function, total_ns)| Named { name: super::shown(names, function), total_ns };
-        let in_calls = (0..).zip(self.in_calls).filter(|&(_, total_ns)| total_ns > 0);
+        let in_calls = (0..).zip(self.idle.in_calls).filter(|&(_, total_ns)| total_ns > 0);
         let mut idle_in_calls: Vec<_> = in_calls.map(named).collect();
         idle_in_calls.sort_by(|a, b| (b.total_ns, &a.name).cmp(&(a.total_ns, &b.name)));
         let gap = |long: LongGap| Gap {
@@ -278,8 +293,8 @@ impl<'a> Device<'a> {
                 p99_ns: self.latency.quantile_ns(0.99),
                 max_ns: self.latency.max_ns,
             }),
-            stretches: self.stretches.finish(),
-            has_more_stretches: self.stretches.is_partial,
+            stretches: self.idle.stretches.finish(),
+            has_more_stretches: self.idle.stretches.is_partial,
             ..DeviceTime::default()
         }
     }

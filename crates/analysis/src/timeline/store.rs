@@ -16,9 +16,11 @@ pub const BLOCK_RECORDS: usize = 1024;
 /// Fewer blocks than this are not worth a thread.
 pub const BLOCKS_FOR_A_THREAD: usize = 128;
 
-/// How many blocks may wait to be packed, and how many are unpacked ahead of their use.
+/// How many blocks may wait to be packed.
 const MOST_WAITING: usize = 128;
-const MOST_AHEAD: usize = 16;
+
+/// Unpacked blocks are handed over this many at a time, because waking a thread is slow.
+const HANDED_OVER: usize = 16;
 
 /// Holds packed blocks: in memory up to a budget, then in a nameless temporary file.
 pub struct Store {
@@ -140,10 +142,12 @@ pub type Unpacked<T> = Box<dyn Iterator<Item = io::Result<Vec<T>>>>;
 
 pub fn unpack_in_turn<T: DeserializeOwned + Send + 'static>(blocks: Vec<Block>) -> Unpacked<T> {
     if blocks.len() >= BLOCKS_FOR_A_THREAD {
-        let ((sender, unpacked), blocks) = (mpsc::sync_channel(MOST_AHEAD), blocks.clone());
-        let work = move || _ = blocks.iter().try_for_each(|block| sender.send(block.unpack()));
+        let ((sender, unpacked), blocks) = (mpsc::sync_channel(1), blocks.clone());
+        let unpack = |blocks: &[Block]| Vec::from_iter(blocks.iter().map(Block::unpack));
+        let work =
+            move || _ = blocks.chunks(HANDED_OVER).try_for_each(|it| sender.send(unpack(it)));
         if on_second_core("unpack", work) {
-            return Box::new(unpacked.into_iter());
+            return Box::new(unpacked.into_iter().flatten());
         }
     }
     Box::new(blocks.into_iter().map(|block| block.unpack()))

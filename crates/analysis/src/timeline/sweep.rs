@@ -106,7 +106,7 @@ pub fn sweep(input: Input, timeline: &mut Timeline) -> io::Result<Vec<LaunchWait
             missing_from,
             Stretches::new(query.idle_stretches),
         );
-        accounts.samples = SampleMarks::new(log.samples.cursor());
+        accounts.idle.samples = SampleMarks::new(log.samples.cursor());
         accounts.unrecorded_since = (log.trimmed_until.is_some() || log.began_busy).then_some(0);
         SweptDevice { id, accounts, pacer: Pacer::default() }
     };
@@ -392,7 +392,7 @@ impl Sweep<'_> {
             .devices
             .iter_mut()
             .filter(|device| selection.device.is_none_or(|wanted| wanted == device.id));
-        let marks = chosen.filter_map(|device| device.accounts.samples.take()).collect();
+        let marks = chosen.filter_map(|device| device.accounts.idle.samples.take()).collect();
         let samples = log.samples.cursor();
         timeline.idle_samples.extend(samples::while_idle(
             process,

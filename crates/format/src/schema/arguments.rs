@@ -110,6 +110,8 @@ impl<'a> Arguments<'a> {
     #[inline]
     pub(crate) fn take_first(&mut self) -> Option<Value<'a>> {
         let mut fields = Fields::new(self.message);
+        // A list begins with its own name.
+        fields.next_if_varint(annotation::NAME_IID);
         let message = loop {
             if let Some(message) = fields.next_if_bytes(self.field) {
                 break message;
@@ -117,7 +119,17 @@ impl<'a> Arguments<'a> {
             fields.next()?.ok()?;
         };
         self.message = fields.rest();
-        Argument::decode(message, self.interned).ok().map(|argument| argument.value)
+        let mut item = Fields::new(message);
+        match item.next_if_varint(annotation::UINT) {
+            Some(number) if item.rest().is_empty() => Some(Value::Unsigned(number)),
+            _ => Argument::decode(message, self.interned).ok().map(|argument| argument.value),
+        }
+    }
+
+    /// Whether [`take_first`](Self::take_first) has taken everything.
+    #[inline]
+    pub(crate) fn is_spent(&self) -> bool {
+        self.message.is_empty()
     }
 
     /// The parameters of a call that was recorded with `--call-args`, each with its name in the API.

@@ -58,6 +58,7 @@ impl Iterator for IdsIter<'_> {
     fn next(&mut self) -> Option<u64> {
         match &mut self.0 {
             Ids::Given(numbers) => numbers.split_off_first().copied(),
+            Ids::Stored(items) if items.is_spent() => None,
             stored => stored.take_first(),
         }
     }
