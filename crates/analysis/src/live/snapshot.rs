@@ -42,7 +42,7 @@ impl Snapshot {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct LiveProcess {
     pub name: String,
     pub pid: u32,
@@ -87,7 +87,7 @@ pub struct LiveKernel {
 }
 
 /// The transfers of one direction that ended in the window.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct LiveTransfers {
     /// It is `None` for maps, fills and migrations, whose size need not be what they move.
     pub direction: Option<Direction>,
@@ -116,7 +116,7 @@ pub struct MemorySample {
     pub bytes: u64,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct LiveThread {
     pub pid: u32,
     pub thread: u64,
@@ -134,7 +134,7 @@ pub struct LiveThread {
     pub in_calls_ns: u64,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct LiveQueue {
     pub pid: u32,
     pub queue: u64,

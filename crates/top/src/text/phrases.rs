@@ -177,7 +177,7 @@ pub fn memory_parts(memory: &LiveMemory) -> Vec<String> {
             _ if memory.history.iter().all(|sample| sample.bytes == last.bytes) => {
                 format!("steady for {seconds} s")
             }
-            _ => format!("as {seconds} s ago"),
+            _ => format!("the same as {seconds} s ago"),
         });
     }
     parts.extend(memory.peak_bytes.map(|peak| format!("peak {}", bytes(peak))));

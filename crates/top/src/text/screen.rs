@@ -333,3 +333,58 @@ fn keys(controls: Controls, style: Style) -> String {
     while parts.join("   ").len() >= style.width() && parts.pop().is_some() {}
     if controls.is_typing { style.yellow(parts.join("   ")) } else { style.dim(parts.join("   ")) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use clprof_analysis::live::*;
+    use clprof_format::schema::Direction;
+
+    /// More of everything than fits, with names that are long, wide and full of escape codes.
+    fn crowded() -> Snapshot {
+        let name = |number: u64| format!("\x1b[2J核\n{}{number}", "x".repeat(150));
+        let kernel = |n| LiveKernel { label: name(n), launches: 1 << 20, ..<_>::default() };
+        let device = |n| LiveDevice { device: n, name: name(n), wall_ns: 9, ..<_>::default() };
+        let thread = |n| LiveThread { name: name(n), call: Some(name(n)), ..<_>::default() };
+        let transfers = |direction| LiveTransfers { direction, bytes: 1 << 40, ..<_>::default() };
+        Snapshot {
+            window_ns: 5_000_000_000,
+            processes: vec![LiveProcess { name: name(0), ..<_>::default() }],
+            devices: (0..4).map(device).collect(),
+            kernels: (0..40).map(kernel).collect(),
+            transfers: [Some(Direction::HostToDevice), None].map(transfers).into(),
+            threads: (0..9).map(thread).collect(),
+            queues: vec![LiveQueue { oldest: name(0), ..<_>::default() }],
+            lost_records: 3,
+            ..Snapshot::default()
+        }
+    }
+
+    fn shown(columns: usize, height: usize) -> Vec<String> {
+        let (is_paused, is_typing, can_type) = (true, false, true);
+        let controls =
+            Controls { sort: Sort::Busy, is_paused, stale_seconds: None, is_typing, can_type };
+        screen(Some(&crowded()), controls, Style::default().with_width(columns), height)
+    }
+
+    #[test]
+    fn every_size_is_kept_to_and_no_name_holds_a_code() {
+        for (columns, height) in [(1, 0), (5, 1), (20, 3), (40, 9), (72, 12), (80, 18), (200, 30)] {
+            let lines = shown(columns, height);
+            assert!(lines.len() <= height, "{lines:#?}");
+            assert!(lines.iter().all(|line| !line.contains(char::is_control)), "{lines:#?}");
+            // A narrower terminal cuts the lines itself.
+            assert!(columns < 72 || lines.iter().all(|line| line.width() <= columns), "{lines:#?}");
+        }
+    }
+
+    #[test]
+    fn a_small_screen_has_each_part_and_says_what_it_leaves_out() {
+        let text = shown(80, 18).join("\n");
+        for part in
+            ["of 4 devices", "records lost", "Transfers", "Memory", "of 40)", "of 9)", "Queue 0"]
+        {
+            assert!(text.contains(part), "{part} is not in\n{text}");
+        }
+    }
+}
