@@ -27,6 +27,9 @@ Examples:
 Keys: q closes the view and leaves the program running, p pauses, s saves a trace of the last
 stretch, b, l, m, x and n sort, and Tab types to the program.")]
 #[command(mut_args = adapt)]
+#[command(
+    override_usage = "clprof top [OPTIONS] -- <PROGRAM>...\n       clprof top [OPTIONS] <PID>"
+)]
 pub struct Args {
     /// A process on standby
     #[arg(required_unless_present = "command", conflicts_with = "command", value_parser = pid)]

@@ -60,9 +60,9 @@ pub fn processes(snapshot: &Snapshot) -> String {
     }
 }
 
-/// ` of 4711`, where that is needed to tell processes apart.
+/// ` of pid 4711`, where that is needed to tell processes apart.
 pub fn of_process(snapshot: &Snapshot, pid: u32) -> String {
-    if snapshot.processes.len() > 1 { format!(" of {pid}") } else { String::new() }
+    if snapshot.processes.len() > 1 { format!(" of pid {pid}") } else { String::new() }
 }
 
 /// What the user must know before trusting the figures.

@@ -79,7 +79,7 @@ pub fn run(relay: Relay, tty: Tty, inputs: &Inputs) -> io::Result<()> {
     }
     screen.pass_on_output()?;
     if inputs.has_program && screen.snapshot.is_none() && !inputs.snapshots.is_empty() {
-        screen.say("the program ended before there was much to watch; 'clprof run' sums it up");
+        screen.say("the program was too short to watch; 'clprof run' sums it up");
     }
     screen.leave(State::Closed)
 }
