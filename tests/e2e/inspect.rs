@@ -17,6 +17,7 @@ pub fn tests(suite: &mut Suite) {
     suite.on(&[Driver::Pocl], a_driver_without_lines_says_so);
     suite.on(&[Driver::Pocl7], a_run_keeps_its_hottest_lines_in_the_trace);
     suite.test(a_run_inspects_its_heaviest_kernels_and_leaves_no_capture);
+    suite.test(each_variant_of_a_name_gets_its_own_capture);
     suite.test(captures_stay_within_their_total);
     suite.test(a_device_without_a_sampler_gives_the_rest);
     suite.test(bad_input_gets_a_clear_error);
@@ -182,6 +183,17 @@ fn a_run_inspects_its_heaviest_kernels_and_leaves_no_capture() {
     let kept = run().switch("inspect").option("capture", "caps").clprof();
     assert_eq!(kept.report()["inspections"][0]["capture"], "caps/long_5ms-1.clcap");
     assert_eq!(kept.folder.join("caps").read_dir().unwrap().count(), steps.len());
+}
+
+fn each_variant_of_a_name_gets_its_own_capture() {
+    let script = r#"for option in -DA -DB; do "$0" k 'kernel void k(global float *a, global float *b) {}' 64 8 $option; done"#;
+    let run = Run::command("sh").args(["-c", script]).arg(program_path("one_kernel"));
+    let report = run.on(Driver::Mock).switch("inspect").option("capture", "caps").clprof().report();
+    let all = report["inspections"].as_array().unwrap().iter();
+    assert_eq!(
+        Value::from_iter(all.map(|it| json!([it["label"], it["capture"]]))),
+        json!([["k [-DA]", "caps/k-1.clcap"], ["k [-DB]", "caps/k-1-2.clcap"]])
+    );
 }
 
 /// Each launch needs room for its buffer of 1 KiB twice, and leaves a file of about 2.5 KiB.

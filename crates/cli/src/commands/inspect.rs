@@ -25,7 +25,7 @@ pub struct Args {
     /// On NVIDIA, also take these counters, by NVIDIA's names
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     counters: Vec<String>,
-    /// NVIDIA's libcupti, or its folder
+    /// NVIDIA's libcupti, or its folder; by default that of CLPROF_CUPTI
     #[arg(long, value_name = "PATH")]
     cupti: Option<PathBuf>,
     #[command(flatten)]
@@ -61,7 +61,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let plan = Plan {
         changes: args.changes.plan()?,
         counters: counters.filter(|name| !name.is_empty()).collect(),
-        cupti: args.cupti,
+        cupti: args.cupti.or_else(|| std::env::var_os("CLPROF_CUPTI").filter(|path| !path.is_empty()).map(PathBuf::from)),
     };
     let inspection = clprof_replay::inspect::run(&args.target.setup(), &plan)?;
     let style = out.style();
