@@ -185,6 +185,7 @@ fn a_run_inspects_its_heaviest_kernels_and_leaves_no_capture() {
     assert_eq!(kept.folder.join("caps").read_dir().unwrap().count(), steps.len());
 }
 
+/// The mock cannot replay a kernel of two arguments, but the chosen captures are named all the same.
 fn each_variant_of_a_name_gets_its_own_capture() {
     let script = r#"for option in -DA -DB; do "$0" k 'kernel void k(global float *a, global float *b) {}' 64 8 $option; done"#;
     let run = Run::command("sh").args(["-c", script]).arg(program_path("one_kernel"));

@@ -61,7 +61,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let plan = Plan {
         changes: args.changes.plan()?,
         counters: counters.filter(|name| !name.is_empty()).collect(),
-        cupti: args.cupti.or_else(|| std::env::var_os("CLPROF_CUPTI").filter(|path| !path.is_empty()).map(PathBuf::from)),
+        cupti: args.cupti.or_else(|| {
+            std::env::var_os("CLPROF_CUPTI").filter(|path| !path.is_empty()).map(PathBuf::from)
+        }),
     };
     let inspection = clprof_replay::inspect::run(&args.target.setup(), &plan)?;
     let style = out.style();

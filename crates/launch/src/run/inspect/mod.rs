@@ -52,6 +52,8 @@ pub(super) fn add(
         terminal::say(format_args!("inspecting {}", counted(chosen.len() as u64, "kernel")));
     }
     let inspected = chosen.into_iter().map(|Chosen { row, capture }| {
+        let kept = capture.as_ref().ok().filter(|(_, held)| held.is_kept);
+        let kept = kept.map(|(_, held)| held.path.display().to_string());
         let inspection =
             capture.and_then(|(manifest, held)| inspect(row, manifest, &held, options));
         let inspection = inspection.unwrap_or_else(|error| {
@@ -62,7 +64,10 @@ pub(super) fn add(
             }
             Inspection { notes: vec![format!("It was not inspected: {why}.")], ..for_variant(row) }
         });
-        Inspected { label: row.label().to_owned(), inspection }
+        Inspected {
+            label: row.label().to_owned(),
+            inspection: Inspection { capture: kept, ..inspection },
+        }
     });
     report.inspections = inspected.collect();
     let packets = fact::packets(report, trace, options);
@@ -112,6 +117,5 @@ fn inspect(row: &Row, manifest: &Manifest, held: &Held, options: &Options) -> Re
         inspection.device.trim() == device,
         "only the program's own environment has {device}; set its variables for 'clprof run' too"
     );
-    let capture = held.is_kept.then(|| held.path.display().to_string());
-    Ok(Inspection { capture, ..fact::of(row, &inspection, options) })
+    Ok(fact::of(row, &inspection, options))
 }
