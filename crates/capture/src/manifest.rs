@@ -14,7 +14,7 @@ pub struct Manifest {
     /// Which launch of that name it was in its process, counted from 1.
     pub dispatch: u64,
     /// Which variant of the kernel it was, if the program's content was seen.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variant: Option<Variant>,
     /// Where it ran.
     pub origin: Origin,
