@@ -302,6 +302,15 @@ impl Collector {
         self.wake_up.notify();
     }
 
+    /// The program may exit as soon as a callback of its own has run, so the command is read soon.
+    /// That is not needed once it has waited twice, as exit then reads events before the driver ends.
+    /// OpenCV has a callback for every launch, and a round for each would slow its thread.
+    pub fn note_callback(&self) {
+        if self.waits.load(Relaxed) < 2 {
+            self.wake();
+        }
+    }
+
     /// With `--completion callback`, starts a round when `event` ends.
     pub fn wake_on(event: &Event) {
         extern "C" fn ended(_: *mut c_void, _: i32, _: *mut c_void) {

@@ -138,9 +138,8 @@ impl Callback {
         if callback.is_for_end && status == CL_COMPLETE {
             callback.event.queue.get().inspect(|it| it.note_called_back(callback.event.position()));
         }
-        // The program may exit as soon as its callback has run, so the command must be read soon.
         if !callback.session.window.is_on_standby() {
-            callback.session.collector.wake();
+            callback.session.collector.note_callback();
         }
         // SAFETY: the program's own callback is called with the arguments that the driver would
         // have passed.
