@@ -40,6 +40,7 @@ fn python(loader: &str, driver: Driver) -> Run {
     let inherited = env::var_os("PATH").unwrap_or_default();
     let path = clprof_path().parent().map(Path::to_owned).into_iter();
     run.env("PYTHONPATH", env::join_paths(folders).unwrap())
+        .env("MOCK_ARGUMENTS", "1")
         .env("PYTHONDONTWRITEBYTECODE", "1")
         .env("PATH", env::join_paths(path.chain(env::split_paths(&inherited))).unwrap())
         // CUDA's loader needs the slash at the end.

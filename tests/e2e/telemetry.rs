@@ -1,7 +1,8 @@
 //! `--telemetry`: on the mock with a fake NVML, and on a real GPU against `nvidia-smi`.
 
 use crate::harness::*;
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
@@ -18,10 +19,16 @@ pub fn tests(suite: &mut Suite) {
 
 const MIB: u64 = 1 << 20;
 
+/// A search path with this folder, and the loader that the tests are to use.
+fn before_loader(folder: PathBuf) -> OsString {
+    let loader = std::env::var_os("CLPROF_TEST_LOADER").map(PathBuf::from);
+    std::env::join_paths([folder].into_iter().chain(loader)).unwrap()
+}
+
 fn with_fake_nvml(run: Run) -> Run {
     let folder = scratch();
     std::os::unix::fs::symlink(library("fake_nvml"), folder.join("libnvidia-ml.so.1")).unwrap();
-    run.env("LD_LIBRARY_PATH", folder).env("MOCK_DEVICES", "2").switch("telemetry")
+    run.env("LD_LIBRARY_PATH", before_loader(folder)).env("MOCK_DEVICES", "2").switch("telemetry")
 }
 
 /// A run on the mock's second device, which draws 200 W.
@@ -150,7 +157,7 @@ fn without_readings_there_is_one_message(case: &str) {
             // An empty file hides any real NVML, and fails to load as a missing one does.
             let folder = scratch();
             std::fs::write(folder.join("libnvidia-ml.so.1"), "").unwrap();
-            (busy_for(0).env("LD_LIBRARY_PATH", folder), "cannot be loaded")
+            (busy_for(0).env("LD_LIBRARY_PATH", before_loader(folder)), "cannot be loaded")
         }
     };
     let outcome = run.like_bare(Mode::Clprof);

@@ -27,6 +27,7 @@ enum kind {
 // What the MOCK_* variables ask for.
 extern struct script {
     bool idle, reuse, refuse_profiling, dead_at_exit, timer, placeholder_stamps, blocking_status, async_build, careless;
+    cl_uint arguments;
     int platforms, devices, batch;
     const char *version, *fail;
     long long epoch, timer_offset, drift_ppm, step, step_after, kernel_ns, memory, slept;

@@ -21,6 +21,7 @@ static void set_up(void) {
         .dead_at_exit = number("MOCK_DEAD_AT_EXIT", 0),
         .timer = number("MOCK_TIMER", 0),
         .placeholder_stamps = number("MOCK_PLACEHOLDER_STAMPS", 0),
+        .arguments = number("MOCK_ARGUMENTS", 0),
         .blocking_status = number("MOCK_BLOCKING_STATUS", 0),
         .async_build = number("MOCK_ASYNC_BUILD", 0),
         .careless = number("MOCK_CARELESS", 0),

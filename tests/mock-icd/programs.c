@@ -225,7 +225,7 @@ cl_int clGetKernelInfo(cl_kernel kernel, QUERY) {
     if (!is(KERNEL, kernel)) return CL_INVALID_KERNEL;
     switch (name) {
     case CL_KERNEL_FUNCTION_NAME: return TEXT((char *)kernel->o.storage);
-    case CL_KERNEL_NUM_ARGS: return VALUE(cl_uint, 1);  // No source is parsed, but PyOpenCL must have an answer.
+    case CL_KERNEL_NUM_ARGS: return script.arguments ? VALUE(cl_uint, script.arguments) : CL_INVALID_VALUE;
     case CL_KERNEL_PROGRAM: return VALUE(void *, kernel->o.parent);
     case CL_KERNEL_CONTEXT: return VALUE(cl_context, kernel->o.context);
     case CL_KERNEL_REFERENCE_COUNT: return VALUE(cl_uint, kernel->o.references);

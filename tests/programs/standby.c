@@ -115,7 +115,7 @@ static void obey(const char *word, long n) {
         CHECK(clReleaseEvent(event));
     } else if (is(word, "result")) print_result(&cl);
     else if (is(word, "churn")) while (n--) churn();
-    else if (is(word, "query")) while (n--) INFO(cl_uint, clGetKernelInfo, cl.kernel, CL_KERNEL_NUM_ARGS);
+    else if (is(word, "query")) while (n--) INFO(cl_uint, clGetKernelInfo, cl.kernel, CL_KERNEL_REFERENCE_COUNT);
     else if (is(word, "leak")) MAKE(clCreateBuffer, cl.context, 0, n, NULL);
     else if (is(word, "map")) MAKE(clEnqueueMapBuffer, cl.queue, cl.buffer, CL_TRUE, CL_MAP_READ, 0, 4, 0, NULL, NULL);
     else if (is(word, "pause")) clprofPause();
