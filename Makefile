@@ -26,12 +26,17 @@ ARCHITECTURES ?= x86_64 aarch64
 dist:
 	for arch in $(ARCHITECTURES); do tools/cross $$arch packaging/dist || exit; done
 
-# Profiles a small image pipeline, shows the hot lines of its kernels, and leaves demo.pftrace.
+# Profiles a small image pipeline, leaves demo.pftrace, and shows the hot lines of its heaviest kernel.
+# The kernel is captured in a second run, as capturing would show in the first one's figures.
 demo:
 	@tools/install_dependencies demo
 	cargo build --profile demo
 	$(CC) -O2 -g -Iinclude demo/edges.c -o $(TARGET)/demo/edges -lOpenCL
-	$(TARGET)/demo/clprof run --inspect -o demo.pftrace -- $(TARGET)/demo/edges
+	$(TARGET)/demo/clprof run -o demo.pftrace -- $(TARGET)/demo/edges
+	rm -rf $(TARGET)/demo/caps
+	$(TARGET)/demo/clprof run --quiet --capture $(TARGET)/demo/caps --kernels blur -o $(TARGET)/demo/captured.pftrace \
+		-- $(TARGET)/demo/edges >/dev/null
+	$(TARGET)/demo/clprof inspect $(TARGET)/demo/caps/blur-1.clcap
 
 # The layer's own costs on the mock, then launches and programs on the driver that the loader finds.
 # BENCH_ARGS takes the options of benches/compare.py, such as --peer 'NAME=COMMAND'.
