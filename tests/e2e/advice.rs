@@ -53,7 +53,9 @@ fn a_rule_speaks_for_its_program_and_not_for_the_twin(rule: &str) {
 }
 
 fn a_healthy_program_gets_no_advice(driver: Driver) {
-    let report = Run::program("advice", driver).args(["healthy", "fixed"]).layer().report();
+    // Its kernel is too small for a large processor, and would rightly get advice there.
+    let run = Run::program("advice", driver).env("POCL_MAX_PTHREAD_COUNT", "2");
+    let report = run.args(["healthy", "fixed"]).layer().report();
     // With a cold cache, even this program truly spends most of its short run compiling.
     let rules = report["advice"].as_array().unwrap().iter().map(|advice| &advice["rule"]);
     assert_eq!(rules.filter(|rule| **rule != "compilation").count(), 0, "{:#}", report["advice"]);

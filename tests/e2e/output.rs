@@ -26,7 +26,9 @@ fn one_line_says_where_the_trace_is(driver: Driver) {
 }
 
 fn run_ends_with_a_summary_and_how_to_open_the_trace() {
+    // The summary lists only the three costliest calls, and ten launches need not be among them.
     let stderr = Run::program("launches", Driver::Mock)
+        .arg("1000")
         .option("output", "a.pftrace")
         .like_bare(Mode::Clprof)
         .stderr;
