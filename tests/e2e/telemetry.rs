@@ -193,6 +193,7 @@ fn integrate(log: &str, uuid: &str, from_ns: f64, to_ns: f64) -> f64 {
 }
 
 fn energy_and_resident_memory_agree_with_nvidia_smi(driver: Driver) {
+    need_idle_gpu();
     let run = Run::program("telemetry", driver).args(["8000", "2048", "hold"]).switch("telemetry");
     if !Command::new("nvidia-smi").arg("-L").output().is_ok_and(|smi| smi.status.success()) {
         skip("the GPU is not NVIDIA's");
