@@ -1,5 +1,6 @@
 //! `clprof diff`: what changed between runs.
 
+use super::format_of;
 use crate::output::Output;
 use crate::selection::SelectionArgs;
 use clap::ValueEnum;
@@ -72,8 +73,7 @@ fn subject(text: &str) -> Result<Subject, &'static str> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let by_extension = || Format::from_str(args.output.as_ref()?.extension()?.to_str()?, true).ok();
-    let format = args.format.or_else(by_extension).unwrap_or(Format::Text);
+    let format = args.format.or_else(|| format_of(args.output.as_ref()?)).unwrap_or(Format::Text);
     let request = Request {
         old: args.one_old.into_iter().chain(args.old).collect(),
         new: args.one_new.into_iter().chain(args.new).collect(),

@@ -1,5 +1,6 @@
 //! `clprof inspect`: where the time goes inside a captured launch.
 
+use super::format_of;
 use super::replay::{Changes, Target};
 use crate::output::Output;
 use clap::ValueEnum;
@@ -51,8 +52,7 @@ enum Format {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let by_extension = || Format::from_str(args.output.as_ref()?.extension()?.to_str()?, true).ok();
-    let format = args.format.or_else(by_extension).unwrap_or(Format::Text);
+    let format = args.format.or_else(|| format_of(args.output.as_ref()?)).unwrap_or(Format::Text);
     let inputs: Vec<_> =
         args.changes.source.iter().chain([&args.target.capture]).cloned().collect();
     let mut out = Output::create(args.output.as_deref(), &inputs)?;

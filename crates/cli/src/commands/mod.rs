@@ -57,3 +57,8 @@ commands! {
     Completions = completions,
     Man = man,
 }
+
+/// The format that a file's extension names.
+fn format_of<F: clap::ValueEnum>(file: &std::path::Path) -> Option<F> {
+    F::from_str(file.extension()?.to_str()?, true).ok()
+}

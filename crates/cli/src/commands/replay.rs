@@ -1,5 +1,6 @@
 //! `clprof replay`: runs a captured launch again.
 
+use super::format_of;
 use crate::output::Output;
 use clap::ValueEnum;
 use clprof_replay::replay::Plan;
@@ -179,10 +180,8 @@ impl Common {
         report: &impl serde::Serialize,
         text: impl FnOnce(&mut dyn Write, Style) -> io::Result<()>,
     ) -> anyhow::Result<()> {
-        let by_extension =
-            || Format::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
         let style = out.style();
-        match self.format.or_else(by_extension).unwrap_or(Format::Text) {
+        match self.format.or_else(|| format_of(self.output.as_ref()?)).unwrap_or(Format::Text) {
             Format::Text => text(&mut out, style)?,
             Format::Json => writeln!(out, "{}", serde_json::to_string_pretty(report)?)?,
         }

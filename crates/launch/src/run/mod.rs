@@ -45,6 +45,15 @@ pub struct Run {
     pub captures: Option<Captures>,
 }
 
+/// The command that starts the program with these settings, and with what this process inherited.
+fn command_for(program: &OsStr, arguments: &[OsString], settings: &Settings) -> Result<Command> {
+    let mut command = Command::new(program);
+    command.args(arguments);
+    child::pass_on_inherited(&mut command);
+    settings::pass_on(settings, &mut command)?;
+    Ok(command)
+}
+
 /// Runs the program that `words` name, and records it and all that it starts.
 pub fn record(settings: &Settings, words: &[OsString]) -> Result<Run> {
     let (program, arguments) = words.split_first().context("no program was given")?;
@@ -56,10 +65,7 @@ pub fn record(settings: &Settings, words: &[OsString]) -> Result<Run> {
         follower: None,
         captures: None,
     };
-    let mut command = Command::new(program);
-    command.args(arguments);
-    child::pass_on_inherited(&mut command);
-    settings::pass_on(settings, &mut command)?;
+    let mut command = command_for(program, arguments, settings)?;
     // Opening a FIFO waits for its reader, so signals must still be able to end this process.
     let open = || TraceFile::open(options, program);
     let mut file = (options.backend == Backend::File).then(open).transpose()?;

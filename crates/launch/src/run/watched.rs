@@ -11,7 +11,6 @@ use clprof_os::held_signals::HeldSignals;
 use clprof_terminal as terminal;
 use clprof_writer::sink::Sink;
 use std::ffi::OsString;
-use std::process::Command;
 use std::sync::Arc;
 
 /// A live view. It is started and finished while the signals that would end `clprof` are blocked, so
@@ -43,10 +42,7 @@ pub fn record_watched(
         follower: None,
         captures: None,
     };
-    let mut command = Command::new(program);
-    command.args(arguments);
-    child::pass_on_inherited(&mut command);
-    settings::pass_on(settings, &mut command)?;
+    let mut command = super::command_for(program, arguments, settings)?;
     let signals = HeldSignals::hold(supervisor::signals(options), &mut command);
     let attachment = attach::prepare(&mut command)?;
     settings::check(options)?;
