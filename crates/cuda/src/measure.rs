@@ -14,8 +14,8 @@ use std::path::Path;
 /// With this many samples, a line's share is right to about a tenth of a point.
 const ENOUGH_SAMPLES: f64 = 300e3;
 const MOST_LAUNCHES: f64 = 200.0;
-/// A multiprocessor is sampled once in 2 to the power of this many cycles, or less often. At
-/// shorter periods the hardware drops samples.
+/// A multiprocessor is sampled once in 2 to the power of this many cycles, or less often.
+/// At this period an H200 has dropped no sample.
 const SHORTEST_PERIOD: u32 = 11;
 /// The counters of the device's memory see whatever else it does, such as clearing the memory that
 /// another process has freed. That can outweigh a kernel shorter than this, which is counted thrice.

@@ -123,7 +123,7 @@ impl Crossing<'_> {
         duration_ns: u64,
         counters: &[String],
     ) -> Result<Result<Measurement, Objection>> {
-        // Counting by instruction slows a kernel about a hundred times.
+        // The time limit is generous, because counting by instruction slows a kernel greatly.
         let time = Duration::from_nanos(duration_ns) * 1000;
         let launch = self.crossed.launch.clone();
         let ask = |runner: &mut Runner, part| {
